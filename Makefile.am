@@ -1,0 +1,47 @@
+# One non-recursive build. Each directory lists its own files in a Makefile.include.
+ACLOCAL_AMFLAGS = -I config
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/prov/metaroce/src \
+	-I$(srcdir)/prov/metaroce $(FABRIC_CFLAGS) $(CRC_CFLAGS) $(XDP_CFLAGS)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-fvisibility=hidden -pthread
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+dist_man_MANS =
+TESTS =
+EXTRA_DIST = autogen.sh
+CLEANFILES =
+
+metaroceincludedir = $(includedir)/metaroce
+metaroceinclude_HEADERS = include/metaroce/cc.h include/metaroce/datapath.h
+
+# Everything below the libfabric layer, shared by the provider, the command and the tests.
+noinst_LTLIBRARIES += libcore.la
+libcore_la_SOURCES =
+libcore_la_LIBADD = $(CRC_LIBS) $(EV_LIBS) -ldl -lm
+
+# The libfabric layer.
+noinst_LTLIBRARIES += libofi.la
+libofi_la_SOURCES =
+libofi_la_LIBADD = libcore.la $(FABRIC_LIBS)
+
+providerdir = $(libdir)/libfabric
+provider_LTLIBRARIES = libmetaroce-fi.la
+libmetaroce_fi_la_SOURCES =
+libmetaroce_fi_la_LIBADD = libofi.la
+libmetaroce_fi_la_LDFLAGS = -module -avoid-version -shared
+
+include prov/metaroce/src/util/Makefile.include
+include prov/metaroce/src/wire/Makefile.include
+include prov/metaroce/src/transport/Makefile.include
+include prov/metaroce/src/datapath/Makefile.include
+include prov/metaroce/src/device/Makefile.include
+include prov/metaroce/src/ofi/Makefile.include
+include prov/metaroce/sim/Makefile.include
+include prov/metaroce/tool/Makefile.include
+include prov/metaroce/test/Makefile.include
+include fabtests/Makefile.include

@@ -1,0 +1,31 @@
+AC_PREREQ([2.69])
+AC_INIT([metaroce], [0.1.0])
+AC_CONFIG_SRCDIR([include/metaroce/datapath.h])
+AC_CONFIG_AUX_DIR([config])
+AC_CONFIG_MACRO_DIR([config])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17])
+PKG_CHECK_MODULES([CRC], [libisal])
+AC_CHECK_LIB([ev], [ev_loop_new], [AC_SUBST([EV_LIBS], [-lev])],
+	[AC_MSG_ERROR([libev is missing])])
+PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
+AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
+
+AC_ARG_WITH([xdp], [AS_HELP_STRING([--with-xdp], [build the AF_XDP datapath (default: if possible)])],
+	[], [with_xdp=check])
+have_xdp=no
+AS_IF([test "$with_xdp" != no],
+	[PKG_CHECK_MODULES([XDP], [libbpf libxdp], [have_xdp=yes],
+		[AS_IF([test "$with_xdp" = yes], [AC_MSG_ERROR([libbpf or libxdp is missing])])])])
+AS_IF([test "$have_xdp" = yes], [AC_DEFINE([HAVE_XDP], [1], [The AF_XDP datapath is built.])])
+AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds the datapath that FI_METAROCE_DATAPATH names. */
+#ifndef MROCE_SELECT_H
+#define MROCE_SELECT_H
+
+#include <metaroce/datapath.h>
+
+/*
+ * name is "udp", "xdp" (in any case) or a plug-in's path. On failure it logs the reason and returns
+ * a negative errno. *library is for mroce_plugin_close, once the datapath is closed.
+ */
+int mroce_datapath_select(const char *name, const struct metaroce_datapath_ops **ops,
+			  void **library);
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A device: an engine on a datapath, with the lock and the thread that keep it moving.
+ *
+ * One lock guards the device and everything that the layer above hangs from it. Hold it for every
+ * call here, in conn.h and on the engine, but for open and close. Every callback runs with it held,
+ * on whichever thread drives the device. Functions that can fail return a negative errno.
+ */
+#ifndef MROCE_DEVICE_H
+#define MROCE_DEVICE_H
+
+#include "datapath/netif.h"
+#include "transport/engine.h"
+
+struct mroce_device;
+
+struct mroce_device_attr {
+	/* Copied. */
+	const struct mroce_settings *settings;
+	const char *name;
+	/* One address for each plane, all of one IP version. */
+	const struct mroce_netif *ports;
+	unsigned int port_count;
+	/* It only takes connection requests, so one source port is enough. */
+	bool passive;
+};
+
+int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device **device);
+/* Its services and regions must be gone. */
+void mroce_device_close(struct mroce_device *device);
+
+void mroce_device_lock(struct mroce_device *device);
+/* First runs the callbacks that are due, and arranges for the thread to send what still waits. */
+void mroce_device_unlock(struct mroce_device *device);
+
+/* Receives, completes and sends what it can without waiting. Not from a callback. */
+void mroce_device_progress(struct mroce_device *device);
+/*
+ * The same, but only if none has run for some microseconds. For a caller that has completions to
+ * hand out already, so that a stream of small sends can share system calls.
+ */
+void mroce_device_progress_lazily(struct mroce_device *device);
+/*
+ * Call once after an application's call has posted work; callbacks need not. A lone send leaves
+ * now. One that closely follows another, or has more set, may wait up to 200 us for company.
+ */
+void mroce_device_submit(struct mroce_device *device, bool more);
+/* The caller is about to sleep: sends what waits, and has the thread take over at once. */
+void mroce_device_yield(struct mroce_device *device);
+/*
+ * Drives the device until done is true or timeout nanoseconds pass; returns done's last answer.
+ * It drops the lock while it sleeps. Not from a callback. In a forked child it does not wait.
+ */
+bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context), void *context,
+		       uint64_t timeout);
+
+struct mroce_engine *mroce_device_engine(struct mroce_device *device);
+const struct mroce_settings *mroce_device_settings(const struct mroce_device *device);
+/* The time of the latest progress or submit. */
+uint64_t mroce_device_now(const struct mroce_device *device);
+/* Unpredictable bits, for keys. */
+uint64_t mroce_device_random(struct mroce_device *device);
+/* The largest QP MTU that ports of this link MTU carry, at most limit unless that is 0; or 0. */
+uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit);
+/* Stops or resumes sending on a plane (§7.5.1). -EINVAL: no such plane; -EBUSY: the last one. */
+int mroce_device_drain(struct mroce_device *device, unsigned int port, bool drained);
+
+#endif

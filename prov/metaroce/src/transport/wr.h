@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Work requests and memory regions: what the layers above hand to the engine. */
+#ifndef MROCE_WR_H
+#define MROCE_WR_H
+
+#include <sys/uio.h>
+
+#include "util/list.h"
+#include "util/map.h"
+#include "util/status.h"
+
+/* A frame header and four user buffers. */
+#define MROCE_IOV_MAX 5
+/* POSN cannot wrap (§2.3), so a message holds this many packets at most. */
+#define MROCE_MESSAGE_PACKETS 65536
+
+enum mroce_op {
+	MROCE_OP_SEND,
+	MROCE_OP_WRITE,
+	MROCE_OP_READ,
+	MROCE_OP_FETCH_ADD,
+	MROCE_OP_CMP_SWAP,
+	/* The engine's own. */
+	MROCE_OP_READ_RESPONSE,
+	MROCE_OP_ATOMIC_RESPONSE,
+};
+
+enum {
+	/* Send, write or read with immediate: consumes a receive at the peer. */
+	MROCE_WR_IMMEDIATE = 1 << 0,
+	/* Send with Invalidate of rkey (§8.8.4). */
+	MROCE_WR_INVALIDATE = 1 << 1,
+	/* Starts only once all earlier requests of its Tag have completed (§3.1). */
+	MROCE_WR_FENCE = 1 << 2,
+	/* In an unordered queue, completes only after all earlier ones (§3.3.3). */
+	MROCE_WR_COMPLETION_FENCE = 1 << 3,
+};
+
+/*
+ * A send or receive work request. The caller owns the memory, fills the first group of fields and
+ * leaves it all alone from a successful post until done runs, which happens exactly once.
+ */
+struct mroce_wr {
+	void (*done)(struct mroce_wr *wr);
+	struct iovec iov[MROCE_IOV_MAX];
+	uint8_t iov_count;
+	/* On a completed receive, the engine sets op, flags, tag, immediate and rkey. */
+	uint8_t op;
+	uint8_t flags;
+	uint8_t tag;
+	/* Goes on the wire as it lies in memory (§8.4). */
+	uint32_t immediate;
+	uint32_t rkey;
+	uint64_t address;
+	uint64_t swap_add;
+	uint64_t compare;
+
+	/* Results. */
+	enum mroce_status status;
+	/* Bytes sent, received, or written or read by the peer's operation with immediate. */
+	uint32_t length;
+	/* With MROCE_TRUNCATED, the least number of bytes that did not fit. */
+	uint32_t overflow;
+	/* The value that an atomic found. */
+	uint64_t original;
+	/* The QP that used it; NULL for a shared receive that none drew. */
+	struct mroce_qp *qp;
+
+	/* The engine's. */
+	struct mroce_list link;
+	uint64_t posted_at;
+	uint32_t packets;
+	uint32_t packets_sent;
+	uint32_t packets_acked;
+	uint32_t responses_due;
+	uint16_t msn;
+	uint16_t csn;
+};
+
+enum {
+	MROCE_ACCESS_READ = 1 << 0,
+	MROCE_ACCESS_WRITE = 1 << 1,
+	MROCE_ACCESS_ATOMIC = 1 << 2,
+	MROCE_ACCESS_INVALIDATE = 1 << 3,
+};
+
+/* Memory that peers may reach. The caller owns it and fills the first group of fields. */
+struct mroce_region {
+	const struct iovec *iov;
+	size_t iov_count;
+	/* The address by which peers name the first byte. */
+	uint64_t base;
+	/* May change while it is registered. Send with Invalidate clears it. */
+	uint32_t access;
+	/*
+	 * Optional. Runs once for each remote write, read or atomic, in the Tag's order, from
+	 * within packet input: it may count and wake, but not call the engine.
+	 */
+	void (*accessed)(struct mroce_region *region, struct mroce_qp *qp, enum mroce_op op);
+
+	/* The engine's. */
+	struct mroce_map_node node;
+	struct mroce_list readers;
+	uint64_t length;
+	uint64_t serial;
+};
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void (*log_sink)(enum metaroce_log_level level, const char *text);
+static enum metaroce_log_level log_level;
+
+void mroce_log_set_sink(void (*sink)(enum metaroce_log_level level, const char *text),
+			enum metaroce_log_level level)
+{
+	log_sink = sink;
+	log_level = level;
+}
+
+void mroce_log_text(enum metaroce_log_level level, const char *text)
+{
+	if (log_sink && level <= log_level)
+		log_sink(level, text);
+}
+
+void mroce_log(enum metaroce_log_level level, const char *format, ...)
+{
+	char text[512];
+	va_list args;
+
+	if (!log_sink || level > log_level)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	log_sink(level, text);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Logging for the layers that may not include libfabric. Silent until a sink is set. */
+#ifndef MROCE_LOG_H
+#define MROCE_LOG_H
+
+#include <metaroce/datapath.h>
+
+/* Call once, before any device opens. Messages past level are not even formatted. */
+void mroce_log_set_sink(void (*sink)(enum metaroce_log_level level, const char *text),
+			enum metaroce_log_level level);
+void mroce_log_text(enum metaroce_log_level level, const char *text);
+void mroce_log(enum metaroce_log_level level, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+#define mroce_warn(...) mroce_log(METAROCE_LOG_WARN, __VA_ARGS__)
+#define mroce_info(...) mroce_log(METAROCE_LOG_INFO, __VA_ARGS__)
+#define mroce_debug(...) mroce_log(METAROCE_LOG_DEBUG, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "wire/batch.h"
+
+#include <string.h>
+
+#include "util/iov.h"
+#include "wire/mcrc.h"
+
+/* Up to here, a copy costs less than the kernel's walk over two more iovec entries. */
+#define COPY_LIMIT 1024
+#define PAYLOAD_IOVS 8
+#define TRAILER_MAX (3 + MROCE_MCRC_SIZE)
+
+void mroce_batch_init(struct mroce_batch *batch, const struct mroce_batch_limits *limits)
+{
+	batch->limits = *limits;
+	mroce_batch_reset(batch);
+}
+
+void mroce_batch_reset(struct mroce_batch *batch)
+{
+	batch->burst_count = 0;
+	batch->iov_count = 0;
+	batch->scratch_used = 0;
+	batch->bytes = 0;
+}
+
+bool mroce_batch_has_room(const struct mroce_batch *batch)
+{
+	return batch->burst_count < MROCE_BATCH_BURSTS &&
+	       batch->iov_count + PAYLOAD_IOVS + 2 <= MROCE_BATCH_IOVS &&
+	       batch->scratch_used + MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + TRAILER_MAX <=
+		       MROCE_BATCH_SCRATCH;
+}
+
+bool mroce_batch_full(const struct mroce_batch *batch)
+{
+	return batch->bytes >= batch->limits.bytes || !mroce_batch_has_room(batch);
+}
+
+static bool can_join(const struct mroce_batch *batch, const struct metaroce_burst *burst,
+		     const struct mroce_route *route, size_t size, size_t iovs)
+{
+	return burst->entropy == route->entropy && burst->port == route->port &&
+	       burst->tclass == route->tclass && size <= burst->segment_size &&
+	       burst->length == burst->segment_size * burst->packet_count &&
+	       burst->packet_count < batch->limits.burst_packets &&
+	       burst->length + size <= batch->limits.burst_bytes &&
+	       burst->iov_count + iovs <= batch->limits.burst_iovs &&
+	       !memcmp(&burst->dst, &route->dst, sizeof(route->dst));
+}
+
+static struct metaroce_burst *burst_for(struct mroce_batch *batch, const struct mroce_route *route,
+					size_t size, size_t iovs)
+{
+	struct metaroce_burst *burst = &batch->bursts[batch->burst_count];
+
+	if (batch->burst_count && can_join(batch, burst - 1, route, size, iovs))
+		return burst - 1;
+	*burst = (struct metaroce_burst){.dst = route->dst,
+					 .port = route->port,
+					 .tclass = route->tclass,
+					 .entropy = route->entropy,
+					 .segment_size = (uint32_t)size,
+					 .iov = &batch->iov[batch->iov_count]};
+	batch->burst_count++;
+	return burst;
+}
+
+/* Adjacent pieces, such as a trailer and the next header, share one entry. */
+static void append(struct mroce_batch *batch, struct metaroce_burst *burst, void *data, size_t size)
+{
+	struct iovec *next = &batch->iov[batch->iov_count];
+
+	if (burst->iov_count && (char *)next[-1].iov_base + next[-1].iov_len == data) {
+		next[-1].iov_len += size;
+		return;
+	}
+	*next = (struct iovec){data, size};
+	batch->iov_count++;
+	burst->iov_count++;
+}
+
+size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *route,
+		       const struct mroce_packet *packet, const struct iovec *payload, size_t count)
+{
+	uint8_t *start = batch->scratch + batch->scratch_used;
+	size_t head = mroce_packet_encode_headers(packet, start);
+	size_t padding = mroce_padding(packet->payload_length);
+	size_t size = head + packet->payload_length + padding + MROCE_MCRC_SIZE;
+	/* A control packet's payload does not outlive this call. */
+	bool copy = packet->payload_length <= COPY_LIMIT || packet->opcode == MROCE_CONTROL;
+	struct metaroce_burst *burst = burst_for(batch, route, size, copy ? 1 : count + 2);
+	uint8_t *trailer;
+	uint32_t crc;
+
+	if (copy)
+		head += mroce_iov_read(payload, count, 0, start + head, packet->payload_length);
+	append(batch, burst, start, head);
+	crc = mroce_mcrc(0, start, head);
+	for (size_t i = 0; !copy && i < count; i++) {
+		append(batch, burst, payload[i].iov_base, payload[i].iov_len);
+		crc = mroce_mcrc(crc, payload[i].iov_base, payload[i].iov_len);
+	}
+	trailer = start + head;
+	if (padding) {
+		memset(trailer, 0, padding);
+		crc = mroce_mcrc(crc, trailer, padding);
+	}
+	mroce_mcrc_store(trailer + padding, crc);
+	append(batch, burst, trailer, padding + MROCE_MCRC_SIZE);
+
+	batch->scratch_used += head + padding + MROCE_MCRC_SIZE;
+	batch->bytes += size;
+	burst->packet_count++;
+	burst->length += (uint32_t)size;
+	return size;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Builds packets into the bursts that a datapath sends, gathering large payloads in place. */
+#ifndef MROCE_BATCH_H
+#define MROCE_BATCH_H
+
+#include <metaroce/datapath.h>
+
+#include "wire/packet.h"
+
+#define MROCE_BATCH_BURSTS 64
+#define MROCE_BATCH_IOVS 1024
+#define MROCE_BATCH_SCRATCH (144 * 1024)
+
+/* The outer headers of a packet. */
+struct mroce_route {
+	struct metaroce_addr dst;
+	uint8_t port;
+	uint8_t tclass;
+	uint16_t entropy;
+};
+
+struct mroce_batch_limits {
+	/* Of one burst, as in struct metaroce_datapath_caps. */
+	uint32_t burst_packets;
+	uint32_t burst_bytes;
+	uint32_t burst_iovs;
+	/* The batch is full once it holds this many bytes: 1 yields a packet at a time. */
+	uint32_t bytes;
+};
+
+struct mroce_batch {
+	struct mroce_batch_limits limits;
+	size_t burst_count;
+	size_t iov_count;
+	size_t scratch_used;
+	size_t bytes;
+	struct metaroce_burst bursts[MROCE_BATCH_BURSTS];
+	struct iovec iov[MROCE_BATCH_IOVS];
+	uint8_t scratch[MROCE_BATCH_SCRATCH];
+};
+
+void mroce_batch_init(struct mroce_batch *batch, const struct mroce_batch_limits *limits);
+/* Empties it. */
+void mroce_batch_reset(struct mroce_batch *batch);
+/* Whether it holds its limit of bytes, or could not take one more packet of any size. */
+bool mroce_batch_full(const struct mroce_batch *batch);
+/* Whether one more packet of any size fits, whatever the limit on bytes. */
+bool mroce_batch_has_room(const struct mroce_batch *batch);
+/*
+ * Adds a packet, whose payload_length bytes are gathered from up to 8 entries of payload, and
+ * returns its size. It joins the last burst where it can. The batch must have room.
+ */
+size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *route,
+		       const struct mroce_packet *packet, const struct iovec *payload,
+		       size_t count);
+
+#endif

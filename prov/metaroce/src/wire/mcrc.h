@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The mCRC (§4.1): Ethernet's CRC-32, stored low byte first. */
+#ifndef MROCE_MCRC_H
+#define MROCE_MCRC_H
+
+#include "util/base.h"
+
+/* Continues crc, which starts at 0, over more bytes. */
+uint32_t mroce_mcrc(uint32_t crc, const void *data, size_t length);
+void mroce_mcrc_store(uint8_t *to, uint32_t crc);
+/* Whether a datagram ends in the mCRC of the rest. */
+bool mroce_mcrc_valid(const uint8_t *datagram, size_t length);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "wire/packet.h"
+
+#define TRANSPORT_MASK 0xe0
+#define TRANSPORT_METAROCE 0xc0
+#define METH MROCE_HAS_METH
+#define ROW(opcode) [(opcode) & ~TRANSPORT_MASK]
+
+unsigned int mroce_opcode_headers(uint8_t opcode)
+{
+	/* Table 8.1. It gives atomics a METH, which figures 8.9 and 8.10 leave out. */
+	static const uint16_t headers[32] = {
+		ROW(MROCE_SEND) = METH,
+		ROW(MROCE_SEND_IMM_PRESENT) = METH | MROCE_HAS_IMMDT,
+		ROW(MROCE_WRITE_IMM_PRESENT) = METH | MROCE_HAS_RETH | MROCE_HAS_IMMDT,
+		ROW(MROCE_SEND_INVALIDATE) = METH | MROCE_HAS_IETH,
+		ROW(MROCE_SEND_LAST) = METH,
+		ROW(MROCE_WRITE) = METH | MROCE_HAS_RETH,
+		ROW(MROCE_WRITE_IMM) = METH | MROCE_HAS_RETH,
+		ROW(MROCE_READ) = METH | MROCE_HAS_RETH,
+		ROW(MROCE_READ_IMM_PRESENT) = METH | MROCE_HAS_RETH | MROCE_HAS_IMMDT,
+		ROW(MROCE_READ_RESPONSE) = METH,
+		ROW(MROCE_RNR_CANCEL) = MROCE_HAS_RNR_CANCEL,
+		ROW(MROCE_ACK) = MROCE_HAS_SAETH,
+		ROW(MROCE_ATOMIC_ACK) = METH | MROCE_HAS_ATOMIC_ACK,
+		ROW(MROCE_FETCH_ADD) = METH | MROCE_HAS_ATOMIC,
+		ROW(MROCE_CMP_SWAP) = METH | MROCE_HAS_ATOMIC,
+		ROW(MROCE_RELIABLE_CONTROL) = METH | MROCE_HAS_CONTROL,
+		ROW(MROCE_CONTROL) = MROCE_HAS_CONTROL,
+	};
+
+	return mroce_opcode_is_ours(opcode) ? headers[opcode & ~TRANSPORT_MASK] : 0;
+}
+
+bool mroce_opcode_is_ours(uint8_t opcode)
+{
+	return (opcode & TRANSPORT_MASK) == TRANSPORT_METAROCE;
+}
