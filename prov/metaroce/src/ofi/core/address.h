@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Addresses as applications hold them: a name, a socket address or a string. */
+#ifndef MROCE_OFI_ADDRESS_H
+#define MROCE_OFI_ADDRESS_H
+
+#include <rdma/fabric.h>
+
+#include "device/name.h"
+
+#define MROCE_ADDRESS_MAX 80
+
+/*
+ * Reads an address of any format, which its first bytes tell. size is SIZE_MAX where the API gives
+ * none. Returns the bytes that it took, or -FI_EINVAL.
+ */
+int mroce_address_read(const void *address, size_t size, struct mroce_name *name);
+/* As fi_getname does: writes what fits, sets *size to the whole, and may give -FI_ETOOSMALL. */
+int mroce_address_write(uint32_t format, const struct mroce_name *name, void *address,
+			size_t *size);
+/* Replaces an fi_info's src_addr or dest_addr, and its length. May give -FI_ENOMEM. */
+int mroce_address_replace(uint32_t format, const struct mroce_name *name, void **address,
+			  size_t *size);
+/* Resolves a host and a port, either of which may be NULL. ip_version is 4, 6, or 0 for any. */
+int mroce_address_resolve(const char *node, const char *service, uint64_t flags,
+			  unsigned int ip_version, struct mroce_name *name);
+/* The UDP port in info's source address, or 0. */
+uint16_t mroce_info_port(const struct fi_info *info);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An address vector. In both types an fi_addr_t is the lowest index that was free, so endpoints may
+ * index arrays by it. An address inserted again keeps its index, until it is removed as often.
+ */
+#ifndef MROCE_OFI_AV_H
+#define MROCE_OFI_AV_H
+
+#include "device/name.h"
+#include "ofi/core/domain.h"
+
+struct mroce_av;
+
+/* How a bound endpoint hears of changes. Both run with the lock held, outside device callbacks. */
+struct mroce_av_watcher {
+	struct mroce_list link;
+	void (*inserted)(struct mroce_av_watcher *watcher, fi_addr_t addr,
+			 const struct mroce_name *name);
+	void (*removed)(struct mroce_av_watcher *watcher, fi_addr_t addr,
+			const struct mroce_name *name);
+};
+
+int mroce_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		  void *context);
+/* Keeps the AV open, and links watcher. NULL unless fid is an AV of this domain. */
+struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain,
+			       struct mroce_av_watcher *watcher);
+/* av may be NULL. */
+void mroce_av_drop(struct mroce_av *av, struct mroce_av_watcher *watcher);
+
+/* NULL if addr is not in use. */
+const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr);
+/* FI_ADDR_NOTAVAIL if name has not been inserted. */
+fi_addr_t mroce_av_find(const struct mroce_av *av, const struct mroce_name *name);
+
+#endif

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A completion queue. It cannot overrun or lose an entry: a slot is reserved while the operation
+ * can still be refused, the ring grows to hold every reservation, and writing cannot fail.
+ */
+#ifndef MROCE_OFI_CQ_H
+#define MROCE_OFI_CQ_H
+
+#include "device/name.h"
+#include "ofi/core/domain.h"
+
+struct mroce_cq;
+
+struct mroce_cq_error {
+	/* Positive; 0 takes mroce_status_errno(status). */
+	int err;
+	enum mroce_status status;
+	size_t olen;
+	/* Optional; fi_cq_strerror names it. With FI_EADDRNOTAVAIL it is err_data (FI_SOURCE_ERR).
+	 */
+	const struct mroce_name *peer;
+};
+
+/* Someone who waits for the application to read. Initialise link; unlink it to stop waiting. */
+struct mroce_cq_waiter {
+	struct mroce_list link;
+	/* Runs once, unlinked, with the lock held and outside device callbacks. A submit follows.
+	 */
+	void (*resume)(struct mroce_cq_waiter *waiter);
+};
+
+int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+		  void *context);
+/* Keeps the CQ open. NULL unless fid is a CQ of this domain. */
+struct mroce_cq *mroce_cq_hold(struct fid *fid, struct mroce_domain *domain);
+/* cq may be NULL. Give back its reservations first. */
+void mroce_cq_drop(struct mroce_cq *cq);
+
+/* Reserves one slot; false if memory has run out. */
+bool mroce_cq_reserve(struct mroce_cq *cq);
+/* Gives one back unused. */
+void mroce_cq_unreserve(struct mroce_cq *cq);
+/* Each uses up one reservation. source may be FI_ADDR_NOTAVAIL. */
+void mroce_cq_write(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry, fi_addr_t source);
+void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry,
+			  const struct mroce_cq_error *error);
+
+/* So many entries are unread that those which peers cause with no receive posted should wait. */
+bool mroce_cq_backlogged(const struct mroce_cq *cq);
+/* Has waiter resumed by the next read that finds no backlog. Harmless if it waits already. */
+void mroce_cq_await_room(struct mroce_cq *cq, struct mroce_cq_waiter *waiter);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A domain is one device. The device's lock guards the domain and all its endpoints, address
+ * vectors, completion queues, counters and regions, whatever the threading model: hold it for every
+ * mroce_av_, mroce_cq_ and mroce_cntr_ call but open. An EQ's lock may be taken inside it.
+ */
+#ifndef MROCE_OFI_DOMAIN_H
+#define MROCE_OFI_DOMAIN_H
+
+#include <rdma/fi_domain.h>
+
+#include "device/device.h"
+#include "ofi/core/fabric.h"
+
+struct mroce_eq;
+struct mroce_service;
+
+struct mroce_domain {
+	struct fid_domain fid;
+	struct mroce_fabric *fabric;
+	struct mroce_device *device;
+	/* Open children. Each adds one, and fi_close is refused until they have gone. */
+	unsigned int refs;
+	uint32_t addr_format;
+	/* 4 or 6. */
+	unsigned int ip_version;
+	bool virtual_addresses;
+	bool provider_keys;
+	/* From fi_domain_bind, or NULL: the EQ of endpoints that bind none. */
+	struct mroce_eq *eq;
+	/* Left to connected endpoints: the service that they share, and how many of them do. */
+	struct mroce_service *connected;
+	unsigned int connected_refs;
+};
+
+int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		      void *context);
+
+/* Opens the device that info's domain name and source address select, with today's settings. */
+int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_device **device);
+
+static inline struct mroce_domain *mroce_domain_of(struct fid_domain *fid)
+{
+	return MROCE_CONTAINER(fid, struct mroce_domain, fid);
+}
+
+#endif

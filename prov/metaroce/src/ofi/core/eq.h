@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An event queue. It belongs to the fabric and has its own lock, so these calls may be made with or
+ * without a device's. Events are allocated ahead of need, so that posting cannot fail.
+ */
+#ifndef MROCE_OFI_EQ_H
+#define MROCE_OFI_EQ_H
+
+#include <rdma/fi_eq.h>
+
+#include "device/name.h"
+#include "util/status.h"
+
+struct mroce_eq;
+struct mroce_event;
+
+int mroce_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **fid,
+		  void *context);
+/* Keeps the EQ open. NULL unless fid is one of our EQs. */
+struct mroce_eq *mroce_eq_hold(struct fid *fid);
+struct fid *mroce_eq_fid(struct mroce_eq *eq);
+/* Also discards the unread events of owner, freeing their fi_info. eq may be NULL. */
+void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner);
+
+/* Has room for MROCE_CM_DATA_SIZE bytes of data. NULL if memory has run out; free() undoes it. */
+struct mroce_event *mroce_event_alloc(void);
+
+/* Each takes over event. type is FI_CONNREQ, which also hands over info, FI_CONNECTED or
+ * FI_SHUTDOWN. */
+void mroce_eq_post_cm(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
+		      struct fid *owner, struct fi_info *info, const void *data, size_t size);
+/* peer and data, which is what came with a rejection, may be NULL. */
+void mroce_eq_post_error(struct mroce_eq *eq, struct mroce_event *event, struct fid *owner,
+			 enum mroce_status status, const struct mroce_name *peer, const void *data,
+			 size_t size);
+/* The end of an asynchronous call: an event of this type, or an error entry if err is not 0. */
+void mroce_eq_post_result(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
+			  const struct fi_eq_entry *entry, int err);
+
+#endif

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What fi_getinfo promises and endpoints keep. */
+#ifndef MROCE_OFI_LIMITS_H
+#define MROCE_OFI_LIMITS_H
+
+#include <rdma/fabric.h>
+
+#include "util/base.h"
+
+/* fi_info.addr_format for struct mroce_name, and the two values of fi_ep_attr.protocol. */
+#define MROCE_ADDR_FORMAT (FI_PROV_SPECIFIC | 0x4d52)
+#define MROCE_PROTO_PLAIN (FI_PROV_SPECIFIC | 0x4d52)
+#define MROCE_PROTO_FRAMED (FI_PROV_SPECIFIC | 0x4d53)
+#define MROCE_PROTO_VERSION 1
+
+#define MROCE_IOV_LIMIT 4
+#define MROCE_RMA_IOV_LIMIT 1
+#define MROCE_MR_IOV_LIMIT 16
+#define MROCE_INJECT_SIZE 256
+#define MROCE_CM_DATA_SIZE 256
+#define MROCE_KEY_SIZE 4
+/* Operations outstanding on one side of an endpoint: by default, and at most. */
+#define MROCE_TX_SIZE 1024
+#define MROCE_RX_SIZE 16384
+#define MROCE_QUEUE_MAX (1U << 20)
+
+#define MROCE_PLAIN_CQ_DATA_SIZE 4
+#define MROCE_FRAMED_CQ_DATA_SIZE 8
+/* §2.3's limit at the smallest MTU, which a peer may impose. */
+#define MROCE_PLAIN_MAX_MESSAGE ((size_t)64 << 20)
+#define MROCE_FRAMED_MAX_MESSAGE (SIZE_MAX >> 1)
+
+/* Keys that the application registers; endpoints use the other spaces. */
+#define MROCE_USER_KEY_SPACE 0
+
+#define MROCE_PLAIN_CAPS                                                                           \
+	(FI_MSG | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ |   \
+	 FI_REMOTE_WRITE | FI_RMA_EVENT | FI_FENCE | FI_LOCAL_COMM | FI_REMOTE_COMM)
+#define MROCE_FRAMED_CAPS (MROCE_PLAIN_CAPS | FI_TAGGED | FI_MULTI_RECV)
+#define MROCE_RDM_CAPS (MROCE_FRAMED_CAPS | FI_DIRECTED_RECV | FI_SOURCE | FI_SOURCE_ERR)
+
+/* Flags that may be an endpoint's defaults. */
+#define MROCE_PLAIN_TX_FLAGS (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)
+#define MROCE_FRAMED_TX_FLAGS (MROCE_PLAIN_TX_FLAGS | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+#define MROCE_PLAIN_RX_FLAGS FI_COMPLETION
+#define MROCE_FRAMED_RX_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
+
+/* Packets are placed as they come (§3.2.5), so RMA has no order. */
+#define MROCE_PLAIN_ORDER FI_ORDER_SAS
+#define MROCE_ATOMIC_ORDER                                                                         \
+	(FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW)
+#define MROCE_FRAMED_ORDER (FI_ORDER_SAS | MROCE_ATOMIC_ORDER)
+
+/* Whether an endpoint opened from info speaks our framing. FI_EP_RDM always does. */
+static inline bool mroce_info_framed(const struct fi_info *info)
+{
+	if (info->ep_attr->type == FI_EP_RDM || info->ep_attr->protocol == MROCE_PROTO_FRAMED)
+		return true;
+	return info->caps & (FI_TAGGED | FI_MULTI_RECV);
+}
+
+#endif
