@@ -13,8 +13,11 @@ noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
-EXTRA_DIST = autogen.sh
+EXTRA_DIST = autogen.sh scripts/fabric scripts/lint scripts/traffic
 CLEANFILES =
+
+AM_TESTS_ENVIRONMENT = export METAROCE_BUILD='$(abs_builddir)' METAROCE_SOURCE='$(abs_srcdir)' \
+	FI_PROVIDER_PATH='$(abs_builddir)/.libs';
 
 metaroceincludedir = $(includedir)/metaroce
 metaroceinclude_HEADERS = include/metaroce/cc.h include/metaroce/datapath.h
