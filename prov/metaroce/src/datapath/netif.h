@@ -26,6 +26,11 @@ struct mroce_netif {
  */
 int mroce_netif_list(struct mroce_netif **list);
 
+/* Runs one ETHTOOL_* command on an interface; returns 0 or a negative errno. */
+int mroce_netif_ethtool(const char *name, void *command);
+/* Returns a non-blocking routing socket that has joined the RTMGRP_* groups, or -errno. */
+int mroce_netlink_open(uint32_t groups);
+
 /* Returns a non-blocking netlink descriptor that polls readable on a link change, or -errno. */
 int mroce_link_monitor_open(void);
 /* Reports the changes that wait; every interface's state, if the kernel dropped some. */

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the udp datapath takes from the kernel: datagrams, and errors about those that it sent. */
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <time.h>
+
+/* Needs struct timespec. */
+#include <linux/errqueue.h>
+
+#include "datapath/udp.h"
+#include "util/addr.h"
+
+/* What one receive should copy, so that the caller still finds all of it in the cache. */
+#define CACHE_BUDGET (192 * 1024)
+#define ERROR_SOCKETS 64
+
+static void rearm(struct mroce_udp *udp, size_t index)
+{
+	struct mroce_udp_slot *slot = &udp->slots[index];
+
+	udp->messages[index].msg_hdr = (struct msghdr){.msg_name = &slot->source,
+						       .msg_namelen = sizeof(slot->source),
+						       .msg_iov = &slot->iov,
+						       .msg_iovlen = 1,
+						       .msg_control = slot->control,
+						       .msg_controllen = sizeof(slot->control)};
+}
+
+int mroce_udp_open_slots(struct mroce_udp *udp)
+{
+	/* Only the pages that arrivals reach become resident. */
+	udp->buffer = aligned_alloc(64, MROCE_UDP_SLOTS * MROCE_UDP_SLOT_SIZE);
+	if (!udp->buffer)
+		return -ENOMEM;
+	for (size_t i = 0; i < MROCE_UDP_SLOTS; i++) {
+		udp->slots[i].iov =
+			(struct iovec){udp->buffer + i * MROCE_UDP_SLOT_SIZE, MROCE_UDP_SLOT_SIZE};
+		rearm(udp, i);
+	}
+	udp->appetite = 1;
+	return 0;
+}
+
+static void describe(struct mmsghdr *message, const struct mroce_udp_socket *receiver,
+		     struct metaroce_arrival *arrival)
+{
+	struct msghdr *header = &message->msg_hdr;
+	int value;
+
+	*arrival = (struct metaroce_arrival){.port = receiver->port,
+					     .udp_port = receiver->udp_port,
+					     .segment_size = MROCE_MAX(message->msg_len, 1),
+					     .length = message->msg_len,
+					     .data = header->msg_iov->iov_base};
+	mroce_addr_from_sockaddr(&arrival->src, header->msg_name);
+	for (struct cmsghdr *c = CMSG_FIRSTHDR(header); c; c = CMSG_NXTHDR(header, c)) {
+		if (c->cmsg_level == SOL_IP) {
+			arrival->tclass = *CMSG_DATA(c);
+			continue;
+		}
+		memcpy(&value, CMSG_DATA(c), sizeof(value));
+		if (c->cmsg_level == SOL_UDP)
+			arrival->segment_size = (uint32_t)value;
+		else
+			arrival->tclass = (uint8_t)value;
+	}
+}
+
+/* Fills up to count slots and arrivals, from index first on. */
+static size_t read_socket(struct mroce_udp *udp, const struct mroce_udp_socket *receiver,
+			  struct metaroce_arrival *arrivals, size_t first, size_t count)
+{
+	struct mmsghdr *messages = &udp->messages[first];
+	ssize_t got;
+
+	if (count == 1) {
+		got = recvmsg(receiver->fd, &messages->msg_hdr, 0);
+		messages->msg_len = (unsigned int)got;
+		got = got >= 0;
+	} else {
+		got = recvmmsg(receiver->fd, messages, (unsigned int)count, 0, NULL);
+	}
+	if (got <= 0)
+		return 0;
+	for (size_t i = first; i < first + (size_t)got; i++) {
+		describe(&udp->messages[i], receiver, &arrivals[i]);
+		rearm(udp, i);
+	}
+	return (size_t)got;
+}
+
+/* epoll hands out its ready sockets in turn, so that none starves. */
+static size_t read_ready(struct mroce_udp *udp, struct metaroce_arrival *arrivals, size_t count)
+{
+	struct epoll_event events[MROCE_UDP_SLOTS];
+	int ready = epoll_wait(udp->ready_fd, events, (int)count, 0);
+	size_t got = 0;
+
+	for (int i = 0; i < ready; i++)
+		got += read_socket(udp, events[i].data.ptr, arrivals, got,
+				   (count - got) / (size_t)(ready - i));
+	return got;
+}
+
+size_t mroce_udp_receive(void *datapath, struct metaroce_arrival *arrivals, size_t count)
+{
+	struct mroce_udp *udp = datapath;
+	size_t largest = 1;
+	size_t got;
+
+	count = MROCE_MIN(count, udp->appetite);
+	if (!count)
+		return 0;
+	got = udp->lone ? read_socket(udp, udp->lone, arrivals, 0, count)
+			: read_ready(udp, arrivals, count);
+	/*
+	 * What follows an empty poll is most often a lone message that someone waits for: do not
+	 * delay it by looking for a second one.
+	 */
+	for (size_t i = 0; i < got; i++)
+		largest = MROCE_MAX(largest, arrivals[i].length);
+	udp->appetite = got ? (unsigned int)MROCE_MIN(CACHE_BUDGET / largest, MROCE_UDP_SLOTS) : 1;
+	return got;
+}
+
+static bool read_error(const struct mroce_udp_socket *sender, struct metaroce_bounce *bounce)
+{
+	struct sock_extended_err error = {0};
+	_Alignas(struct cmsghdr) char
+		control[CMSG_SPACE(sizeof(error) + sizeof(struct sockaddr_in6))];
+	struct sockaddr_storage destination = {0};
+	struct iovec quoted = {bounce->quoted, sizeof(bounce->quoted)};
+	struct msghdr header = {.msg_name = &destination,
+				.msg_namelen = sizeof(destination),
+				.msg_iov = &quoted,
+				.msg_iovlen = 1,
+				.msg_control = control,
+				.msg_controllen = sizeof(control)};
+	ssize_t length;
+
+	*bounce = (struct metaroce_bounce){.port = sender->port};
+	length = recvmsg(sender->fd, &header, MSG_ERRQUEUE);
+	if (length < 0)
+		return false;
+	if (CMSG_FIRSTHDR(&header))
+		memcpy(&error, CMSG_DATA(CMSG_FIRSTHDR(&header)), sizeof(error));
+	mroce_addr_from_sockaddr(&bounce->dst, (struct sockaddr *)&destination);
+	bounce->error = (int)error.ee_errno;
+	bounce->path_mtu = error.ee_errno == EMSGSIZE ? error.ee_info : 0;
+	bounce->quoted_length = (uint32_t)length;
+	return true;
+}
+
+size_t mroce_udp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t count)
+{
+	const struct mroce_udp *udp = datapath;
+	struct epoll_event events[ERROR_SOCKETS];
+	int ready = epoll_wait(udp->watch_fd, events, ERROR_SOCKETS, 0);
+	size_t got = 0;
+
+	for (int i = 0; i < ready && got < count; i++) {
+		const struct mroce_udp_socket *sender = events[i].data.ptr;
+		size_t before = got;
+
+		if (!sender)
+			continue;
+		while (got < count && read_error(sender, &bounces[got]))
+			got++;
+		/* A stray datagram, or an error that found the queue full: discard either. */
+		if (got == before)
+			recv(sender->fd, NULL, 0, 0);
+	}
+	return got;
+}
