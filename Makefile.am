@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I config
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/prov/metaroce/src \
 	-I$(srcdir)/prov/metaroce $(FABRIC_CFLAGS) $(CRC_CFLAGS) $(XDP_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-fvisibility=hidden -pthread
+	$(WERROR) -fvisibility=hidden -pthread
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
@@ -12,15 +12,24 @@ check_PROGRAMS =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 dist_man_MANS =
+EXTRA_DIST = CONTRIBUTING.md COPYING LICENSES README.md autogen.sh debian docs ruff.toml scripts
+CLEANFILES = cases.count
+
 TESTS =
-EXTRA_DIST = autogen.sh scripts/fabric scripts/lint scripts/traffic
-CLEANFILES =
+# The programs among TESTS whose "*thread*" suites also run under ThreadSanitizer.
+THREAD_TESTS =
+# Tests too slow for "make check", which .ci/run runs once, and one at a time.
+CONSUMER_TESTS =
+TEST_EXTENSIONS = .sh .py
 
 AM_TESTS_ENVIRONMENT = export METAROCE_BUILD='$(abs_builddir)' METAROCE_SOURCE='$(abs_srcdir)' \
 	FI_PROVIDER_PATH='$(abs_builddir)/.libs';
 
 metaroceincludedir = $(includedir)/metaroce
 metaroceinclude_HEADERS = include/metaroce/cc.h include/metaroce/datapath.h
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = metaroce.pc
 
 # Everything below the libfabric layer, shared by the provider, the command and the tests.
 noinst_LTLIBRARIES += libcore.la

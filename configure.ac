@@ -27,5 +27,8 @@ AS_IF([test "$with_xdp" != no],
 AS_IF([test "$have_xdp" = yes], [AC_DEFINE([HAVE_XDP], [1], [The AF_XDP datapath is built.])])
 AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
 
-AC_CONFIG_FILES([Makefile])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile metaroce.pc])
 AC_OUTPUT

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# shellcheck shell=bash
+# How to build for each MPI and run it over the provider. docs/consumers.md has the same lines.
+# shellcheck source=fabtests/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+
+conda=${XDG_CACHE_HOME:-$HOME/.cache}/metaroce # where scripts/deps installs
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_NUM_THREADS=1
+export FI_PROVIDER=metaroce FI_LOG_LEVEL=info FI_LOG_PROV=metaroce
+open_mpi=(--oversubscribe --bind-to none --mca pml cm --mca mtl ofi)
+
+# use_mpi NAME: sets the arrays compile and launch, or skips the test.
+use_mpi() {
+	local prefix=$conda/$1
+	compile=(cc "-I$prefix/include" "-L$prefix/lib" "-Wl,-rpath,$prefix/lib")
+	case $1 in
+	openmpi4)
+		need mpicc.openmpi
+		compile=(mpicc.openmpi)
+		launch=(mpirun.openmpi "${open_mpi[@]}" --mca mtl_ofi_provider_include metaroce
+			--mca btl self --mca osc pt2pt)
+		;;
+	openmpi5)
+		launch=("$prefix/bin/mpirun" "${open_mpi[@]}"
+			--mca opal_common_ofi_provider_include metaroce --mca btl "self,ofi" --mca osc rdma)
+		;;
+	mpich)
+		export MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1
+		launch=("$prefix/bin/mpiexec")
+		;;
+	impi)
+		# Intel's runtime has no headers, and the binary interface of MPICH.
+		need "$conda/mpich/bin/mpiexec"
+		compile+=("-I$conda/mpich/include")
+		export I_MPI_FABRICS=ofi
+		launch=("$prefix/bin/mpiexec" -bootstrap fork)
+		;;
+	esac
+	need "${launch[0]}"
+}
+
+# mpi_build PROGRAM SOURCE...
+mpi_build() { "${compile[@]}" -O2 -pthread -o "$@" -lmpi; }
+
+# mpi_run RANKS BYTES PROGRAM...: leaves the job's output in $tmp/out. An MPI that cannot use the
+# provider may quietly use something else, so the provider must have carried BYTES.
+mpi_run() {
+	local status=0
+	timeout -k 5 100 "${launch[@]}" -n "$1" "${foreign[@]}" "${@:3}" \
+		</dev/null >"$tmp/out" 2>"$tmp/log" || status=$?
+	if ((status)); then
+		tail -n 40 "$tmp/out" "$tmp/log"
+		fail "$3 ended with status $status"
+	fi
+	carried "$2" "$tmp/log"
+}
+
+# lossy COMMAND...: runs it with 1% loss, which must have dropped something.
+lossy() {
+	loss 1
+	trap 'nft delete table inet loss' EXIT
+	"$@"
+	[[ $(nft list table inet loss) == *"counter packets "[1-9]* ]] || fail "no packet was lost"
+}
+
+check_parts() {
+	mpi_run "$1" $(($1 * $2)) "$tmp/check" "${@:3}"
+	cat "$tmp/out"
+	(($(grep -c " passed on $1 ranks" "$tmp/out") == $# - 2)) || fail "a part did not run"
+}
+
+# check_mpi NAME: the cases that every MPI has to pass. The byte counts are for each rank.
+check_mpi() {
+	local ranks parts=(point-to-point probes collectives one-sided)
+	use_mpi "$1"
+	mpi_build "$tmp/check" "$top"/fabtests/mpi/*.c
+	for ranks in 2 8; do
+		run_case "$1: messages and windows, $ranks ranks" check_parts $ranks 30000000 "${parts[@]}"
+		run_case "$1: threads, $ranks ranks" check_parts $ranks 1000000 threads
+	done
+	run_case "$1: messages and windows, 1% loss" lossy check_parts 2 30000000 "${parts[@]}"
+	finish
+}

@@ -1,0 +1,8 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# Open MPI 5 gives the right results over the provider.
+# shellcheck source=fabtests/mpi/lib.sh
+. "$(dirname "$0")/lib.sh"
+time_limit=300
+isolate "$@"
+check_mpi openmpi5
