@@ -137,7 +137,8 @@ static bool answer_pings(struct mroce_bench_run *run)
 	while (!run->called) {
 		if (!mroce_bench_poll(run))
 			return false;
-		run->lanes->quota = run->received;
+		if (run->lanes->quota < run->received && !mroce_bench_start(run, run->received))
+			return false;
 	}
 	return mroce_bench_hear(run, 0, &word);
 }

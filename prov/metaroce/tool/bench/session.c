@@ -45,13 +45,26 @@ static bool play(struct mroce_bench_run *run, struct mroce_bench_result *result)
 	return true;
 }
 
+/* Nobody closes while another still polls, and would see its receives fail. */
 static bool finish(struct mroce_bench_run *run)
 {
+	uint64_t word;
+
 	while (run->in_flight) {
 		if (!mroce_bench_poll_gently(run))
 			return false;
 	}
-	return mroce_bench_barrier(run);
+	if (!mroce_bench_barrier(run))
+		return false;
+	for (size_t i = 0; i < run->control_count; i++) {
+		if (!mroce_bench_control_put_word(&run->controls[i], 0))
+			return false;
+	}
+	for (size_t i = 0; i < run->control_count; i++) {
+		if (!mroce_bench_control_get_word(&run->controls[i], &word))
+			return false;
+	}
+	return true;
 }
 
 /* A server has no result. */

@@ -146,6 +146,7 @@ static bool greet(struct mroce_bench_run *run)
 /* Idle peers are endpoints of another domain that each send the other side one message. */
 static bool send_crowd(struct mroce_bench_run *run, const struct mroce_bench_name *peer)
 {
+	struct mroce_bench_name name;
 	fi_addr_t address;
 	struct fid_ep *ep;
 
@@ -154,6 +155,7 @@ static bool send_crowd(struct mroce_bench_run *run, const struct mroce_bench_nam
 		return false;
 	for (size_t i = 0; i < run->plan->idle_peers; i++) {
 		if (!mroce_bench_link_add_endpoint(&run->crowd, &ep) ||
+		    !mroce_bench_link_name(&ep->fid, &name) || !put_name(run->controls, &name) ||
 		    !pass_greeting(run, ep, address, true))
 			return false;
 	}
@@ -162,8 +164,13 @@ static bool send_crowd(struct mroce_bench_run *run, const struct mroce_bench_nam
 
 static bool meet_crowd(struct mroce_bench_run *run)
 {
+	struct mroce_bench_name name;
+	fi_addr_t address;
+
 	for (size_t i = 0; i < run->plan->idle_peers; i++) {
-		if (!pass_greeting(run, run->lanes->ep, FI_ADDR_UNSPEC, false))
+		if (!get_name(run->controls, &name) ||
+		    !mroce_bench_link_insert(&run->link, &name, &address) ||
+		    !pass_greeting(run, run->lanes->ep, address, false))
 			return false;
 	}
 	return mroce_bench_barrier(run);
