@@ -54,7 +54,7 @@ run_case() {
 	set -e
 	case $status in
 	0) echo "ok - $1 ($((SECONDS - start)) s)" ;;
-	77) echo "ok - $1 # SKIP" ;;
+	77) echo "skipped - $1" ;;
 	*) echo "not ok - $1 (status $status)" && failed_cases=$((failed_cases + 1)) ;;
 	esac
 }

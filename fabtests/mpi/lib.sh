@@ -49,7 +49,7 @@ mpi_run() {
 	timeout -k 5 100 "${launch[@]}" -n "$1" "${foreign[@]}" "${@:3}" \
 		</dev/null >"$tmp/out" 2>"$tmp/log" || status=$?
 	if ((status)); then
-		tail -n 40 "$tmp/out" "$tmp/log"
+		grep -hv ":core:core:" "$tmp/out" "$tmp/log" | tail -n 40 || true
 		fail "$3 ended with status $status"
 	fi
 	carried "$2" "$tmp/log"
