@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Addresses as applications hold them: a name, a socket address or a string. */
+/* Addresses as applications hold them: a name or a socket address. */
 #ifndef MROCE_OFI_ADDRESS_H
 #define MROCE_OFI_ADDRESS_H
 
@@ -20,7 +20,14 @@ int mroce_address_write(uint32_t format, const struct mroce_name *name, void *ad
 /* Replaces an fi_info's src_addr or dest_addr, and its length. May give -FI_ENOMEM. */
 int mroce_address_replace(uint32_t format, const struct mroce_name *name, void **address,
 			  size_t *size);
-/* Resolves a host and a port, either of which may be NULL. ip_version is 4, 6, or 0 for any. */
+/* "fi_sockaddr_in://10.0.0.1:2766". Returns its length. */
+size_t mroce_address_text(const struct mroce_name *name, char text[MROCE_ADDRESS_MAX]);
+/* Whether the IP address is 0.0.0.0 or ::. */
+bool mroce_address_wild(const struct mroce_name *name);
+/*
+ * Resolves a host and a port, either of which may be NULL, or a node that mroce_address_text wrote.
+ * ip_version is 4, 6, or 0 to prefer 4. flags are those of fi_getinfo.
+ */
 int mroce_address_resolve(const char *node, const char *service, uint64_t flags,
 			  unsigned int ip_version, struct mroce_name *name);
 /* The UDP port in info's source address, or 0. */

@@ -16,4 +16,10 @@ void mroce_cntr_drop(struct mroce_cntr *cntr);
 /* Counts one success or one error. It does not call the engine, so it is safe anywhere. */
 void mroce_cntr_count(struct mroce_cntr *cntr, bool success);
 
+/*
+ * Takes the lock itself. Whether it has counted since the last check with the same arm. If not and
+ * arm is set, the next count signals the waiters.
+ */
+bool mroce_cntr_check(struct fid *fid, bool arm);
+
 #endif

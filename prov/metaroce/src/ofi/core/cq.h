@@ -50,4 +50,8 @@ bool mroce_cq_backlogged(const struct mroce_cq *cq);
 /* Has waiter resumed by the next read that finds no backlog. Harmless if it waits already. */
 void mroce_cq_await_room(struct mroce_cq *cq, struct mroce_cq_waiter *waiter);
 
+/* Takes the lock itself. Whether a read would find something. If not and arm is set, the next entry
+ * signals the waiters. */
+bool mroce_cq_check(struct fid *fid, bool arm);
+
 #endif

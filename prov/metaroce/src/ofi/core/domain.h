@@ -39,6 +39,11 @@ int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fi
 /* Opens the device that info's domain name and source address select, with today's settings. */
 int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_device **device);
 
+/* Both take the lock. The second refuses with -FI_EBUSY while *refs, the child's own count, is not
+ * 0. */
+void mroce_domain_add_child(struct mroce_domain *domain);
+int mroce_domain_remove_child(struct mroce_domain *domain, const unsigned int *refs);
+
 static inline struct mroce_domain *mroce_domain_of(struct fid_domain *fid)
 {
 	return MROCE_CONTAINER(fid, struct mroce_domain, fid);

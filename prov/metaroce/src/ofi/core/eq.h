@@ -37,4 +37,8 @@ void mroce_eq_post_error(struct mroce_eq *eq, struct mroce_event *event, struct 
 void mroce_eq_post_result(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
 			  const struct fi_eq_entry *entry, int err);
 
+/* Whether a read would find something. If not and arm is set, the next event signals the waiters.
+ */
+bool mroce_eq_check(struct fid *fid, bool arm);
+
 #endif

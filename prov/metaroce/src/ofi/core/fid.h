@@ -14,7 +14,25 @@ int mroce_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
 int mroce_no_control(struct fid *fid, int command, void *arg);
 int mroce_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
 
+static inline bool mroce_info_complete(const struct fi_info *info)
+{
+	return info && info->tx_attr && info->rx_attr && info->ep_attr && info->domain_attr &&
+	       info->fabric_attr;
+}
+
 /* The positive FI_E* number that an error entry carries; 0 for MROCE_OK. */
 int mroce_status_errno(enum mroce_status status);
+
+/*
+ * fi_cq_strerror and fi_eq_strerror. The err_data of an entry with a status is the peer's address
+ * as text, which fits the small buffers that consumers offer; but a rejection's is the peer's data.
+ */
+const char *mroce_error_text(int status, const void *err_data, char *buffer, size_t size);
+/*
+ * Fills an error entry's err_data and err_data_size from data, which the queue keeps until its next
+ * read. From API 1.5 on it copies into the buffer that the application offers there, if any.
+ */
+void mroce_error_data(uint32_t api_version, void *data, size_t size, bool text, void **err_data,
+		      size_t *err_data_size);
 
 #endif

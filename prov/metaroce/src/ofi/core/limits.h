@@ -19,6 +19,8 @@
 #define MROCE_INJECT_SIZE 256
 #define MROCE_CM_DATA_SIZE 256
 #define MROCE_KEY_SIZE 4
+/* Bytes of one atomic operation that MROCE_ATOMIC_ORDER covers. */
+#define MROCE_ORDER_SIZE 256
 /* Operations outstanding on one side of an endpoint: by default, and at most. */
 #define MROCE_TX_SIZE 1024
 #define MROCE_RX_SIZE 16384

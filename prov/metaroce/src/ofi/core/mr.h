@@ -11,4 +11,7 @@
 
 extern struct fi_ops_mr mroce_mr_ops;
 
+/* fi_mr_map_raw: a raw key is the four bytes of the key, most significant first. */
+int mroce_mr_map_raw(const struct fi_mr_map_raw *map);
+
 #endif

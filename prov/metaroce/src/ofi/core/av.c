@@ -1,0 +1,437 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/core/av.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ofi/core/address.h"
+#include "ofi/core/eq.h"
+#include "ofi/core/fid.h"
+
+struct entry {
+	struct mroce_map_node node;
+	struct mroce_name name;
+	fi_addr_t index;
+	size_t insertions;
+};
+
+struct mroce_av {
+	struct fid_av fid;
+	struct mroce_domain *domain;
+	/* By index; NULL where one was removed. */
+	struct entry **entries;
+	size_t length;
+	size_t capacity;
+	/* No index below it is free. */
+	size_t first_free;
+	struct mroce_map by_name;
+	struct mroce_list watchers;
+	unsigned int refs;
+	/* FI_EVENT: insertions report to eq. */
+	bool asynchronous;
+	struct mroce_eq *eq;
+};
+
+/* One call that inserts. */
+struct insertion {
+	size_t count;
+	/* Gives the name at a position. It may block, so it runs without the lock. */
+	int (*name_at)(const struct mroce_av *av, const struct insertion *insertion,
+		       size_t position, struct mroce_name *name);
+	const char *addresses;
+	const char *node;
+	const char *service;
+	size_t service_count;
+};
+
+static struct fi_ops fid_ops;
+
+static struct mroce_av *av_of(struct fid *fid)
+{
+	return MROCE_CONTAINER(fid, struct mroce_av, fid.fid);
+}
+
+struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain,
+			       struct mroce_av_watcher *watcher)
+{
+	if (!fid || fid->ops != &fid_ops || av_of(fid)->domain != domain)
+		return NULL;
+	av_of(fid)->refs++;
+	mroce_list_append(&av_of(fid)->watchers, &watcher->link);
+	return av_of(fid);
+}
+
+void mroce_av_drop(struct mroce_av *av, struct mroce_av_watcher *watcher)
+{
+	if (!av)
+		return;
+	av->refs--;
+	mroce_list_remove(&watcher->link);
+}
+
+const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr)
+{
+	return addr < av->length && av->entries[addr] ? &av->entries[addr]->name : NULL;
+}
+
+fi_addr_t mroce_av_find(const struct mroce_av *av, const struct mroce_name *name)
+{
+	for (struct mroce_map_node *node = mroce_map_find(&av->by_name, mroce_name_hash(name));
+	     node; node = mroce_map_find_next(node)) {
+		const struct entry *entry = MROCE_CONTAINER(node, struct entry, node);
+
+		if (mroce_name_equal(&entry->name, name))
+			return entry->index;
+	}
+	return FI_ADDR_NOTAVAIL;
+}
+
+/* Points first_free at a free slot. */
+static bool find_slot(struct mroce_av *av)
+{
+	if (av->by_name.count < av->length) {
+		while (av->entries[av->first_free])
+			av->first_free++;
+		return true;
+	}
+	if (av->length == av->capacity) {
+		size_t capacity = MROCE_MAX(2 * av->capacity, 64);
+		struct entry **entries = realloc(av->entries, capacity * sizeof(struct entry *));
+
+		if (!entries)
+			return false;
+		av->entries = entries;
+		av->capacity = capacity;
+	}
+	av->first_free = av->length++;
+	return true;
+}
+
+static int add(struct mroce_av *av, const struct mroce_name *name, fi_addr_t *addr)
+{
+	struct entry *entry;
+
+	*addr = mroce_av_find(av, name);
+	if (*addr != FI_ADDR_NOTAVAIL) {
+		av->entries[*addr]->insertions++;
+		return 0;
+	}
+	entry = malloc(sizeof(*entry));
+	if (!entry || !find_slot(av)) {
+		free(entry);
+		return -FI_ENOMEM;
+	}
+	*addr = av->first_free++;
+	*entry = (struct entry){.name = *name, .index = *addr, .insertions = 1};
+	av->entries[*addr] = entry;
+	mroce_map_insert(&av->by_name, &entry->node, mroce_name_hash(name));
+	mroce_list_for_each (&av->watchers, watcher, struct mroce_av_watcher, link)
+		if (watcher->inserted)
+			watcher->inserted(watcher, *addr, &entry->name);
+	return 0;
+}
+
+static int insert_one(struct mroce_av *av, const struct insertion *insertion, size_t position,
+		      fi_addr_t *addr)
+{
+	struct mroce_name name;
+	int ret = insertion->name_at(av, insertion, position, &name);
+
+	*addr = FI_ADDR_NOTAVAIL;
+	if (ret < 0)
+		return ret;
+	if (name.ip_version != av->domain->ip_version || mroce_address_wild(&name))
+		return -FI_EADDRNOTAVAIL;
+	mroce_device_lock(av->domain->device);
+	ret = add(av, &name, addr);
+	mroce_device_unlock(av->domain->device);
+	return ret;
+}
+
+/* Without memory for the event, the count in the last one still shows the failure. */
+static void report_failure(struct mroce_av *av, void *context, size_t position, int err)
+{
+	struct fi_eq_entry entry = {&av->fid.fid, context, position};
+	struct mroce_event *event = mroce_event_alloc();
+
+	if (event)
+		mroce_eq_post_result(av->eq, event, FI_AV_COMPLETE, &entry, err);
+}
+
+static int insert_all(struct mroce_av *av, const struct insertion *insertion, fi_addr_t *addrs,
+		      uint64_t flags, void *context)
+{
+	struct fi_eq_entry result = {&av->fid.fid, context, 0};
+	struct mroce_event *event = NULL;
+
+	if (flags & ~(FI_MORE | (av->asynchronous ? 0 : FI_SYNC_ERR)))
+		return -FI_EBADFLAGS;
+	if (insertion->count > INT_MAX || ((flags & FI_SYNC_ERR) && !context))
+		return -FI_EINVAL;
+	if (av->asynchronous) {
+		if (!av->eq)
+			return -FI_ENOEQ;
+		event = mroce_event_alloc();
+		if (!event)
+			return -FI_ENOMEM;
+	}
+	for (size_t i = 0; i < insertion->count; i++) {
+		fi_addr_t addr;
+		int ret = insert_one(av, insertion, i, &addr);
+
+		if (addrs)
+			addrs[i] = addr;
+		if (flags & FI_SYNC_ERR)
+			((int *)context)[i] = -ret;
+		if (!ret)
+			result.data++;
+		else if (event)
+			report_failure(av, context, i, -ret);
+	}
+	if (!event)
+		return (int)result.data;
+	mroce_eq_post_result(av->eq, event, FI_AV_COMPLETE, &result, 0);
+	return 0;
+}
+
+static size_t address_size(const struct mroce_av *av)
+{
+	struct mroce_name name = {.ip_version = (uint8_t)av->domain->ip_version};
+	size_t size = 0;
+
+	mroce_address_write(av->domain->addr_format, &name, NULL, &size);
+	return size;
+}
+
+static int name_in_array(const struct mroce_av *av, const struct insertion *insertion,
+			 size_t position, struct mroce_name *name)
+{
+	size_t size = address_size(av);
+
+	return mroce_address_read(insertion->addresses + position * size, size, name);
+}
+
+static int av_insert(struct fid_av *fid, const void *addresses, size_t count, fi_addr_t *addrs,
+		     uint64_t flags, void *context)
+{
+	struct insertion insertion = {
+		.count = count, .name_at = name_in_array, .addresses = addresses};
+
+	if (count && !addresses)
+		return -FI_EINVAL;
+	return insert_all(av_of(&fid->fid), &insertion, addrs, flags, context);
+}
+
+/* "node08" and 3 give "node11". */
+static bool step_host(const char *node, size_t step, char host[NI_MAXHOST])
+{
+	size_t length = strlen(node);
+	size_t stem = length;
+
+	while (stem && isdigit((unsigned char)node[stem - 1]))
+		stem--;
+	return stem < length &&
+	       snprintf(host, NI_MAXHOST, "%.*s%0*llu", (int)stem, node, (int)(length - stem),
+			strtoull(node + stem, NULL, 10) + step) < NI_MAXHOST;
+}
+
+static void step_ip(uint8_t ip[16], size_t step)
+{
+	for (int i = 15; i >= 0 && step; i--) {
+		step += ip[i];
+		ip[i] = (uint8_t)step;
+		step >>= 8;
+	}
+}
+
+/* Every service of one node comes before the next node. */
+static int name_in_range(const struct mroce_av *av, const struct insertion *insertion,
+			 size_t position, struct mroce_name *name)
+{
+	size_t node_step = position / insertion->service_count;
+	size_t service_step = position % insertion->service_count;
+	unsigned int ip_version = av->domain->ip_version;
+	struct metaroce_addr addr;
+	char host[NI_MAXHOST];
+	int ret = mroce_address_resolve(insertion->node, insertion->service, FI_NUMERICHOST,
+					ip_version, name);
+
+	if (ret) {
+		if (node_step && !step_host(insertion->node, node_step, host))
+			return -FI_EINVAL;
+		ret = mroce_address_resolve(node_step ? host : insertion->node, insertion->service,
+					    0, ip_version, name);
+		node_step = 0;
+	}
+	if (ret)
+		return ret;
+	mroce_name_addr(name, 0, &addr);
+	if (addr.udp_port + service_step > UINT16_MAX)
+		return -FI_EINVAL;
+	step_ip(addr.ip, node_step);
+	addr.udp_port += service_step;
+	mroce_name_init(name, &addr);
+	return 0;
+}
+
+static int av_insertsym(struct fid_av *fid, const char *node, size_t node_count,
+			const char *service, size_t service_count, fi_addr_t *addrs, uint64_t flags,
+			void *context)
+{
+	struct insertion insertion = {.name_at = name_in_range,
+				      .node = node,
+				      .service = service,
+				      .service_count = service_count};
+
+	if (!node || __builtin_mul_overflow(node_count, service_count, &insertion.count))
+		return -FI_EINVAL;
+	return insert_all(av_of(&fid->fid), &insertion, addrs, flags, context);
+}
+
+static int av_insertsvc(struct fid_av *fid, const char *node, const char *service, fi_addr_t *addr,
+			uint64_t flags, void *context)
+{
+	return av_insertsym(fid, node, 1, service, 1, addr, flags, context);
+}
+
+static void remove_one(struct mroce_av *av, struct entry *entry)
+{
+	if (--entry->insertions)
+		return;
+	mroce_map_remove(&av->by_name, &entry->node);
+	av->entries[entry->index] = NULL;
+	av->first_free = MROCE_MIN(av->first_free, entry->index);
+	mroce_list_for_each (&av->watchers, watcher, struct mroce_av_watcher, link)
+		if (watcher->removed)
+			watcher->removed(watcher, entry->index, &entry->name);
+	free(entry);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the table fixes the type. */
+static int av_remove(struct fid_av *fid, fi_addr_t *addrs, size_t count, uint64_t flags)
+{
+	struct mroce_av *av = av_of(&fid->fid);
+	int ret = 0;
+
+	if (flags)
+		return -FI_EBADFLAGS;
+	mroce_device_lock(av->domain->device);
+	for (size_t i = 0; i < count; i++) {
+		if (mroce_av_name(av, addrs[i]))
+			remove_one(av, av->entries[addrs[i]]);
+		else
+			ret = -FI_EINVAL;
+	}
+	mroce_device_unlock(av->domain->device);
+	return ret;
+}
+
+static int av_lookup(struct fid_av *fid, fi_addr_t addr, void *address, size_t *size)
+{
+	struct mroce_av *av = av_of(&fid->fid);
+	const struct mroce_name *name;
+
+	mroce_device_lock(av->domain->device);
+	name = mroce_av_name(av, addr);
+	/* A short buffer is no error here: *size tells. */
+	if (name)
+		mroce_address_write(av->domain->addr_format, name, address, size);
+	mroce_device_unlock(av->domain->device);
+	return name ? 0 : -FI_EINVAL;
+}
+
+static const char *av_straddr(struct fid_av *fid, const void *address, char *buffer, size_t *size)
+{
+	char text[MROCE_ADDRESS_MAX] = "(not an address)";
+	struct mroce_name name;
+
+	if (mroce_address_read(address, address_size(av_of(&fid->fid)), &name) >= 0)
+		mroce_address_text(&name, text);
+	*size = (size_t)snprintf(buffer, buffer ? *size : 0, "%s", text) + 1;
+	return buffer;
+}
+
+static int no_av_set(struct fid_av *fid, struct fi_av_set_attr *attr, struct fid_av_set **set,
+		     void *context)
+{
+	(void)fid, (void)attr, (void)set, (void)context;
+	return -FI_ENOSYS;
+}
+
+static int av_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct mroce_av *av = av_of(fid);
+
+	if (flags)
+		return -FI_EBADFLAGS;
+	if (av->eq)
+		return -FI_EINVAL;
+	av->eq = mroce_eq_hold(other);
+	return av->eq ? 0 : -FI_EINVAL;
+}
+
+static int av_close(struct fid *fid)
+{
+	struct mroce_av *av = av_of(fid);
+	int ret = mroce_domain_remove_child(av->domain, &av->refs);
+
+	if (ret)
+		return ret;
+	mroce_eq_drop(av->eq, fid);
+	for (size_t i = 0; i < av->length; i++)
+		free(av->entries[i]);
+	mroce_map_destroy(&av->by_name);
+	free(av->entries);
+	free(av);
+	return 0;
+}
+
+static struct fi_ops fid_ops = {
+	.size = sizeof(fid_ops),
+	.close = av_close,
+	.bind = av_bind,
+	.control = mroce_no_control,
+	.ops_open = mroce_no_ops_open,
+};
+
+static struct fi_ops_av av_ops = {
+	.size = sizeof(av_ops),
+	.insert = av_insert,
+	.insertsvc = av_insertsvc,
+	.insertsym = av_insertsym,
+	.remove = av_remove,
+	.lookup = av_lookup,
+	.straddr = av_straddr,
+	.av_set = no_av_set,
+};
+
+int mroce_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		  void *context)
+{
+	struct mroce_av *av;
+
+	if (!attr || attr->type > FI_AV_TABLE)
+		return -FI_EINVAL;
+	/* A name would share it between processes. */
+	if (attr->name)
+		return -FI_ENOSYS;
+	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC))
+		return -FI_EBADFLAGS;
+	av = calloc(1, sizeof(*av));
+	if (!av)
+		return -FI_ENOMEM;
+	if (attr->type == FI_AV_UNSPEC)
+		attr->type = FI_AV_TABLE;
+	av->fid.fid = (struct fid){FI_CLASS_AV, context, &fid_ops};
+	av->fid.ops = &av_ops;
+	av->domain = mroce_domain_of(domain);
+	av->asynchronous = attr->flags & FI_EVENT;
+	mroce_list_init(&av->watchers);
+	mroce_domain_add_child(av->domain);
+	*fid = &av->fid;
+	return 0;
+}

@@ -1,0 +1,435 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/core/cq.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ofi/core/address.h"
+#include "ofi/core/fid.h"
+#include "ofi/core/wait.h"
+
+#define FIRST_CAPACITY 64
+/* Unread entries that count as a backlog, unless the application asked for a larger queue. */
+#define BACKLOG 65536
+
+struct slot {
+	/* The other formats are prefixes of this one. */
+	struct fi_cq_tagged_entry entry;
+	union {
+		fi_addr_t source;
+		size_t olen;
+	};
+	/* Not 0 in an error entry, which alone has the fields that follow. */
+	uint16_t err;
+	uint8_t status;
+	bool has_peer;
+	struct metaroce_addr peer;
+};
+
+struct mroce_cq {
+	struct fid_cq fid;
+	struct mroce_domain *domain;
+	/* A ring, whose capacity is 0 or a power of two. */
+	struct slot *slots;
+	size_t capacity;
+	size_t head;
+	size_t count;
+	size_t reserved;
+	size_t entry_size;
+	size_t backlog;
+	struct mroce_list waiters;
+	struct mroce_wait wait;
+	unsigned int refs;
+	/* fi_cq_signal ends the reads that block now; or the next one, if none does. */
+	unsigned int interruptions;
+	bool interruption_unseen;
+	char err_data[MROCE_ADDRESS_MAX];
+};
+
+static struct fi_ops fid_ops;
+
+static struct mroce_cq *cq_of(struct fid *fid)
+{
+	return MROCE_CONTAINER(fid, struct mroce_cq, fid.fid);
+}
+
+struct mroce_cq *mroce_cq_hold(struct fid *fid, struct mroce_domain *domain)
+{
+	if (!fid || fid->ops != &fid_ops || cq_of(fid)->domain != domain)
+		return NULL;
+	cq_of(fid)->refs++;
+	return cq_of(fid);
+}
+
+void mroce_cq_drop(struct mroce_cq *cq)
+{
+	if (cq)
+		cq->refs--;
+}
+
+static struct slot *slot_at(const struct mroce_cq *cq, size_t position)
+{
+	return &cq->slots[(cq->head + position) & (cq->capacity - 1)];
+}
+
+static bool grow(struct mroce_cq *cq)
+{
+	size_t capacity = cq->capacity ? 2 * cq->capacity : FIRST_CAPACITY;
+	struct slot *slots = malloc(capacity * sizeof(*slots));
+
+	if (!slots)
+		return false;
+	for (size_t i = 0; i < cq->count; i++)
+		slots[i] = *slot_at(cq, i);
+	free(cq->slots);
+	cq->slots = slots;
+	cq->capacity = capacity;
+	cq->head = 0;
+	return true;
+}
+
+bool mroce_cq_reserve(struct mroce_cq *cq)
+{
+	if (cq->count + cq->reserved == cq->capacity && !grow(cq))
+		return false;
+	cq->reserved++;
+	return true;
+}
+
+void mroce_cq_unreserve(struct mroce_cq *cq)
+{
+	cq->reserved--;
+}
+
+static struct slot *push(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry)
+{
+	struct slot *slot = slot_at(cq, cq->count++);
+
+	cq->reserved--;
+	slot->entry = *entry;
+	mroce_wait_signal(&cq->wait);
+	return slot;
+}
+
+/* An empty ring starts again at its first slots, which are in the cache. */
+static void pop(struct mroce_cq *cq)
+{
+	cq->head = --cq->count ? cq->head + 1 : 0;
+}
+
+void mroce_cq_write(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry, fi_addr_t source)
+{
+	struct slot *slot = push(cq, entry);
+
+	slot->source = source;
+	slot->err = 0;
+}
+
+void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry,
+			  const struct mroce_cq_error *error)
+{
+	struct slot *slot = push(cq, entry);
+	int err = error->err ? error->err : mroce_status_errno(error->status);
+
+	slot->olen = error->olen;
+	slot->err = (uint16_t)(err ? err : FI_EOTHER);
+	slot->status = (uint8_t)error->status;
+	slot->has_peer = error->peer && error->peer->ip_count;
+	if (slot->has_peer)
+		mroce_name_addr(error->peer, 0, &slot->peer);
+}
+
+bool mroce_cq_backlogged(const struct mroce_cq *cq)
+{
+	return cq->count >= cq->backlog;
+}
+
+void mroce_cq_await_room(struct mroce_cq *cq, struct mroce_cq_waiter *waiter)
+{
+	if (!mroce_list_linked(&waiter->link))
+		mroce_list_append(&cq->waiters, &waiter->link);
+}
+
+/* One that waits again, as when memory is short, stays for the next read. */
+static void resume_waiters(struct mroce_cq *cq)
+{
+	struct mroce_list due;
+
+	if (mroce_list_empty(&cq->waiters) || mroce_cq_backlogged(cq))
+		return;
+	mroce_list_append(&cq->waiters, &due);
+	mroce_list_remove(&cq->waiters);
+	while (!mroce_list_empty(&due)) {
+		struct mroce_cq_waiter *waiter =
+			mroce_list_first(&due, struct mroce_cq_waiter, link);
+
+		mroce_list_remove(&waiter->link);
+		waiter->resume(waiter);
+	}
+	mroce_device_submit(cq->domain->device, false);
+}
+
+static void progress(struct mroce_cq *cq)
+{
+	resume_waiters(cq);
+	if (cq->count)
+		mroce_device_progress_lazily(cq->domain->device);
+	else
+		mroce_device_progress(cq->domain->device);
+}
+
+static void prepare_sleep(struct mroce_cq *cq)
+{
+	mroce_wait_arm(&cq->wait);
+	mroce_device_yield(cq->domain->device);
+}
+
+static ssize_t take(struct mroce_cq *cq, char *buffer, size_t count, fi_addr_t *sources)
+{
+	size_t taken = 0;
+
+	if (!cq->count)
+		return -FI_EAGAIN;
+	if (slot_at(cq, 0)->err)
+		return -FI_EAVAIL;
+	for (; taken < count && cq->count && !slot_at(cq, 0)->err; taken++) {
+		const struct slot *slot = slot_at(cq, 0);
+
+		memcpy(buffer + taken * cq->entry_size, &slot->entry, cq->entry_size);
+		if (sources)
+			sources[taken] = slot->source;
+		pop(cq);
+	}
+	return (ssize_t)taken;
+}
+
+static ssize_t cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
+{
+	struct mroce_cq *cq = cq_of(&fid->fid);
+	ssize_t ret;
+
+	mroce_device_lock(cq->domain->device);
+	progress(cq);
+	ret = take(cq, buffer, count, sources);
+	mroce_device_unlock(cq->domain->device);
+	return ret;
+}
+
+static ssize_t cq_read(struct fid_cq *fid, void *buffer, size_t count)
+{
+	return cq_readfrom(fid, buffer, count, NULL);
+}
+
+/* Returns the size of what it puts in cq->err_data. */
+static size_t make_err_data(struct mroce_cq *cq, const struct slot *slot)
+{
+	size_t size = sizeof(cq->err_data);
+
+	if (slot->err == FI_EADDRNOTAVAIL && slot->has_peer) {
+		struct mroce_name name;
+
+		mroce_name_init(&name, &slot->peer);
+		mroce_address_write(cq->domain->addr_format, &name, cq->err_data, &size);
+		return size;
+	}
+	if (slot->status == MROCE_OK || slot->status == MROCE_REJECTED)
+		return 0;
+	cq->err_data[0] = '\0';
+	if (slot->has_peer)
+		mroce_addr_text(&slot->peer, cq->err_data);
+	return strlen(cq->err_data) + 1;
+}
+
+static void take_error(struct mroce_cq *cq, struct fi_cq_err_entry *error)
+{
+	static const fi_addr_t no_source = FI_ADDR_NOTAVAIL;
+	uint32_t version = cq->domain->fabric->fid.api_version;
+	const struct slot *slot = slot_at(cq, 0);
+
+	memcpy(error, &slot->entry, sizeof(slot->entry));
+	error->olen = slot->olen;
+	error->err = slot->err;
+	error->prov_errno = slot->status;
+	mroce_error_data(version, cq->err_data, make_err_data(cq, slot),
+			 slot->err != FI_EADDRNOTAVAIL, &error->err_data, &error->err_data_size);
+	/* API 1.20 appended src_addr, which older headers lack. */
+	if (version >= FI_VERSION(1, 20))
+		memcpy((char *)error + offsetof(struct fi_cq_err_entry, err_data_size) +
+			       sizeof(size_t),
+		       &no_source, sizeof(no_source));
+	pop(cq);
+}
+
+static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *error, uint64_t flags)
+{
+	struct mroce_cq *cq = cq_of(&fid->fid);
+	bool found;
+
+	(void)flags;
+	mroce_device_lock(cq->domain->device);
+	found = cq->count && slot_at(cq, 0)->err;
+	if (found)
+		take_error(cq, error);
+	mroce_device_unlock(cq->domain->device);
+	return found ? 1 : -FI_EAGAIN;
+}
+
+struct blocking_read {
+	struct mroce_cq *cq;
+	void *buffer;
+	size_t count;
+	fi_addr_t *sources;
+	bool started;
+	unsigned int interruptions;
+};
+
+static ssize_t attempt_read(void *context, bool arm)
+{
+	struct blocking_read *read = context;
+	struct mroce_cq *cq = read->cq;
+	ssize_t ret;
+
+	mroce_device_lock(cq->domain->device);
+	if (!read->started)
+		read->interruptions = cq->interruptions - cq->interruption_unseen;
+	read->started = true;
+	progress(cq);
+	ret = take(cq, read->buffer, read->count, read->sources);
+	if (ret == -FI_EAGAIN && read->interruptions != cq->interruptions) {
+		cq->interruption_unseen = false;
+		ret = -FI_EINTR;
+	} else if (ret == -FI_EAGAIN && arm) {
+		prepare_sleep(cq);
+	}
+	mroce_device_unlock(cq->domain->device);
+	return ret;
+}
+
+/* A threshold in condition is a hint, by fi_cq(3); the first entry ends the wait. */
+static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
+			    const void *condition, int timeout)
+{
+	struct blocking_read read = {.cq = cq_of(&fid->fid), .buffer = buffer, .count = count};
+	ssize_t ret;
+
+	(void)condition;
+	read.sources = sources;
+	ret = mroce_wait_for(&read.cq->wait, timeout, attempt_read, &read);
+	return ret == -FI_ETIMEDOUT || ret == -FI_EINTR ? -FI_EAGAIN : ret;
+}
+
+static ssize_t cq_sread(struct fid_cq *fid, void *buffer, size_t count, const void *condition,
+			int timeout)
+{
+	return cq_sreadfrom(fid, buffer, count, NULL, condition, timeout);
+}
+
+static int cq_signal(struct fid_cq *fid)
+{
+	struct mroce_cq *cq = cq_of(&fid->fid);
+
+	mroce_device_lock(cq->domain->device);
+	cq->interruptions++;
+	cq->interruption_unseen = true;
+	mroce_wait_signal(&cq->wait);
+	mroce_device_unlock(cq->domain->device);
+	return 0;
+}
+
+bool mroce_cq_check(struct fid *fid, bool arm)
+{
+	struct mroce_cq *cq = cq_of(fid);
+	bool ready;
+
+	mroce_device_lock(cq->domain->device);
+	progress(cq);
+	ready = cq->count;
+	if (!ready && arm) {
+		ready = cq->interruption_unseen;
+		cq->interruption_unseen = false;
+		prepare_sleep(cq);
+	}
+	mroce_device_unlock(cq->domain->device);
+	return ready;
+}
+
+static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *err_data,
+			       char *buffer, size_t size)
+{
+	(void)fid;
+	return mroce_error_text(prov_errno, err_data, buffer, size);
+}
+
+static int cq_control(struct fid *fid, int command, void *arg)
+{
+	return mroce_wait_control(&cq_of(fid)->wait, command, arg);
+}
+
+static int cq_close(struct fid *fid)
+{
+	struct mroce_cq *cq = cq_of(fid);
+	int ret = mroce_domain_remove_child(cq->domain, &cq->refs);
+
+	if (ret)
+		return ret;
+	mroce_wait_destroy(&cq->wait);
+	free(cq->slots);
+	free(cq);
+	return 0;
+}
+
+static struct fi_ops fid_ops = {
+	.size = sizeof(fid_ops),
+	.close = cq_close,
+	.bind = mroce_no_bind,
+	.control = cq_control,
+	.ops_open = mroce_no_ops_open,
+};
+
+static struct fi_ops_cq cq_ops = {
+	.size = sizeof(cq_ops),
+	.read = cq_read,
+	.readfrom = cq_readfrom,
+	.readerr = cq_readerr,
+	.sread = cq_sread,
+	.sreadfrom = cq_sreadfrom,
+	.signal = cq_signal,
+	.strerror = cq_strerror,
+};
+
+int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+		  void *context)
+{
+	static const size_t entry_sizes[] = {
+		[FI_CQ_FORMAT_UNSPEC] = sizeof(struct fi_cq_entry),
+		[FI_CQ_FORMAT_CONTEXT] = sizeof(struct fi_cq_entry),
+		[FI_CQ_FORMAT_MSG] = sizeof(struct fi_cq_msg_entry),
+		[FI_CQ_FORMAT_DATA] = sizeof(struct fi_cq_data_entry),
+		[FI_CQ_FORMAT_TAGGED] = sizeof(struct fi_cq_tagged_entry),
+	};
+	struct mroce_cq *cq;
+	int ret;
+
+	if (!attr || (size_t)attr->format >= MROCE_COUNT(entry_sizes))
+		return -FI_EINVAL;
+	if (attr->flags & ~FI_AFFINITY)
+		return -FI_EBADFLAGS;
+	cq = calloc(1, sizeof(*cq));
+	if (!cq)
+		return -FI_ENOMEM;
+	cq->fid.fid = (struct fid){FI_CLASS_CQ, context, &fid_ops};
+	cq->fid.ops = &cq_ops;
+	cq->domain = mroce_domain_of(domain);
+	cq->entry_size = entry_sizes[attr->format];
+	cq->backlog = MROCE_MAX(attr->size, BACKLOG);
+	mroce_list_init(&cq->waiters);
+	ret = mroce_wait_init(&cq->wait, attr->wait_obj, attr->wait_set, &cq->fid.fid,
+			      mroce_cq_check);
+	if (ret) {
+		free(cq);
+		return ret;
+	}
+	mroce_domain_add_child(cq->domain);
+	*fid = &cq->fid;
+	return 0;
+}

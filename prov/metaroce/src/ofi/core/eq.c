@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/core/eq.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ofi/core/fabric.h"
+#include "ofi/core/fid.h"
+#include "ofi/core/limits.h"
+#include "ofi/core/wait.h"
+
+struct mroce_event {
+	struct mroce_list link;
+	/* NULL in the application's own events. */
+	const struct fid *owner;
+	/* Ours until the event is read. */
+	struct fi_info *info;
+	uint32_t type;
+	/* It is an error entry if err is not 0; then bytes are its err_data. */
+	struct fi_eq_err_entry error;
+	/* A read may cut bytes down to this size. */
+	size_t least_size;
+	size_t size;
+	uint8_t bytes[];
+};
+
+struct mroce_eq {
+	struct fid_eq fid;
+	struct mroce_fabric *fabric;
+	bool writable;
+	atomic_uint refs;
+	pthread_mutex_t lock;
+	struct mroce_list events;
+	struct mroce_wait wait;
+	uint8_t err_data[MROCE_CM_DATA_SIZE];
+};
+
+static struct fi_ops fid_ops;
+
+static struct mroce_eq *eq_of(struct fid *fid)
+{
+	return MROCE_CONTAINER(fid, struct mroce_eq, fid.fid);
+}
+
+static struct mroce_event *first_event(struct mroce_eq *eq)
+{
+	return mroce_list_first(&eq->events, struct mroce_event, link);
+}
+
+static void discard(struct mroce_event *event)
+{
+	mroce_list_remove(&event->link);
+	fi_freeinfo(event->info);
+	free(event);
+}
+
+struct mroce_eq *mroce_eq_hold(struct fid *fid)
+{
+	if (!fid || fid->ops != &fid_ops)
+		return NULL;
+	eq_of(fid)->refs++;
+	return eq_of(fid);
+}
+
+struct fid *mroce_eq_fid(struct mroce_eq *eq)
+{
+	return &eq->fid.fid;
+}
+
+void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner)
+{
+	if (!eq)
+		return;
+	pthread_mutex_lock(&eq->lock);
+	mroce_list_for_each (&eq->events, event, struct mroce_event, link)
+		if (owner && event->owner == owner)
+			discard(event);
+	pthread_mutex_unlock(&eq->lock);
+	eq->refs--;
+}
+
+struct mroce_event *mroce_event_alloc(void)
+{
+	return calloc(1, sizeof(struct mroce_event) + sizeof(struct fi_eq_cm_entry) +
+				 MROCE_CM_DATA_SIZE);
+}
+
+static void append(struct mroce_event *event, const void *bytes, size_t size)
+{
+	if (bytes && size) {
+		memcpy(event->bytes + event->size, bytes, size);
+		event->size += size;
+	}
+}
+
+static void post(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
+		 const struct fid *owner)
+{
+	event->type = type;
+	event->owner = owner;
+	pthread_mutex_lock(&eq->lock);
+	mroce_list_append(&eq->events, &event->link);
+	mroce_wait_signal(&eq->wait);
+	pthread_mutex_unlock(&eq->lock);
+}
+
+void mroce_eq_post_cm(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
+		      struct fid *owner, struct fi_info *info, const void *data, size_t size)
+{
+	struct fi_eq_cm_entry entry = {.fid = owner, .info = info};
+
+	append(event, &entry, sizeof(entry));
+	append(event, data, MROCE_MIN(size, MROCE_CM_DATA_SIZE));
+	event->least_size = sizeof(entry);
+	event->info = info;
+	post(eq, event, type, owner);
+}
+
+void mroce_eq_post_error(struct mroce_eq *eq, struct mroce_event *event, struct fid *owner,
+			 enum mroce_status status, const struct mroce_name *peer, const void *data,
+			 size_t size)
+{
+	char text[MROCE_ADDR_TEXT_SIZE] = "";
+
+	event->error = (struct fi_eq_err_entry){
+		.fid = owner,
+		.context = owner->context,
+		.err = status == MROCE_OK ? FI_EOTHER : mroce_status_errno(status),
+		.prov_errno = (int)status};
+	if (peer && peer->ip_count)
+		mroce_name_text(peer, text);
+	if (status == MROCE_REJECTED)
+		append(event, data, MROCE_MIN(size, MROCE_CM_DATA_SIZE));
+	else
+		append(event, text, strlen(text) + 1);
+	post(eq, event, 0, owner);
+}
+
+void mroce_eq_post_result(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
+			  const struct fi_eq_entry *entry, int err)
+{
+	if (err)
+		event->error = (struct fi_eq_err_entry){.fid = entry->fid,
+							.context = entry->context,
+							.data = entry->data,
+							.err = err};
+	else
+		append(event, entry, sizeof(*entry));
+	event->least_size = event->size;
+	post(eq, event, type, entry->fid);
+}
+
+struct event_read {
+	struct mroce_eq *eq;
+	uint32_t type;
+	void *buffer;
+	size_t size;
+	uint64_t flags;
+};
+
+static ssize_t take(struct event_read *read, struct mroce_event *event)
+{
+	size_t size = MROCE_MIN(read->size, event->size);
+
+	if (event->error.err)
+		return -FI_EAVAIL;
+	if (size < event->least_size)
+		return -FI_ETOOSMALL;
+	read->type = event->type;
+	memcpy(read->buffer, event->bytes, size);
+	if (!(read->flags & FI_PEEK)) {
+		event->info = NULL;
+		discard(event);
+	}
+	return (ssize_t)size;
+}
+
+/* Connections advance on their devices' threads, so there is nothing to drive here. */
+static ssize_t attempt_read(void *context, bool arm)
+{
+	struct event_read *read = context;
+	struct mroce_event *event;
+	ssize_t ret = -FI_EAGAIN;
+
+	pthread_mutex_lock(&read->eq->lock);
+	event = first_event(read->eq);
+	if (event)
+		ret = take(read, event);
+	else if (arm)
+		mroce_wait_arm(&read->eq->wait);
+	pthread_mutex_unlock(&read->eq->lock);
+	return ret;
+}
+
+static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size, int timeout,
+			uint64_t flags)
+{
+	struct event_read read = {
+		.eq = eq_of(&fid->fid), .buffer = buffer, .size = size, .flags = flags};
+	ssize_t ret = mroce_wait_for(&read.eq->wait, timeout, attempt_read, &read);
+
+	if (ret >= 0 && type)
+		*type = read.type;
+	return ret == -FI_ETIMEDOUT ? -FI_EAGAIN : ret;
+}
+
+static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,
+		       uint64_t flags)
+{
+	return eq_sread(fid, type, buffer, size, 0, flags);
+}
+
+static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *error, uint64_t flags)
+{
+	struct mroce_eq *eq = eq_of(&fid->fid);
+	struct mroce_event *event;
+	ssize_t ret = -FI_EAGAIN;
+
+	pthread_mutex_lock(&eq->lock);
+	event = first_event(eq);
+	if (event && event->error.err) {
+		memcpy(error, &event->error, offsetof(struct fi_eq_err_entry, err_data));
+		memcpy(eq->err_data, event->bytes, event->size);
+		mroce_error_data(eq->fabric->fid.api_version, eq->err_data, event->size,
+				 error->prov_errno != MROCE_REJECTED, &error->err_data,
+				 &error->err_data_size);
+		if (!(flags & FI_PEEK))
+			discard(event);
+		ret = sizeof(*error);
+	}
+	pthread_mutex_unlock(&eq->lock);
+	return ret;
+}
+
+static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, size_t size,
+			uint64_t flags)
+{
+	struct mroce_eq *eq = eq_of(&fid->fid);
+	struct mroce_event *event;
+
+	if (flags)
+		return -FI_EBADFLAGS;
+	if (!eq->writable || !buffer || size > INT32_MAX)
+		return -FI_EINVAL;
+	event = calloc(1, sizeof(*event) + size);
+	if (!event)
+		return -FI_ENOMEM;
+	append(event, buffer, size);
+	event->least_size = size;
+	post(eq, event, type, NULL);
+	return (ssize_t)size;
+}
+
+bool mroce_eq_check(struct fid *fid, bool arm)
+{
+	struct mroce_eq *eq = eq_of(fid);
+	bool ready;
+
+	pthread_mutex_lock(&eq->lock);
+	ready = !mroce_list_empty(&eq->events);
+	if (!ready && arm)
+		mroce_wait_arm(&eq->wait);
+	pthread_mutex_unlock(&eq->lock);
+	return ready;
+}
+
+static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *err_data,
+			       char *buffer, size_t size)
+{
+	(void)fid;
+	return mroce_error_text(prov_errno, err_data, buffer, size);
+}
+
+static int eq_control(struct fid *fid, int command, void *arg)
+{
+	return mroce_wait_control(&eq_of(fid)->wait, command, arg);
+}
+
+static int eq_close(struct fid *fid)
+{
+	struct mroce_eq *eq = eq_of(fid);
+
+	if (eq->refs)
+		return -FI_EBUSY;
+	mroce_wait_destroy(&eq->wait);
+	mroce_list_for_each (&eq->events, event, struct mroce_event, link)
+		discard(event);
+	pthread_mutex_destroy(&eq->lock);
+	eq->fabric->refs--;
+	free(eq);
+	return 0;
+}
+
+static struct fi_ops fid_ops = {
+	.size = sizeof(fid_ops),
+	.close = eq_close,
+	.bind = mroce_no_bind,
+	.control = eq_control,
+	.ops_open = mroce_no_ops_open,
+};
+
+static struct fi_ops_eq eq_ops = {
+	.size = sizeof(eq_ops),
+	.read = eq_read,
+	.readerr = eq_readerr,
+	.write = eq_write,
+	.sread = eq_sread,
+	.strerror = eq_strerror,
+};
+
+int mroce_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **fid,
+		  void *context)
+{
+	struct mroce_eq *eq;
+	int ret;
+
+	if (!attr)
+		return -FI_EINVAL;
+	if (attr->flags & ~(FI_WRITE | FI_AFFINITY))
+		return -FI_EBADFLAGS;
+	eq = calloc(1, sizeof(*eq));
+	if (!eq)
+		return -FI_ENOMEM;
+	eq->fid.fid = (struct fid){FI_CLASS_EQ, context, &fid_ops};
+	eq->fid.ops = &eq_ops;
+	eq->fabric = mroce_fabric_of(fabric);
+	eq->writable = attr->flags & FI_WRITE;
+	pthread_mutex_init(&eq->lock, NULL);
+	mroce_list_init(&eq->events);
+	ret = mroce_wait_init(&eq->wait, attr->wait_obj, attr->wait_set, &eq->fid.fid,
+			      mroce_eq_check);
+	if (ret) {
+		free(eq);
+		return ret;
+	}
+	eq->fabric->refs++;
+	*fid = &eq->fid;
+	return 0;
+}
