@@ -51,8 +51,13 @@ int mroce_datapath_select(const char *name, const struct metaroce_datapath_ops *
 		return 0;
 	}
 	if (!strcasecmp(name, "xdp")) {
+#ifdef HAVE_XDP
+		*ops = &mroce_xdp_datapath;
+		return 0;
+#else
 		mroce_warn(VARIABLE ": this build has no xdp datapath; configure it --with-xdp");
 		return -ENOSYS;
+#endif
 	}
 	mroce_warn(VARIABLE " is \"%s\", but takes udp, xdp, or a plug-in's path with a / in it",
 		   name);

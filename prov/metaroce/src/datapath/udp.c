@@ -14,7 +14,7 @@
 
 #define ENTROPY_MAX 4096
 
-static int poll_on(int set, int fd, void *data)
+int mroce_udp_poll_on(int set, int fd, void *data)
 {
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = data};
 
@@ -28,6 +28,16 @@ static void poll_off(const struct mroce_udp *udp, int set, int fd)
 		epoll_ctl(set, EPOLL_CTL_DEL, fd, NULL);
 }
 
+static int compare_ips(const void *a, const void *b)
+{
+	return memcmp(a, b, 16);
+}
+
+bool mroce_udp_is_local(const struct mroce_udp *udp, const uint8_t ip[16])
+{
+	return bsearch(ip, udp->local_ips, udp->local_count, 16, compare_ips);
+}
+
 static int arrivals_fd(const struct mroce_udp *udp)
 {
 	return udp->lone ? udp->lone->fd : udp->ready_fd;
@@ -36,7 +46,7 @@ static int arrivals_fd(const struct mroce_udp *udp)
 static int udp_watch(void *datapath)
 {
 	struct mroce_udp *udp = datapath;
-	int error = udp->watched ? 0 : poll_on(udp->watch_fd, arrivals_fd(udp), NULL);
+	int error = udp->watched ? 0 : mroce_udp_poll_on(udp->watch_fd, arrivals_fd(udp), NULL);
 
 	udp->watched = !error;
 	return error ? error : udp->watch_fd;
@@ -103,14 +113,13 @@ static int udp_listen(void *datapath, uint16_t udp_port)
 
 		*receiver = (struct mroce_udp_socket){
 			.fd = -1, .udp_port = udp_port, .port = (uint8_t)i};
-		if (i + 1 < udp->port_count)
-			receiver[1].fd = -1;
 		error = mroce_udp_open_receiver(&udp->ports[i], receiver);
-		if (!error)
-			error = poll_on(udp->ready_fd, receiver->fd, receiver);
 	}
+	for (uint32_t i = 0; i < udp->port_count && !error; i++)
+		error = mroce_udp_poll_on(udp->ready_fd, listener->sockets[i].fd,
+					  &listener->sockets[i]);
 	if (!error && udp->lone)
-		error = poll_on(udp->ready_fd, udp->lone->fd, udp->lone);
+		error = mroce_udp_poll_on(udp->ready_fd, udp->lone->fd, udp->lone);
 	if (error) {
 		close_listener(udp, listener);
 		return error;
@@ -177,7 +186,7 @@ static int survey_host(struct mroce_udp *udp)
 	if (udp->local_ips) {
 		for (int i = 0; i < count; i++)
 			memcpy(udp->local_ips[udp->local_count++], host[i].port.ip, 16);
-		qsort(udp->local_ips, udp->local_count, 16, mroce_udp_compare_ips);
+		qsort(udp->local_ips, udp->local_count, 16, compare_ips);
 	}
 	for (uint32_t i = 0; i < udp->port_count; i++)
 		udp->ports[i].pinned = needs_pin(udp, &udp->ports[i].netif, host, count);

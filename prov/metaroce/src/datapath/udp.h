@@ -86,6 +86,12 @@ struct mroce_udp_support {
 	uint64_t rx_buffer_bytes;
 };
 
+/* udp.c */
+/* Adds fd to an epoll set, for input. Returns a negative errno. */
+int mroce_udp_poll_on(int set, int fd, void *data);
+/* Whether the host had this address when the datapath opened. */
+bool mroce_udp_is_local(const struct mroce_udp *udp, const uint8_t ip[16]);
+
 /* udp_socket.c. These return a negative errno. */
 int mroce_udp_probe(bool v4, struct mroce_udp_support *support);
 int mroce_udp_open_receiver(const struct mroce_udp_port *port, struct mroce_udp_socket *receiver);
@@ -95,7 +101,6 @@ void mroce_udp_close_senders(struct mroce_udp_port *port);
 int mroce_udp_set_tclass(const struct mroce_udp_port *port, int fd, uint8_t tclass);
 
 /* udp_send.c */
-int mroce_udp_compare_ips(const void *a, const void *b);
 size_t mroce_udp_send(void *datapath, const struct metaroce_burst *bursts, size_t count);
 
 /* udp_receive.c */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "datapath/udp.h"
@@ -20,17 +19,11 @@ struct message {
 	_Alignas(struct cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))];
 };
 
-int mroce_udp_compare_ips(const void *a, const void *b)
-{
-	return memcmp(a, b, 16);
-}
-
 static struct mroce_udp_socket *sender_for(const struct mroce_udp *udp,
 					   const struct mroce_udp_port *port,
 					   const struct metaroce_burst *burst)
 {
-	if (port->pinned && bsearch(burst->dst.ip, udp->local_ips, udp->local_count,
-				    sizeof(*udp->local_ips), mroce_udp_compare_ips))
+	if (port->pinned && mroce_udp_is_local(udp, burst->dst.ip))
 		return &port->senders[udp->entropy_count];
 	return &port->senders[burst->entropy % udp->entropy_count];
 }

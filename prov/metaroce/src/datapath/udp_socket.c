@@ -5,7 +5,6 @@
 #include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -126,7 +125,6 @@ static int configure_sender(const struct mroce_udp_port *port, int fd, bool pinn
 static int add_sender(struct mroce_udp *udp, struct mroce_udp_port *port, uint16_t udp_port)
 {
 	struct mroce_udp_socket *sender = &port->senders[port->sender_count];
-	struct epoll_event event = {.events = EPOLLIN, .data.ptr = sender};
 	int fd = open_socket(port->v4);
 	int error;
 
@@ -136,8 +134,8 @@ static int add_sender(struct mroce_udp *udp, struct mroce_udp_port *port, uint16
 	if (!error)
 		error = configure_sender(port, fd,
 					 port->pinned && port->sender_count < udp->entropy_count);
-	if (!error && epoll_ctl(udp->watch_fd, EPOLL_CTL_ADD, fd, &event))
-		error = -errno;
+	if (!error)
+		error = mroce_udp_poll_on(udp->watch_fd, fd, sender);
 	if (error) {
 		close(fd);
 		return error;

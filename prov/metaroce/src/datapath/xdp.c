@@ -1,0 +1,380 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The xdp datapath: AF_XDP sockets, on top of a udp datapath that does what needs the kernel. That
+ * one reserves the UDP ports, collects ICMP errors, reaches this host's own addresses, and sends
+ * while a neighbour is being resolved.
+ */
+#include <errno.h>
+#include <linux/ethtool.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "datapath/netif.h"
+#include "datapath/udp.h"
+#include "datapath/xdp_frame.h"
+#include "datapath/xdp_nexthop.h"
+#include "datapath/xdp_program.h"
+#include "datapath/xdp_queue.h"
+#include "util/iov.h"
+#include "wire/packet.h"
+
+/* Past this, drivers spread a packet over several buffers. */
+#define SINGLE_BUFFER_MTU 3000
+#define CHAIN_BYTES ((size_t)MROCE_XDP_CHAIN_MAX * MROCE_XDP_FRAME_SIZE)
+#define JOIN_BYTES (3 * CHAIN_BYTES)
+/* Under load, the kernel's sockets get every so many receives. */
+#define KERNEL_TURN 32
+
+struct port {
+	uint8_t mac[ETH_ALEN];
+	struct mroce_xdp_program program;
+	struct mroce_nexthops *nexthops;
+	uint32_t rx_frames;
+	/* One for each receive queue; the first also sends. */
+	uint32_t queue_count;
+	uint32_t next_queue;
+	struct mroce_xdp_queue *queues;
+};
+
+struct xdp {
+	struct mroce_udp *udp;
+	int watch_fd;
+	unsigned int turn;
+	uint32_t next_port;
+	uint32_t port_count;
+	struct port ports[METAROCE_MAX_PORTS];
+	/* Packets that came in several frames are joined here. */
+	size_t joined;
+	uint8_t join[JOIN_BYTES];
+};
+
+/* The slices of a burst's list, taken in order. */
+struct cursor {
+	const struct iovec *iov;
+	size_t offset;
+};
+
+static void gather(struct cursor *from, const struct iovec *pieces, size_t count, size_t offset,
+		   size_t length)
+{
+	while (length) {
+		size_t step = MROCE_MIN(length, from->iov->iov_len - from->offset);
+
+		if (step)
+			mroce_iov_write(pieces, count, offset,
+					(uint8_t *)from->iov->iov_base + from->offset, step);
+		offset += step;
+		length -= step;
+		from->offset += step;
+		if (from->offset == from->iov->iov_len)
+			*from = (struct cursor){from->iov + 1, 0};
+	}
+}
+
+static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
+{
+	const struct mroce_udp_port *kernel = &xdp->udp->ports[burst->port];
+	size_t headers = kernel->v4 ? MROCE_FRAME_HEADER_V4 : MROCE_FRAME_HEADER_V6;
+	struct mroce_frame frame = {.dst = burst->dst, .tclass = burst->tclass};
+	struct port *port = &xdp->ports[burst->port];
+	struct cursor cursor = {burst->iov, 0};
+	size_t left = burst->length;
+	const uint8_t *mac = NULL;
+
+	/* The kernel reports a datagram that is too long, and one to this host is its own. */
+	if (headers + burst->segment_size <= ETH_HLEN + kernel->netif.link_mtu &&
+	    !mroce_udp_is_local(xdp->udp, burst->dst.ip))
+		mac = mroce_nexthops_find(port->nexthops, burst->dst.ip);
+	if (!mac) {
+		mroce_xdp_queue_flush(port->queues);
+		return mroce_udp_send(xdp->udp, burst, 1);
+	}
+	memcpy(frame.dst_mac, mac, ETH_ALEN);
+	memcpy(frame.src_mac, port->mac, ETH_ALEN);
+	memcpy(frame.src.ip, kernel->netif.ip, sizeof(frame.src.ip));
+	frame.src.udp_port = kernel->senders[burst->entropy % xdp->udp->entropy_count].udp_port;
+	for (size_t sent = 0; sent < burst->packet_count; sent++) {
+		size_t length = MROCE_MIN(left, burst->segment_size);
+		struct iovec pieces[MROCE_XDP_CHAIN_MAX];
+		size_t count = mroce_xdp_queue_stage(port->queues, headers + length, pieces);
+
+		if (!count)
+			return burst->packet_count - sent;
+		gather(&cursor, pieces, count, headers, length);
+		mroce_frame_seal(&frame, pieces, count);
+		left -= length;
+	}
+	return 0;
+}
+
+static void flush(struct xdp *xdp)
+{
+	for (uint32_t i = 0; i < xdp->port_count; i++)
+		mroce_xdp_queue_flush(xdp->ports[i].queues);
+}
+
+static size_t xdp_send(void *datapath, const struct metaroce_burst *bursts, size_t count)
+{
+	size_t dropped = 0;
+
+	for (size_t i = 0; i < count; i++)
+		dropped += send_burst(datapath, &bursts[i]);
+	flush(datapath);
+	return dropped;
+}
+
+static size_t read_queue(struct xdp *xdp, struct mroce_xdp_queue *queue, uint8_t port,
+			 struct metaroce_arrival *arrivals, size_t room)
+{
+	struct iovec pieces[MROCE_XDP_CHAIN_MAX];
+	size_t got = 0;
+
+	mroce_xdp_queue_recycle(queue);
+	while (got < room && xdp->joined + CHAIN_BYTES <= JOIN_BYTES) {
+		size_t count = mroce_xdp_queue_take(queue, pieces);
+		uint8_t *bytes = xdp->join + xdp->joined;
+		size_t length;
+
+		if (!count)
+			break;
+		if (count == 1)
+			bytes = pieces->iov_base;
+		length = count == 1 ? pieces->iov_len
+				    : mroce_iov_read(pieces, count, 0, bytes, CHAIN_BYTES);
+		if (!mroce_frame_parse(bytes, length, &arrivals[got]))
+			continue;
+		arrivals[got++].port = port;
+		xdp->joined += count == 1 ? 0 : length;
+	}
+	return got;
+}
+
+/* Each call starts at another port and queue, so that none starves. */
+static size_t read_queues(struct xdp *xdp, struct metaroce_arrival *arrivals, size_t count)
+{
+	size_t got = 0;
+
+	xdp->joined = 0;
+	for (uint32_t i = 0; i < xdp->port_count; i++) {
+		uint32_t index = (xdp->next_port + i) % xdp->port_count;
+		struct port *port = &xdp->ports[index];
+
+		for (uint32_t j = 0; j < port->queue_count; j++)
+			got += read_queue(xdp,
+					  &port->queues[(port->next_queue + j) % port->queue_count],
+					  (uint8_t)index, arrivals + got, count - got);
+		port->next_queue += !i;
+	}
+	xdp->next_port++;
+	return got;
+}
+
+static size_t xdp_receive(void *datapath, struct metaroce_arrival *arrivals, size_t count)
+{
+	struct xdp *xdp = datapath;
+	bool kernel_first = ++xdp->turn % KERNEL_TURN == 0;
+	size_t got = kernel_first ? mroce_udp_receive(xdp->udp, arrivals, count) : 0;
+
+	got += read_queues(xdp, arrivals + got, count - got);
+	if (got)
+		return got;
+	flush(xdp);
+	return kernel_first ? 0 : mroce_udp_receive(xdp->udp, arrivals, count);
+}
+
+static size_t xdp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t count)
+{
+	return mroce_udp_bounces(((struct xdp *)datapath)->udp, bounces, count);
+}
+
+static int xdp_watch(void *datapath)
+{
+	struct xdp *xdp = datapath;
+	int fd = mroce_udp_datapath.watch(xdp->udp);
+
+	return fd < 0 ? fd : xdp->watch_fd;
+}
+
+static void xdp_unwatch(void *datapath)
+{
+	mroce_udp_datapath.unwatch(((struct xdp *)datapath)->udp);
+}
+
+static void xdp_unlisten(void *datapath, uint16_t udp_port)
+{
+	struct xdp *xdp = datapath;
+
+	/* A forked child shares its parent's maps. */
+	for (uint32_t i = 0; i < xdp->port_count && getpid() == xdp->udp->owner; i++)
+		mroce_xdp_program_unlisten(&xdp->ports[i].program, udp_port);
+	mroce_udp_datapath.unlisten(xdp->udp, udp_port);
+}
+
+static int xdp_listen(void *datapath, uint16_t udp_port)
+{
+	struct xdp *xdp = datapath;
+	int error = mroce_udp_datapath.listen(xdp->udp, udp_port);
+
+	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
+		error = mroce_xdp_program_listen(&xdp->ports[i].program, udp_port);
+		if (error)
+			xdp_unlisten(xdp, udp_port);
+	}
+	return error;
+}
+
+static void xdp_close(void *datapath)
+{
+	struct xdp *xdp = datapath;
+
+	for (struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
+		mroce_xdp_program_close(&port->program, getpid() == xdp->udp->owner);
+		for (uint32_t i = 0; port->queues && i < port->queue_count; i++)
+			mroce_xdp_queue_close(&port->queues[i]);
+		free(port->queues);
+		mroce_nexthops_close(port->nexthops);
+	}
+	if (xdp->watch_fd >= 0)
+		close(xdp->watch_fd);
+	mroce_udp_datapath.close(xdp->udp);
+	free(xdp);
+}
+
+static int inspect(struct port *port, const struct mroce_udp_port *kernel, mroce_log_fn *log)
+{
+	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	const char *name = kernel->netif.name;
+	struct ifreq request = {0};
+
+	memcpy(request.ifr_name, name, sizeof(request.ifr_name));
+	if (ioctl(kernel->senders->fd, SIOCGIFHWADDR, &request) ||
+	    request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+		return mroce_datapath_fail(log, -EOPNOTSUPP, "xdp: %s is no Ethernet interface",
+					   name);
+	memcpy(port->mac, request.ifr_hwaddr.sa_data, ETH_ALEN);
+	mroce_netif_ethtool(name, &channels);
+	port->queue_count = MROCE_MAX(channels.rx_count + channels.combined_count, 1);
+	/* The frames are locked in memory. */
+	port->rx_frames = port->queue_count > 4 ? 1024 : 2048;
+	return 0;
+}
+
+static int open_queues(struct xdp *xdp, struct port *port, struct mroce_xdp_queue_attr *attr)
+{
+	int error = 0;
+
+	port->queues = calloc(port->queue_count, sizeof(*port->queues));
+	if (!port->queues)
+		return -ENOMEM;
+	for (attr->index = 0; attr->index < port->queue_count && !error; attr->index++) {
+		struct mroce_xdp_queue *queue = &port->queues[attr->index];
+
+		attr->sends = !attr->index;
+		error = mroce_xdp_queue_open(queue, attr);
+		if (!error)
+			error = mroce_xdp_program_add_socket(&port->program, attr->index,
+							     queue->fd);
+		if (!error)
+			error = mroce_udp_poll_on(xdp->watch_fd, queue->fd, NULL);
+	}
+	return error;
+}
+
+static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_port *kernel)
+{
+	struct mroce_xdp_queue_attr attr = {.interface = kernel->netif.name,
+					    .multi_buffer =
+						    kernel->netif.link_mtu > SINGLE_BUFFER_MTU};
+	mroce_log_fn *log = xdp->udp->log;
+	int error = inspect(port, kernel, log);
+
+	if (!error)
+		error = mroce_xdp_program_open(&port->program, &kernel->netif, port->queue_count,
+					       attr.multi_buffer, log);
+	if (error)
+		return error;
+	xdp->port_count++;
+	attr.rx_frames = port->rx_frames;
+	error = open_queues(xdp, port, &attr);
+	if (!error)
+		error = mroce_nexthops_open(&kernel->netif, kernel->pinned, &port->nexthops);
+	if (error)
+		mroce_datapath_fail(
+			log, error,
+			"xdp: cannot open AF_XDP sockets on %s; they need free queues, "
+			"CAP_NET_RAW, locked memory (ulimit -l), and Linux 6.6 for jumbo "
+			"frames",
+			attr.interface);
+	return error;
+}
+
+static int construct(struct xdp *xdp)
+{
+	int error;
+
+	xdp->watch_fd = epoll_create1(EPOLL_CLOEXEC);
+	error = xdp->watch_fd < 0 ? -errno
+				  : mroce_udp_poll_on(xdp->watch_fd, xdp->udp->watch_fd, NULL);
+	for (uint32_t i = 0; i < xdp->udp->port_count && !error; i++)
+		error = open_port(xdp, &xdp->ports[i], &xdp->udp->ports[i]);
+	return error;
+}
+
+static void describe(const struct xdp *xdp, struct metaroce_datapath_caps *caps)
+{
+	unsigned int zero_copy = 0;
+	unsigned int queues = 0;
+
+	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
+		/* The smallest full packets take a frame each; this host's come by the kernel. */
+		caps->rx_buffer_bytes =
+			MROCE_MIN(caps->rx_buffer_bytes, (uint64_t)port->rx_frames * MROCE_MTU_MIN);
+		for (uint32_t i = 0; i < port->queue_count; i++, queues++)
+			zero_copy += port->queues[i].zero_copy;
+	}
+	snprintf(caps->description, sizeof(caps->description),
+		 "AF_XDP, queues with zero copy %u, in copy mode %u", zero_copy,
+		 queues - zero_copy);
+}
+
+static int xdp_open(const struct metaroce_datapath_attr *attr, struct metaroce_datapath_caps *caps,
+		    void **datapath)
+{
+	struct xdp *xdp = calloc(1, sizeof(*xdp));
+	void *udp = NULL;
+	int error = xdp ? mroce_udp_datapath.open(attr, caps, &udp) : -ENOMEM;
+
+	if (error) {
+		free(xdp);
+		return error;
+	}
+	xdp->udp = udp;
+	error = construct(xdp);
+	if (error) {
+		xdp_close(xdp);
+		return error;
+	}
+	describe(xdp, caps);
+	*datapath = xdp;
+	return 0;
+}
+
+const struct metaroce_datapath_ops mroce_xdp_datapath = {
+	.version = METAROCE_DATAPATH_VERSION,
+	.name = "xdp",
+	.open = xdp_open,
+	.close = xdp_close,
+	.listen = xdp_listen,
+	.unlisten = xdp_unlisten,
+	.send = xdp_send,
+	.receive = xdp_receive,
+	.bounces = xdp_bounces,
+	.watch = xdp_watch,
+	.unwatch = xdp_unwatch,
+};

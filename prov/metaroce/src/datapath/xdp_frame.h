@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The Ethernet, IP and UDP headers that the xdp datapath writes and reads in the kernel's place. */
+#ifndef MROCE_XDP_FRAME_H
+#define MROCE_XDP_FRAME_H
+
+#include <metaroce/datapath.h>
+#include <net/ethernet.h>
+
+#include "util/base.h"
+
+#define MROCE_FRAME_HEADER_V4 (ETH_HLEN + 20 + 8)
+#define MROCE_FRAME_HEADER_V6 (ETH_HLEN + 40 + 8)
+
+struct mroce_frame {
+	uint8_t dst_mac[ETH_ALEN];
+	uint8_t src_mac[ETH_ALEN];
+	struct metaroce_addr src;
+	struct metaroce_addr dst;
+	uint8_t tclass;
+};
+
+/* Fills in the headers at the start of pieces, which the payload follows. All but the last are
+ * even. */
+void mroce_frame_seal(const struct mroce_frame *frame, const struct iovec *pieces, size_t count);
+/*
+ * Describes a UDP frame with no IP options, but for arrival->port; false if it is malformed. The
+ * UDP checksum is left unchecked: the mCRC covers the payload, and a virtual link never fills it
+ * in.
+ */
+bool mroce_frame_parse(const uint8_t *bytes, size_t length, struct metaroce_arrival *arrival);
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The Ethernet address that leads to an IP address, cached from the kernel's tables. */
+#ifndef MROCE_XDP_NEXTHOP_H
+#define MROCE_XDP_NEXTHOP_H
+
+#include <metaroce/datapath.h>
+
+#include "util/base.h"
+
+struct mroce_nexthops;
+
+/* pinned: consider only the routes through the port's own interface. Returns a negative errno. */
+int mroce_nexthops_open(const struct metaroce_port *port, bool pinned,
+			struct mroce_nexthops **nexthops);
+/* nexthops may be NULL. */
+void mroce_nexthops_close(struct mroce_nexthops *nexthops);
+/*
+ * Returns the address, at most a second out of date. NULL means that the kernel must send this
+ * packet: the destination is local or lies behind another interface, or the kernel needs to see
+ * traffic in order to resolve or confirm the neighbour.
+ */
+const uint8_t *mroce_nexthops_find(struct mroce_nexthops *nexthops, const uint8_t ip[16]);
+
+#endif
