@@ -2,8 +2,8 @@
 /*
  * The datapath interface: how a MetaRoCE device moves UDP datagrams. See metaroce_datapath(7).
  *
- * The device serialises every call on one datapath. No call may block, print or exit. Functions
- * that can fail return a negative errno.
+ * The device serialises every call on one datapath. No call may print or exit, and none but open
+ * may block. Functions that can fail return a negative errno.
  */
 #ifndef METAROCE_DATAPATH_H
 #define METAROCE_DATAPATH_H
@@ -79,7 +79,10 @@ struct metaroce_burst {
 	const struct iovec *iov;
 };
 
-/* Received datagrams, laid out as in a burst. data is valid until the next receive or close. */
+/*
+ * Received datagrams, laid out as in a burst; segment_size is at least 1, even if length is 0.
+ * data is valid until the next receive or close.
+ */
 struct metaroce_arrival {
 	struct metaroce_addr src;
 	uint8_t port;
@@ -91,7 +94,7 @@ struct metaroce_arrival {
 	const uint8_t *data;
 };
 
-/* An ICMP or local error about an earlier datagram. */
+/* An ICMP or local error about an earlier datagram. dst.udp_port is 0 if it is unknown. */
 struct metaroce_bounce {
 	struct metaroce_addr dst;
 	uint8_t port;
@@ -118,21 +121,22 @@ struct metaroce_datapath_ops {
 	 * not affect the others. Returns the number of datagrams dropped.
 	 */
 	size_t (*send)(void *datapath, const struct metaroce_burst *bursts, size_t count);
-	/* Returns how many arrivals it filled; 0 only if none waits. */
+	/* Returns how many arrivals it filled. More may wait, unless that is 0. */
 	size_t (*receive)(void *datapath, struct metaroce_arrival *arrivals, size_t count);
 	/* Returns how many bounces it filled. Called seldom, so it may cost a system call. */
 	size_t (*bounces)(void *datapath, struct metaroce_bounce *bounces, size_t count);
 	/*
 	 * Returns a descriptor, always the same, that polls readable while receive or bounces has
 	 * something to return. It need only do so from this call until the next unwatch, so that
-	 * a busy-polling device pays nothing for wake-ups.
+	 * a busy-polling device pays nothing for wake-ups. Either call may be repeated.
 	 */
 	int (*watch)(void *datapath);
 	void (*unwatch)(void *datapath);
 };
 
 /* The one symbol that a plug-in exports. Returns NULL if it cannot serve this version. */
-const struct metaroce_datapath_ops *metaroce_datapath_entry(uint32_t version);
+__attribute__((visibility("default"))) const struct metaroce_datapath_ops *
+metaroce_datapath_entry(uint32_t version);
 
 #ifdef __cplusplus
 }

@@ -31,7 +31,8 @@ static void unbind(struct mroce_xdp_queue *queue)
 /* With neither XDP_COPY nor XDP_ZEROCOPY, the kernel copies only if the driver needs it to. */
 static int bind_queue(struct mroce_xdp_queue *queue, const struct mroce_xdp_queue_attr *attr)
 {
-	const struct xsk_umem_config memory = {.fill_size = attr->rx_frames,
+	/* The fill ring always has room, however late the kernel says what it has consumed. */
+	const struct xsk_umem_config memory = {.fill_size = 2 * attr->rx_frames,
 					       .comp_size = MROCE_XDP_TX_FRAMES,
 					       .frame_size = MROCE_XDP_FRAME_SIZE};
 	const struct xsk_socket_config rings = {
@@ -109,12 +110,17 @@ size_t mroce_xdp_queue_take(struct mroce_xdp_queue *queue, struct iovec pieces[M
 
 	/* The kernel publishes a packet's frames together. */
 	while (xsk_ring_cons__peek(&queue->rx, 1, &index)) {
-		const struct xdp_desc *frame = xsk_ring_cons__rx_desc(&queue->rx, index);
+		struct xdp_desc frame = *xsk_ring_cons__rx_desc(&queue->rx, index);
 
+		xsk_ring_cons__release(&queue->rx, 1);
+		/* The kernel does not see it there until it is recycled. */
+		xsk_ring_prod__reserve(&queue->fill, 1, &index);
+		*xsk_ring_prod__fill_addr(&queue->fill, index) =
+			frame.addr & ~(uint64_t)(MROCE_XDP_FRAME_SIZE - 1);
 		queue->held++;
 		if (count < MROCE_XDP_CHAIN_MAX)
-			pieces[count++] = (struct iovec){queue->frames + frame->addr, frame->len};
-		if (!(frame->options & XDP_PKT_CONTD))
+			pieces[count++] = (struct iovec){queue->frames + frame.addr, frame.len};
+		if (!(frame.options & XDP_PKT_CONTD))
 			break;
 	}
 	return count;
@@ -122,19 +128,9 @@ size_t mroce_xdp_queue_take(struct mroce_xdp_queue *queue, struct iovec pieces[M
 
 void mroce_xdp_queue_recycle(struct mroce_xdp_queue *queue)
 {
-	uint32_t from = queue->rx.cached_cons - queue->held;
-	uint32_t to;
-
-	/* There is room as soon as the kernel has published what it consumed. */
-	if (queue->held && xsk_ring_prod__reserve(&queue->fill, queue->held, &to)) {
-		for (uint32_t i = 0; i < queue->held; i++)
-			*xsk_ring_prod__fill_addr(&queue->fill, to + i) =
-				xsk_ring_cons__rx_desc(&queue->rx, from + i)->addr &
-				~(uint64_t)(MROCE_XDP_FRAME_SIZE - 1);
-		xsk_ring_cons__release(&queue->rx, queue->held);
+	if (queue->held)
 		xsk_ring_prod__submit(&queue->fill, queue->held);
-		queue->held = 0;
-	}
+	queue->held = 0;
 	if (xsk_ring_prod__needs_wakeup(&queue->fill))
 		recv(queue->fd, NULL, 0, MSG_DONTWAIT);
 }
