@@ -76,15 +76,14 @@ static void set_lone(struct mroce_udp *udp, struct mroce_udp_socket *lone)
 
 static void find_lone(struct mroce_udp *udp)
 {
-	struct mroce_udp_listener *first =
-		mroce_list_first(&udp->listeners, struct mroce_udp_listener, node);
-
-	if (!udp->lone && udp->port_count == 1 && first && first->node.next == &udp->listeners)
-		set_lone(udp, first->sockets);
+	if (!udp->lone && udp->port_count == 1 && udp->listeners && !udp->listeners->next)
+		set_lone(udp, udp->listeners->sockets);
 }
 
-static void close_listener(struct mroce_udp *udp, struct mroce_udp_listener *listener)
+static void close_listener(struct mroce_udp *udp, struct mroce_udp_listener **link)
 {
+	struct mroce_udp_listener *listener = *link;
+
 	if (udp->lone == listener->sockets)
 		set_lone(udp, NULL);
 	for (uint32_t i = 0; i < udp->port_count && listener->sockets[i].fd >= 0; i++) {
@@ -92,7 +91,7 @@ static void close_listener(struct mroce_udp *udp, struct mroce_udp_listener *lis
 		poll_off(udp, udp->ready_fd, listener->sockets[i].fd);
 		close(listener->sockets[i].fd);
 	}
-	mroce_list_remove(&listener->node);
+	*link = listener->next;
 	free(listener);
 }
 
@@ -107,7 +106,8 @@ static int udp_listen(void *datapath, uint16_t udp_port)
 	listener = malloc(sizeof(*listener));
 	if (!listener)
 		return -ENOMEM;
-	mroce_list_append(&udp->listeners, &listener->node);
+	listener->next = udp->listeners;
+	udp->listeners = listener;
 	for (uint32_t i = 0; i < udp->port_count && !error; i++) {
 		struct mroce_udp_socket *receiver = &listener->sockets[i];
 
@@ -121,7 +121,7 @@ static int udp_listen(void *datapath, uint16_t udp_port)
 	if (!error && udp->lone)
 		error = mroce_udp_poll_on(udp->ready_fd, udp->lone->fd, udp->lone);
 	if (error) {
-		close_listener(udp, listener);
+		close_listener(udp, &udp->listeners);
 		return error;
 	}
 	if (udp->lone)
@@ -237,7 +237,6 @@ static int udp_open(const struct metaroce_datapath_attr *attr, struct metaroce_d
 	udp->owner = getpid();
 	udp->port_count = attr->port_count;
 	udp->entropy_count = MROCE_CLAMP(attr->entropy_count, 1, ENTROPY_MAX);
-	mroce_list_init(&udp->listeners);
 	for (uint32_t i = 0; i < udp->port_count; i++) {
 		udp->ports[i].netif = attr->ports[i];
 		udp->ports[i].v4 = mroce_ip_is_v4(attr->ports[i].ip);

@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 #include "datapath/builtin.h"
-#include "util/list.h"
+#include "util/base.h"
 
 /* The kernel's limit on a GSO send, and a length that stays under 64 KiB with every header. */
 #define MROCE_UDP_BURST_PACKETS 64
@@ -43,7 +43,7 @@ struct mroce_udp_port {
 };
 
 struct mroce_udp_listener {
-	struct mroce_list node;
+	struct mroce_udp_listener *next;
 	struct mroce_udp_socket sockets[METAROCE_MAX_PORTS];
 };
 
@@ -64,7 +64,7 @@ struct mroce_udp {
 	uint8_t (*local_ips)[16];
 	size_t local_count;
 
-	struct mroce_list listeners;
+	struct mroce_udp_listener *listeners;
 	/* The only receiving socket, which is read directly; or NULL, and ready_fd has them all. */
 	struct mroce_udp_socket *lone;
 	int ready_fd;

@@ -82,16 +82,16 @@ static int send_message(int fd, const struct msghdr *header)
 	return error;
 }
 
-static size_t send_singly(int fd, struct msghdr *header, const struct metaroce_burst *burst)
+static size_t send_singly(int fd, struct msghdr header, const struct metaroce_burst *burst)
 {
 	struct iovec slice[UIO_MAXIOV];
 	size_t dropped = 0;
 
-	header->msg_iov = slice;
+	header.msg_iov = slice;
 	for (size_t offset = 0; offset < burst->length; offset += burst->segment_size) {
-		header->msg_iovlen = mroce_iov_slice(burst->iov, burst->iov_count, offset,
-						     burst->segment_size, slice);
-		dropped += send_message(fd, header) != 0;
+		header.msg_iovlen = mroce_iov_slice(burst->iov, burst->iov_count, offset,
+						    burst->segment_size, slice);
+		dropped += send_message(fd, &header) != 0;
 	}
 	return dropped;
 }
@@ -111,7 +111,7 @@ static size_t send_segments(const struct mroce_udp *udp, struct mroce_udp_port *
 
 	/* The route or the driver refuses GSO, if the same datagrams all pass one by one. */
 	message->header.msg_controllen = plain;
-	dropped = send_singly(fd, &message->header, burst);
+	dropped = send_singly(fd, message->header, burst);
 	if (!dropped) {
 		port->gso = false;
 		mroce_datapath_fail(udp->log, -error, "udp: %s refuses GSO, so it will be slower",
@@ -140,7 +140,7 @@ static size_t send_burst(struct mroce_udp *udp, const struct metaroce_burst *bur
 		return send_message(sender->fd, &message.header) != 0;
 	if (port->gso)
 		return send_segments(udp, port, sender->fd, &message, burst);
-	return send_singly(sender->fd, &message.header, burst);
+	return send_singly(sender->fd, message.header, burst);
 }
 
 size_t mroce_udp_send(void *datapath, const struct metaroce_burst *bursts, size_t count)

@@ -117,11 +117,11 @@ CONTRACT_BOTH(a_datagram_past_the_mtu_is_dropped_alone_and_never_fragmented)
 
 CONTRACT(each_entropy_has_a_source_port_of_its_own)
 {
-	uint16_t seen[RIG_ENTROPY];
+	uint16_t seen[RIG_ENTROPY] = {0};
 
 	rig_start(datapath, ip_version, 1);
 	EXPECT_WITHIN(near->caps.entropy_count, 1, RIG_ENTROPY);
-	for (uint16_t i = 0; i < 2 * near->caps.entropy_count; i++) {
+	for (uint32_t i = 0; i < 2 * near->caps.entropy_count; i++) {
 		struct metaroce_burst burst = burst_to(far, 0, 32);
 		uint16_t source;
 

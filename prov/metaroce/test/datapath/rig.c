@@ -170,7 +170,7 @@ void rig_open(void)
 
 void rig_resolve(void)
 {
-	for (uint8_t port = 0; port < rig.planes; port++) {
+	for (unsigned int port = 0; port < rig.planes; port++) {
 		host_pass(&rig.near, &rig.far, port, 8);
 		host_pass(&rig.far, &rig.near, port, 8);
 	}
