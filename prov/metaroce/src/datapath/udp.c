@@ -133,11 +133,12 @@ static int udp_listen(void *datapath, uint16_t udp_port)
 static void udp_unlisten(void *datapath, uint16_t udp_port)
 {
 	struct mroce_udp *udp = datapath;
+	struct mroce_udp_listener **link = &udp->listeners;
 
-	mroce_list_for_each (&udp->listeners, listener, struct mroce_udp_listener, node) {
-		if (listener->sockets[0].udp_port == udp_port)
-			close_listener(udp, listener);
-	}
+	while (*link && (*link)->sockets[0].udp_port != udp_port)
+		link = &(*link)->next;
+	if (*link)
+		close_listener(udp, link);
 	find_lone(udp);
 }
 
@@ -145,8 +146,8 @@ static void udp_close(void *datapath)
 {
 	struct mroce_udp *udp = datapath;
 
-	mroce_list_for_each (&udp->listeners, listener, struct mroce_udp_listener, node)
-		close_listener(udp, listener);
+	while (udp->listeners)
+		close_listener(udp, &udp->listeners);
 	for (uint32_t i = 0; i < udp->port_count; i++) {
 		mroce_udp_close_senders(&udp->ports[i]);
 		free(udp->ports[i].senders);
