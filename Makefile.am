@@ -12,7 +12,7 @@ check_PROGRAMS =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 dist_man_MANS =
-EXTRA_DIST = CONTRIBUTING.md COPYING LICENSES README.md autogen.sh debian docs ruff.toml scripts
+EXTRA_DIST = CONTRIBUTING.md COPYING LICENSES README.md autogen.sh debian docs mypy.ini ruff.toml scripts
 CLEANFILES = cases.count
 
 TESTS =

@@ -72,7 +72,7 @@ static bool measure(struct mroce_bench_run *run, struct mroce_bench_result *resu
 		if (run->received == received)
 			continue;
 		last_arrival = run->now;
-		if (result->bins && (run->now - start) / result->bin < result->bins)
+		if (result->bin && (run->now - start) / result->bin < result->bins)
 			result->timeline[(run->now - start) / result->bin] += run->bytes - bytes;
 	} while (!is_over(run, start));
 
