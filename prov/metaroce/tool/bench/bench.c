@@ -72,6 +72,8 @@ static bool fork_server(const struct mroce_bench_options *options, struct server
 	if (!pid) {
 		struct mroce_bench_control control = control_to(options, "the client", pair[1]);
 
+		/* The terminal's SIGINT is for the client to act on. */
+		signal(SIGINT, SIG_IGN);
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		for (size_t i = 0; i <= index; i++)
 			close(servers->controls[i].fd);

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <malloc.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,8 @@
 #include <unistd.h>
 
 #include "tool/bench/failure.h"
+
+static volatile sig_atomic_t interrupted;
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -76,6 +79,28 @@ void mroce_bench_raise_descriptor_limit(void)
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void note_interrupt(int number)
+{
+	(void)number;
+	interrupted = 1;
+}
+
+void mroce_bench_catch_interrupt(bool catch)
+{
+	static struct sigaction before;
+	struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
+
+	if (catch)
+		sigaction(SIGINT, &action, &before);
+	else
+		sigaction(SIGINT, &before, NULL);
+}
+
+bool mroce_bench_interrupted(void)
+{
+	return interrupted;
 }
 
 uint64_t mroce_bench_wakeups(void)

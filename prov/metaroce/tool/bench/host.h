@@ -13,6 +13,10 @@ bool mroce_bench_pin(uint32_t cpu);
 bool mroce_bench_enter_netns(const char *name);
 void mroce_bench_raise_descriptor_limit(void);
 
+/* While it is caught, one SIGINT only sets a flag, which stays set. */
+void mroce_bench_catch_interrupt(bool catch);
+bool mroce_bench_interrupted(void);
+
 /* Of all this process's threads. */
 uint64_t mroce_bench_cpu_time(void);
 uint64_t mroce_bench_wakeups(void);

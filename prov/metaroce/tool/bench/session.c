@@ -146,6 +146,8 @@ static bool lead_size(const struct mroce_bench_options *options, struct mroce_be
 
 		snprintf(plan->provider, sizeof(plan->provider), "%s", options->providers[turn]);
 		ok = lead_run(options, plan, controls, &results[turn * runs + i / providers]);
+		if (mroce_bench_interrupted() && i + 1 < providers * runs)
+			ok = MROCE_BENCH_FAIL("interrupted between the runs of one result");
 	}
 	if (ok && first)
 		mroce_bench_report_heading(options, ours.test);
@@ -171,6 +173,8 @@ bool mroce_bench_lead(const struct mroce_bench_options *options,
 		}
 		if (!lead_size(options, &plan, controls, i == 0))
 			return false;
+		if (mroce_bench_interrupted())
+			break;
 	}
 	for (size_t i = 0; i < plan.servers; i++) {
 		if (!mroce_bench_control_put(&controls[i], "", 0))

@@ -20,6 +20,8 @@ static uint64_t stream_quota(const struct mroce_bench_plan *plan)
 
 static bool is_over(const struct mroce_bench_run *run, uint64_t start)
 {
+	if (mroce_bench_interrupted())
+		return true;
 	if (run->plan->iterations)
 		return run->received >= run->plan->iterations * run->lane_count;
 	return run->now - start >= run->plan->duration;
@@ -78,6 +80,8 @@ static bool measure(struct mroce_bench_run *run, struct mroce_bench_result *resu
 
 	elapsed = (double)(run->now - start);
 	result->start = start;
+	if (result->bin)
+		result->bins = MROCE_MIN(result->bins, (run->now - start) / result->bin);
 	result->values[MESSAGES] = (double)(run->received - first);
 	result->values[GBPS] = 8 * (double)run->bytes / elapsed;
 	result->values[MPPS] = 1e3 * result->values[MESSAGES] / elapsed;
@@ -124,6 +128,7 @@ static bool drain(struct mroce_bench_run *run)
 static bool receive_stream(struct mroce_bench_run *run, struct mroce_bench_result *result)
 {
 	const struct mroce_bench_plan *plan = run->plan;
+	bool ok;
 
 	if (result->bin) {
 		result->bins = plan->duration / result->bin;
@@ -133,8 +138,13 @@ static bool receive_stream(struct mroce_bench_run *run, struct mroce_bench_resul
 	}
 	if (!mroce_bench_start(run, 0) || !mroce_bench_barrier(run))
 		return false;
-	return (plan->op != MROCE_BENCH_READ || mroce_bench_start(run, stream_quota(plan))) &&
-	       warm_up(run) && measure(run, result) && drain(run);
+	if ((plan->op == MROCE_BENCH_READ && !mroce_bench_start(run, stream_quota(plan))) ||
+	    !warm_up(run))
+		return false;
+	mroce_bench_catch_interrupt(true);
+	ok = measure(run, result);
+	mroce_bench_catch_interrupt(false);
+	return ok && drain(run);
 }
 
 static bool send_stream(struct mroce_bench_run *run)
