@@ -113,6 +113,7 @@ struct mroce_port_state {
 void mroce_engine_query_port(const struct mroce_engine *engine, unsigned int port,
 			     struct mroce_port_state *state);
 struct mroce_counters *mroce_engine_counters(struct mroce_engine *engine);
+struct mroce_qp *mroce_engine_find_qp(const struct mroce_engine *engine, uint32_t number);
 /* Iterates over all QPs: pass NULL for the first; returns NULL after the last. */
 struct mroce_qp *mroce_engine_next_qp(struct mroce_engine *engine, struct mroce_qp *qp);
 

@@ -68,7 +68,7 @@ struct mroce_wr {
 
 	/* The engine's. */
 	struct mroce_list link;
-	uint64_t posted_at;
+	uint64_t started_at;
 	uint32_t packets;
 	uint32_t packets_sent;
 	uint32_t packets_acked;
@@ -102,7 +102,6 @@ struct mroce_region {
 	struct mroce_map_node node;
 	struct mroce_list readers;
 	uint64_t length;
-	uint64_t serial;
 };
 
 #endif

@@ -25,11 +25,12 @@ void mroce_batch_reset(struct mroce_batch *batch)
 	batch->bytes = 0;
 }
 
-bool mroce_batch_has_room(const struct mroce_batch *batch)
+bool mroce_batch_has_room_for(const struct mroce_batch *batch, size_t packets)
 {
-	return batch->burst_count < MROCE_BATCH_BURSTS &&
-	       batch->iov_count + PAYLOAD_IOVS + 2 <= MROCE_BATCH_IOVS &&
-	       batch->scratch_used + MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + TRAILER_MAX <=
+	return batch->burst_count + packets <= MROCE_BATCH_BURSTS &&
+	       batch->iov_count + packets * (PAYLOAD_IOVS + 2) <= MROCE_BATCH_IOVS &&
+	       batch->scratch_used +
+			       packets * (MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + TRAILER_MAX) <=
 		       MROCE_BATCH_SCRATCH;
 }
 

@@ -44,8 +44,14 @@ void mroce_batch_init(struct mroce_batch *batch, const struct mroce_batch_limits
 void mroce_batch_reset(struct mroce_batch *batch);
 /* Whether it holds its limit of bytes, or could not take one more packet of any size. */
 bool mroce_batch_full(const struct mroce_batch *batch);
-/* Whether one more packet of any size fits, whatever the limit on bytes. */
-bool mroce_batch_has_room(const struct mroce_batch *batch);
+/* Whether so many more packets of any size fit, whatever the limit on bytes. */
+bool mroce_batch_has_room_for(const struct mroce_batch *batch, size_t packets);
+
+static inline bool mroce_batch_has_room(const struct mroce_batch *batch)
+{
+	return mroce_batch_has_room_for(batch, 1);
+}
+
 /*
  * Adds a packet, whose payload_length bytes are gathered from up to 8 entries of payload, and
  * returns its size. It joins the last burst where it can. The batch must have room.

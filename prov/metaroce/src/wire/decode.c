@@ -158,3 +158,15 @@ enum mroce_decode_result mroce_packet_decode(struct mroce_packet *packet, const 
 	packet->pad = 0;
 	return get_body(packet, at, datagram + length - MROCE_MCRC_SIZE);
 }
+
+bool mroce_quote_decode(struct mroce_quote *quote, const uint8_t *quoted, size_t length)
+{
+	const uint8_t *at = quoted + 4;
+
+	if (length < MROCE_BASE_SIZE + sizeof(uint16_t) || !mroce_opcode_is_ours(quoted[0]))
+		return false;
+	quote->dst_qp = mroce_get32(&at);
+	quote->src_qp = mroce_get32(&at);
+	quote->echo = quoted[0] == MROCE_CONTROL && mroce_get16(&at) == MROCE_ECHO_REQUEST;
+	return true;
+}

@@ -186,6 +186,15 @@ size_t mroce_packet_encode_headers(const struct mroce_packet *packet, uint8_t *t
 /* Writes the whole datagram: at most MROCE_HEADER_MAX + payload_length + 7 bytes. */
 size_t mroce_packet_encode(const struct mroce_packet *packet, uint8_t *to);
 
+/* What an ICMP error's quotation tells about a packet of ours. */
+struct mroce_quote {
+	uint32_t dst_qp;
+	uint32_t src_qp;
+	bool echo;
+};
+
+bool mroce_quote_decode(struct mroce_quote *quote, const uint8_t *quoted, size_t length);
+
 /* The status without an RNR's back-off. */
 static inline uint8_t mroce_ack_kind(uint8_t status)
 {

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The key table (§5.5.1). */
+#include <errno.h>
+
+#include "transport/qp.h"
+#include "util/iov.h"
+
+static uint64_t full_key(uint32_t space, uint32_t key)
+{
+	return (uint64_t)space << 32 | key;
+}
+
+int mroce_region_register(struct mroce_engine *engine, struct mroce_region *region, uint32_t space,
+			  uint32_t key)
+{
+	if (region->iov_count > MROCE_IOV_MAX)
+		return -EINVAL;
+	if (mroce_map_find(&engine->regions, full_key(space, key)))
+		return -EEXIST;
+	region->length = mroce_iov_length(region->iov, region->iov_count);
+	mroce_list_init(&region->readers);
+	mroce_map_insert(&engine->regions, &region->node, full_key(space, key));
+	return 0;
+}
+
+void mroce_region_deregister(struct mroce_engine *engine, struct mroce_region *region)
+{
+	mroce_map_remove(&engine->regions, &region->node);
+	while (!mroce_list_empty(&region->readers))
+		mroce_response_detach(
+			mroce_list_first(&region->readers, struct mroce_response, reader_link));
+}
+
+struct mroce_region *mroce_region_check(struct mroce_engine *engine, uint32_t space, uint32_t key,
+					uint32_t access, uint64_t address, uint64_t length)
+{
+	struct mroce_map_node *node = mroce_map_find(&engine->regions, full_key(space, key));
+	struct mroce_region *region =
+		node ? MROCE_CONTAINER(node, struct mroce_region, node) : NULL;
+
+	if (!region || (region->access & access) != access)
+		return NULL;
+	if (access == MROCE_ACCESS_INVALIDATE)
+		return region;
+	if (address < region->base || length > region->length ||
+	    address - region->base > region->length - length)
+		return NULL;
+	return region;
+}
+
+uint64_t *mroce_region_word(const struct mroce_region *region, uint64_t address)
+{
+	struct iovec slice[MROCE_IOV_MAX];
+
+	if (mroce_iov_slice(region->iov, region->iov_count, address - region->base,
+			    sizeof(uint64_t), slice) != 1 ||
+	    (uintptr_t)slice[0].iov_base % sizeof(uint64_t))
+		return NULL;
+	return slice[0].iov_base;
+}
