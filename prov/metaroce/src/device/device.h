@@ -21,7 +21,7 @@ struct mroce_device_attr {
 	/* One address for each plane, all of one IP version. */
 	const struct mroce_netif *ports;
 	unsigned int port_count;
-	/* It only takes connection requests, so one source port is enough. */
+	/* It only takes connection requests, so a few source ports are enough. */
 	bool passive;
 };
 

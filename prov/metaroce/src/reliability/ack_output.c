@@ -97,6 +97,16 @@ void mroce_ack_flush(struct mroce_rx_flow *flow)
 	mroce_engine_send_control(flow->qp->engine, &route, &packet);
 }
 
+void mroce_qp_flush_acks(struct mroce_qp *qp)
+{
+	for (uint32_t id = 0; id < qp->rx_flows.count; id++) {
+		struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx_flows, id);
+
+		if (flow && mroce_list_linked(&flow->ack_link))
+			mroce_ack_flush(flow);
+	}
+}
+
 static bool within_limit(struct mroce_engine *engine, const struct mroce_qp *qp)
 {
 	if (qp)

@@ -226,6 +226,10 @@ int mroce_qp_reset_recv(struct mroce_qp *qp, unsigned int tag, uint32_t psn);
 void mroce_qp_watch(struct mroce_qp *qp, bool on);
 /* Asks by echo whether the peer still holds the QP, and fails it if not. */
 void mroce_qp_confirm(struct mroce_qp *qp);
+/* Queues the ACKs that are due, ahead of any control packet that follows. */
+void mroce_qp_flush_acks(struct mroce_qp *qp);
+/* The silence after which it gives up on its peer. */
+uint64_t mroce_qp_timeout(const struct mroce_qp *qp);
 /* Starts no further message, for good. Those begun are finished. */
 void mroce_qp_quiesce(struct mroce_qp *qp);
 /* No packet is unacknowledged, and no request or response can go. */

@@ -12,7 +12,7 @@
 #define SMALL_PAYLOAD 480
 #define VERBS_TIMEOUT_UNIT 4096ULL
 
-uint64_t mroce_liveness_timeout(const struct mroce_qp *qp)
+uint64_t mroce_qp_timeout(const struct mroce_qp *qp)
 {
 	const struct mroce_qp_settings *settings = &qp->settings;
 
@@ -24,7 +24,7 @@ uint64_t mroce_liveness_timeout(const struct mroce_qp *qp)
 
 static uint64_t check_period(const struct mroce_qp *qp)
 {
-	uint64_t limit = mroce_liveness_timeout(qp);
+	uint64_t limit = mroce_qp_timeout(qp);
 
 	if (qp->settings.wqe_timeout)
 		limit = MROCE_MIN(limit, qp->settings.wqe_timeout);
@@ -73,10 +73,10 @@ static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
 	for (uint32_t id = 0; id < qp->tx_flows.count; id++) {
 		const struct mroce_tx_flow *flow = mroce_qp_flow(qp, id);
 
-		if (!flow->in_flight || now - flow->progress_at < mroce_liveness_timeout(qp))
+		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;
 		return mroce_payload_length(qp, mroce_tx_flow_oldest(flow)) > SMALL_PAYLOAD &&
-				       now - qp->liveness.heard_at < mroce_liveness_timeout(qp) / 2
+				       now - qp->liveness.heard_at < mroce_qp_timeout(qp) / 2
 			       ? MROCE_PATH_MTU
 			       : MROCE_PEER_SILENT;
 	}
@@ -86,7 +86,7 @@ static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
 static enum mroce_status check_peer(struct mroce_qp *qp, uint64_t now)
 {
 	const struct mroce_liveness *liveness = &qp->liveness;
-	uint64_t timeout = mroce_liveness_timeout(qp);
+	uint64_t timeout = mroce_qp_timeout(qp);
 
 	if (now - liveness->heard_at >= check_period(qp))
 		mroce_qp_confirm(qp);

@@ -68,8 +68,7 @@ static bool peer_valid(const struct mroce_qp *qp, const struct mroce_qp_peer *pe
 		     peer->wiring[port].remote_port >= METAROCE_MAX_PORTS))
 			return false;
 	}
-	return peer->ports && peer->udp_port && peer->mtu >= MROCE_MTU_MIN &&
-	       peer->mtu <= MROCE_MTU_MAX && !(peer->mtu & (peer->mtu - 1));
+	return peer->ports && peer->udp_port && mroce_mtu_valid(peer->mtu);
 }
 
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now)
@@ -168,13 +167,7 @@ void mroce_qp_close(struct mroce_qp *qp)
 	if (qp->status == MROCE_OK)
 		flush(qp, MROCE_CANCELED);
 	run_completions(qp);
-	for (uint32_t id = 0; id < qp->rx_flows.count; id++) {
-		struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx_flows, id);
-
-		/* The peer should still learn what was delivered. */
-		if (flow && mroce_list_linked(&flow->ack_link))
-			mroce_ack_flush(flow);
-	}
+	mroce_qp_flush_acks(qp);
 	mroce_list_remove(&qp->event_link);
 	mroce_list_remove(&qp->link);
 	mroce_timers_remove(&engine->timers, &qp->timer);

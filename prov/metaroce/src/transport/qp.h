@@ -188,7 +188,6 @@ void mroce_echo_input(struct mroce_engine *engine, const struct mroce_packet *pa
 		      const struct metaroce_arrival *arrival, uint64_t now);
 
 /* liveness.c */
-uint64_t mroce_liveness_timeout(const struct mroce_qp *qp);
 /* The QP may have begun to wait on its peer. */
 void mroce_liveness_arm(struct mroce_qp *qp);
 uint64_t mroce_liveness_expire(struct mroce_qp *qp, uint64_t now);

@@ -148,12 +148,7 @@ void mroce_rnr_cancel_send(struct mroce_qp *qp, struct mroce_tag *tag)
 							   : (uint16_t)(named->rq.posted_csn - 1);
 	}
 	/* A cancel that overtook its BRNR would be dropped. */
-	for (uint32_t id = 0; id < qp->rx_flows.count; id++) {
-		struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx_flows, id);
-
-		if (flow && flow->urgent)
-			mroce_ack_flush(flow);
-	}
+	mroce_qp_flush_acks(qp);
 	mroce_steering_any_route(qp, &route);
 	qp->engine->counters.rnr_cancels_sent++;
 	mroce_engine_send_control(qp->engine, &route, &packet);
@@ -178,8 +173,7 @@ static uint64_t expire_tag(struct mroce_tag *tag, uint64_t now)
 
 static uint64_t expire_hrnr(struct mroce_qp *qp, uint64_t now)
 {
-	uint64_t limit =
-		qp->settings.hrnr_limit ? qp->settings.hrnr_limit : mroce_liveness_timeout(qp);
+	uint64_t limit = qp->settings.hrnr_limit ? qp->settings.hrnr_limit : mroce_qp_timeout(qp);
 
 	if (qp->hrnr.until > now)
 		return qp->hrnr.until;

@@ -203,6 +203,11 @@ static inline uint8_t mroce_ack_kind(uint8_t status)
 	return high == MROCE_ACK_HRNR || high == MROCE_ACK_BRNR ? high : status;
 }
 
+static inline bool mroce_mtu_valid(uint64_t mtu)
+{
+	return mtu >= MROCE_MTU_MIN && mtu <= MROCE_MTU_MAX && !(mtu & (mtu - 1));
+}
+
 static inline uint32_t mroce_padding(uint32_t payload_length)
 {
 	return -payload_length & 3;

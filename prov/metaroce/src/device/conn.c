@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A connection's life cycle. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/internal.h"
+
+static void unmap(struct mroce_conn *conn)
+{
+	if (conn->mapped)
+		mroce_map_remove(&conn->service->map, &conn->node);
+	conn->mapped = false;
+}
+
+void mroce_conn_adopt(struct mroce_conn *conn)
+{
+	conn->service->pending_count -= mroce_list_linked(&conn->pending_link);
+	mroce_list_remove(&conn->pending_link);
+}
+
+void mroce_conn_wake_at(struct mroce_conn *conn, uint64_t at)
+{
+	mroce_timers_set(&conn->service->device->conn_timers, &conn->timer, at);
+}
+
+static void mark_ended(struct mroce_conn *conn)
+{
+	conn->state = MROCE_CONN_ENDED;
+	mroce_conn_wake_at(conn, MROCE_NEVER);
+}
+
+/* The owner hears through the QP's event, after its work requests have completed. */
+void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status)
+{
+	mark_ended(conn);
+	mroce_qp_fail(conn->qp, status);
+}
+
+static void report_end(struct mroce_conn *conn, enum mroce_status status)
+{
+	char peer[MROCE_ADDR_TEXT_SIZE];
+
+	mark_ended(conn);
+	unmap(conn);
+	if (!conn->ops) {
+		mroce_conn_close(conn);
+		return;
+	}
+	if (conn->disconnecting && (status == MROCE_CANCELED || status == MROCE_PEER_CLOSED))
+		status = MROCE_OK;
+	if (!conn->disconnecting && status != MROCE_PEER_CLOSED && status != MROCE_REJECTED)
+		mroce_device_warn(conn->service->device, "peer %s given up: %s",
+				  mroce_name_text(&conn->peer, peer), mroce_status_text(status));
+	conn->ops->ended(conn, status, status == MROCE_REJECTED ? conn->data : NULL);
+}
+
+static void on_qp_event(struct mroce_qp *qp, enum mroce_qp_event event, unsigned int tag,
+			enum mroce_status status)
+{
+	struct mroce_conn *conn = mroce_conn_of(qp);
+
+	if (event == MROCE_QP_FAILED)
+		report_end(conn, status);
+	else if (conn->ops && conn->ops->tag_failed)
+		conn->ops->tag_failed(conn, tag, status);
+}
+
+int mroce_conn_create(struct mroce_service *service, const struct mroce_name *peer,
+		      uint32_t qp_number, struct mroce_conn **created)
+{
+	struct mroce_device *device = service->device;
+	struct mroce_conn *conn = calloc(1, sizeof(*conn));
+	struct mroce_qp_attr attr = {.number = qp_number,
+				     .udp_port = service->attr.udp_port,
+				     .context = conn,
+				     .event = on_qp_event};
+	int error = conn ? mroce_qp_open(device->engine, &attr, &conn->qp) : -ENOMEM;
+
+	if (!error && mroce_timers_add(&device->conn_timers, &conn->timer)) {
+		mroce_qp_close(conn->qp);
+		error = -ENOMEM;
+	}
+	if (error) {
+		free(conn);
+		return error;
+	}
+	conn->service = service;
+	conn->psn = (uint32_t)mroce_device_random(device);
+	mroce_list_init(&conn->pending_link);
+	if (peer) {
+		conn->peer = *peer;
+		conn->mapped = true;
+		mroce_map_insert(&service->map, &conn->node, mroce_name_hash(peer));
+	}
+	*created = conn;
+	return 0;
+}
+
+static int check_peer(const struct mroce_service *service, const struct mroce_name *peer)
+{
+	if (!mroce_name_valid(peer))
+		return -EINVAL;
+	return peer->ip_version == service->name.ip_version ? 0 : -EAFNOSUPPORT;
+}
+
+int mroce_conn_open(struct mroce_service *service, const struct mroce_name *peer,
+		    uint32_t qp_number, struct mroce_conn **opened)
+{
+	struct mroce_conn *conn;
+	int error = peer ? check_peer(service, peer) : 0;
+
+	if (error || !peer)
+		return error ? error : mroce_conn_create(service, NULL, qp_number, opened);
+	conn = mroce_service_find_conn(service, peer);
+	if (conn && conn->state == MROCE_CONN_CONNECTING && !conn->ops) {
+		/* The peer asked first. */
+		mroce_conn_adopt(conn);
+	} else {
+		if (conn)
+			unmap(conn);
+		error = mroce_conn_create(service, peer, 0, &conn);
+		if (error)
+			return error;
+	}
+	mroce_handshake_begin(conn);
+	*opened = conn;
+	return 0;
+}
+
+void mroce_conn_bind(struct mroce_conn *conn, const struct mroce_conn_ops *ops, void *context)
+{
+	conn->ops = ops;
+	conn->context = context;
+}
+
+void mroce_conn_close(struct mroce_conn *conn)
+{
+	struct mroce_device *device = conn->service->device;
+
+	unmap(conn);
+	mroce_conn_adopt(conn);
+	mark_ended(conn);
+	/* The peer should learn what was delivered before it learns that we are gone. */
+	mroce_qp_flush_acks(conn->qp);
+	if (conn->peer_qp && !conn->peer_left)
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, MROCE_HANDSHAKE_ABORT, NULL, NULL);
+	mroce_qp_close(conn->qp);
+	mroce_timers_remove(&device->conn_timers, &conn->timer);
+	free(conn->data);
+	free(conn);
+}
+
+static int dial(struct mroce_conn *conn, const struct mroce_name *peer, uint32_t peer_qp,
+		const struct mroce_private *data)
+{
+	int error = check_peer(conn->service, peer);
+
+	if (error)
+		return error;
+	if (conn->state != MROCE_CONN_IDLE || (data && data->length > MROCE_PRIVATE_MAX))
+		return -EINVAL;
+	conn->data = calloc(1, sizeof(*conn->data));
+	if (!conn->data)
+		return -ENOMEM;
+	if (data)
+		*conn->data = *data;
+	conn->peer = *peer;
+	conn->peer_qp = peer_qp;
+	mroce_handshake_begin(conn);
+	return 0;
+}
+
+int mroce_conn_connect(struct mroce_conn *conn, const struct mroce_name *peer,
+		       const struct mroce_private *data)
+{
+	return dial(conn, peer, 0, data);
+}
+
+int mroce_conn_accept(struct mroce_conn *conn, const struct mroce_offer *offer,
+		      const struct mroce_private *data)
+{
+	return dial(conn, &offer->name, offer->qp_number, data);
+}
+
+int mroce_conn_start_static(struct mroce_conn *conn, const struct mroce_qp_peer *peer)
+{
+	struct mroce_device *device = conn->service->device;
+	struct metaroce_addr addr = {.udp_port = peer->udp_port};
+	int error;
+
+	if (conn->state != MROCE_CONN_IDLE || !peer->ports)
+		return -EINVAL;
+	if (peer->mtu > mroce_device_mtu(device->ports, device->port_count, 0))
+		return -EMSGSIZE;
+	memcpy(addr.ip, peer->wiring[__builtin_ctz(peer->ports)].ip, sizeof(addr.ip));
+	mroce_name_init(&conn->peer, &addr);
+	device->now = mroce_clock();
+	error = check_peer(conn->service, &conn->peer);
+	error = error ? error : mroce_qp_start(conn->qp, peer, device->now);
+	if (!error)
+		conn->state = MROCE_CONN_ESTABLISHED;
+	return error;
+}
+
+void mroce_conns_expire(struct mroce_device *device)
+{
+	struct mroce_timer *timer;
+
+	while ((timer = mroce_timers_due(&device->conn_timers, device->now))) {
+		struct mroce_conn *conn = MROCE_CONTAINER(timer, struct mroce_conn, timer);
+
+		mroce_conn_wake_at(conn, MROCE_NEVER);
+		if (conn->state == MROCE_CONN_CONNECTING)
+			mroce_handshake_retry(conn);
+		else
+			mroce_goodbye_step(conn);
+	}
+}
+
+struct mroce_qp *mroce_conn_qp(const struct mroce_conn *conn)
+{
+	return conn->qp;
+}
+
+struct mroce_conn *mroce_conn_of(const struct mroce_qp *qp)
+{
+	return mroce_qp_context(qp);
+}
+
+void *mroce_conn_context(const struct mroce_conn *conn)
+{
+	return conn->context;
+}
+
+const struct mroce_name *mroce_conn_peer(const struct mroce_conn *conn)
+{
+	return &conn->peer;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Makes a forked child's devices consistent, and silent: their QPs are still the parent's. */
+#include "device/internal.h"
+
+static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mroce_list devices = {&devices, &devices};
+static bool handlers_set;
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&devices_lock);
+	mroce_list_for_each (&devices, device, struct mroce_device, link)
+		pthread_mutex_lock(&device->lock);
+}
+
+static void in_parent(void)
+{
+	mroce_list_for_each (&devices, device, struct mroce_device, link)
+		pthread_mutex_unlock(&device->lock);
+	pthread_mutex_unlock(&devices_lock);
+}
+
+static void in_child(void)
+{
+	mroce_list_for_each (&devices, device, struct mroce_device, link)
+		device->forked = true;
+	in_parent();
+}
+
+int mroce_fork_register(struct mroce_device *device)
+{
+	int error = 0;
+
+	pthread_mutex_lock(&devices_lock);
+	if (!handlers_set)
+		error = pthread_atfork(before_fork, in_parent, in_child);
+	handlers_set = !error;
+	if (!error)
+		mroce_list_append(&devices, &device->link);
+	pthread_mutex_unlock(&devices_lock);
+	return -error;
+}
+
+void mroce_fork_unregister(struct mroce_device *device)
+{
+	pthread_mutex_lock(&devices_lock);
+	mroce_list_remove(&device->link);
+	pthread_mutex_unlock(&devices_lock);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Ending a connection. The side that leaves settles its own packets and says BYE; the other
+ * answers once it has settled too. Until then the leaver keeps acknowledging.
+ */
+#include "device/internal.h"
+
+#define SETTLE_POLL (250 * MROCE_US)
+/* All of ours is delivered by then, so a peer that does not answer is not waited for long. */
+#define BYE_PATIENCE MROCE_S
+
+static void begin_settling(struct mroce_conn *conn)
+{
+	struct mroce_device *device = conn->service->device;
+
+	conn->state = MROCE_CONN_SETTLING;
+	conn->leave_by = device->now + device->settings.linger;
+	mroce_qp_quiesce(conn->qp);
+}
+
+static void finish(struct mroce_conn *conn)
+{
+	mroce_conn_end(conn, conn->peer_left ? MROCE_PEER_CLOSED : MROCE_CANCELED);
+}
+
+static void say_bye(struct mroce_conn *conn)
+{
+	uint64_t now = conn->service->device->now;
+	uint64_t wait = mroce_handshake_backoff(conn);
+
+	mroce_qp_flush_acks(conn->qp);
+	mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, 0, NULL, NULL);
+	mroce_conn_wake_at(conn, MROCE_MIN(now + wait, conn->leave_by));
+}
+
+void mroce_goodbye_step(struct mroce_conn *conn)
+{
+	uint64_t now = conn->service->device->now;
+
+	if (conn->state == MROCE_CONN_SETTLING && mroce_qp_settled(conn->qp) && conn->peer_qp &&
+	    !conn->peer_left) {
+		conn->state = MROCE_CONN_BYE_SENT;
+		conn->heard_at = now;
+		conn->tries = 0;
+	}
+	if (now >= conn->leave_by) {
+		finish(conn);
+	} else if (conn->state == MROCE_CONN_BYE_SENT) {
+		if (now - conn->heard_at >= BYE_PATIENCE)
+			finish(conn);
+		else
+			say_bye(conn);
+	} else if (!mroce_qp_settled(conn->qp)) {
+		mroce_conn_wake_at(conn, now + SETTLE_POLL);
+	} else {
+		if (conn->peer_left)
+			mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE_ACK, 0, NULL, NULL);
+		finish(conn);
+	}
+}
+
+void mroce_conn_disconnect(struct mroce_conn *conn)
+{
+	conn->service->device->now = mroce_clock();
+	if (conn->disconnecting || conn->state == MROCE_CONN_ENDED)
+		return;
+	conn->disconnecting = true;
+	if (conn->state < MROCE_CONN_ESTABLISHED) {
+		mroce_conn_end(conn, MROCE_CANCELED);
+	} else if (conn->state == MROCE_CONN_ESTABLISHED) {
+		begin_settling(conn);
+		mroce_goodbye_step(conn);
+	}
+}
+
+static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye,
+		      const struct metaroce_arrival *arrival)
+{
+	conn->peer_left = true;
+	if (bye->flags & MROCE_HANDSHAKE_ABORT) {
+		finish(conn);
+		return;
+	}
+	if (conn->state == MROCE_CONN_ESTABLISHED)
+		begin_settling(conn);
+	conn->state = MROCE_CONN_SETTLING;
+	if (!mroce_qp_settled(conn->qp))
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_WAIT, 0, bye, arrival);
+	mroce_goodbye_step(conn);
+}
+
+void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *message,
+			 const struct metaroce_arrival *arrival)
+{
+	conn->heard_at = conn->service->device->now;
+	if (message->kind == MROCE_HANDSHAKE_BYE) {
+		input_bye(conn, message, arrival);
+	} else if (message->kind == MROCE_HANDSHAKE_BYE_ACK && conn->state == MROCE_CONN_BYE_SENT) {
+		conn->peer_left = true;
+		finish(conn);
+	}
+}

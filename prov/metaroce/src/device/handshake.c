@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Setting a connection up. Each side repeats a HELLO with its offer, and starts its QP on the
+ * first HELLO that names that QP, which proves that the peer has heard the offer. The exchange is
+ * symmetric, so two sides that ask at once, or one that asks itself, need no special case.
+ */
+#include <errno.h>
+
+#include "device/internal.h"
+
+#define HALF_OPEN_LIMIT 4096
+/* A peer's port may be closed for this long because its process is still starting. */
+#define REFUSED_GRACE (1500 * MROCE_MS)
+/* A retry this late means that our own process was stopped. */
+#define STOPPED MROCE_S
+
+static void send_hello(struct mroce_conn *conn, const struct mroce_handshake *request,
+		       const struct metaroce_arrival *arrival)
+{
+	mroce_handshake_send(conn, MROCE_HANDSHAKE_HELLO,
+			     conn->state == MROCE_CONN_CONNECTING ? 0 : MROCE_HANDSHAKE_ESTABLISHED,
+			     request, arrival);
+}
+
+static void await_answer(struct mroce_conn *conn)
+{
+	conn->sent_at = conn->service->device->now;
+	mroce_conn_wake_at(conn, conn->sent_at + mroce_handshake_backoff(conn));
+}
+
+void mroce_handshake_begin(struct mroce_conn *conn)
+{
+	conn->service->device->now = mroce_clock();
+	conn->state = MROCE_CONN_CONNECTING;
+	conn->heard_at = conn->service->device->now;
+	conn->tries = 0;
+	send_hello(conn, NULL, NULL);
+	await_answer(conn);
+}
+
+void mroce_handshake_retry(struct mroce_conn *conn)
+{
+	uint64_t now = conn->service->device->now;
+
+	if (now - conn->sent_at > STOPPED)
+		conn->heard_at = now;
+	if (now - conn->heard_at >= mroce_qp_timeout(conn->qp)) {
+		mroce_conn_end(conn, MROCE_PEER_UNANSWERED);
+		return;
+	}
+	send_hello(conn, NULL, NULL);
+	await_answer(conn);
+}
+
+static void describe_peer(const struct mroce_conn *conn, const struct mroce_handshake *hello,
+			  const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
+{
+	const struct mroce_device *device = conn->service->device;
+	const struct mroce_offer *offer = &hello->offer;
+	uint32_t mtu = mroce_handshake_mtu(conn);
+
+	*peer = (struct mroce_qp_peer){.number = offer->qp_number,
+				       .mtu = MROCE_MIN(mtu, offer->mtu),
+				       .tx_psn = conn->psn,
+				       .rx_psn = offer->psn,
+				       .rx_flows = offer->rx_flows,
+				       .rx_buffer_bytes = offer->rx_buffer_bytes,
+				       .rtt = hello->echo ? (uint32_t)device->now - hello->echo : 0,
+				       .negotiated = true,
+				       .udp_port = hello->udp_port};
+	mroce_wiring_build(device, offer->ips, offer->port_count, arrival, peer);
+}
+
+static void establish(struct mroce_conn *conn, const struct mroce_handshake *hello,
+		      const struct metaroce_arrival *arrival)
+{
+	struct mroce_service *service = conn->service;
+	struct mroce_qp_peer peer;
+
+	conn->peer_qp = hello->src_qp;
+	if (!conn->ops && service->attr.incoming(service->attr.context, conn)) {
+		conn->ops = NULL;
+		return;
+	}
+	mroce_conn_adopt(conn);
+	describe_peer(conn, hello, arrival, &peer);
+	if (mroce_qp_start(conn->qp, &peer, service->device->now)) {
+		mroce_conn_end(conn, MROCE_INCOMPATIBLE);
+		return;
+	}
+	conn->state = MROCE_CONN_ESTABLISHED;
+	mroce_conn_wake_at(conn, MROCE_NEVER);
+	if (!(hello->flags & MROCE_HANDSHAKE_ESTABLISHED))
+		send_hello(conn, hello, arrival);
+	conn->ops->established(conn, &hello->offer.private_data);
+}
+
+static struct mroce_conn *open_half(struct mroce_service *service, const struct mroce_name *peer)
+{
+	struct mroce_conn *conn;
+
+	if (service->pending_count >= HALF_OPEN_LIMIT ||
+	    mroce_conn_create(service, peer, 0, &conn)) {
+		mroce_engine_counters(service->device->engine)->replies_suppressed++;
+		return NULL;
+	}
+	conn->state = MROCE_CONN_CONNECTING;
+	mroce_list_append(&service->pending, &conn->pending_link);
+	service->pending_count++;
+	await_answer(conn);
+	return conn;
+}
+
+/* A HELLO to a mesh that names no QP of ours. */
+static void input_mesh_request(struct mroce_service *service, const struct mroce_handshake *hello,
+			       const struct metaroce_arrival *arrival)
+{
+	struct mroce_conn *conn = mroce_service_find_conn(service, &hello->offer.name);
+
+	conn = conn ? conn : open_half(service, &hello->offer.name);
+	if (!conn || conn->state == MROCE_CONN_ENDED)
+		return;
+	if (conn->state == MROCE_CONN_CONNECTING) {
+		conn->peer_qp = hello->src_qp;
+		conn->heard_at = service->device->now;
+		conn->refused_at = 0;
+	}
+	/* A restarted peer, or a stale packet? An echo tells, and the former will ask again. */
+	if (conn->peer_qp != hello->src_qp)
+		mroce_qp_confirm(conn->qp);
+	else
+		send_hello(conn, hello, arrival);
+}
+
+static bool compatible(const struct mroce_service *service, const struct mroce_handshake *hello)
+{
+	return (service->attr.kind == MROCE_SERVICE_MESH) ==
+		       !!(hello->flags & MROCE_HANDSHAKE_MESH) &&
+	       hello->offer.name.ip_version == service->name.ip_version;
+}
+
+static void input_hello(struct mroce_service *service, struct mroce_conn *conn,
+			const struct mroce_handshake *hello, const struct metaroce_arrival *arrival)
+{
+	bool answer = !(hello->flags & MROCE_HANDSHAKE_ESTABLISHED);
+
+	if (conn && conn->state == MROCE_CONN_CONNECTING && compatible(service, hello)) {
+		/* An acceptor knows whom it accepted. */
+		if (conn->mapped || !conn->peer_qp || conn->peer_qp == hello->src_qp)
+			establish(conn, hello, arrival);
+	} else if (!answer) {
+		return;
+	} else if (conn) {
+		if (conn->peer_qp == hello->src_qp && conn->state != MROCE_CONN_ENDED)
+			send_hello(conn, hello, arrival);
+	} else if (!compatible(service, hello)) {
+		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT,
+				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
+	} else if (service->attr.kind == MROCE_SERVICE_MESH) {
+		input_mesh_request(service, hello, arrival);
+	} else if (service->attr.kind == MROCE_SERVICE_PASSIVE && !hello->dst_qp) {
+		mroce_requests_input(service, hello, arrival);
+	} else {
+		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT, 0,
+				       NULL);
+	}
+}
+
+static void input_while_connecting(struct mroce_conn *conn, const struct mroce_handshake *message)
+{
+	if (message->kind == MROCE_HANDSHAKE_WAIT) {
+		conn->heard_at = conn->service->device->now;
+	} else if (message->kind == MROCE_HANDSHAKE_REJECT) {
+		bool incompatible = message->flags & MROCE_HANDSHAKE_INCOMPATIBLE;
+
+		if (conn->data)
+			*conn->data = message->offer.private_data;
+		conn->peer_left = true;
+		mroce_conn_end(conn, incompatible ? MROCE_INCOMPATIBLE : MROCE_REJECTED);
+	} else if (message->kind == MROCE_HANDSHAKE_BYE && conn->mapped && conn->ops) {
+		/* The peer dropped its half, but may accept another. */
+		conn->peer_qp = 0;
+	} else if (message->kind == MROCE_HANDSHAKE_BYE) {
+		conn->peer_left = true;
+		mroce_conn_end(conn, MROCE_PEER_CLOSED);
+	}
+}
+
+static struct mroce_conn *find_conn(const struct mroce_device *device, uint32_t qp_number)
+{
+	struct mroce_qp *qp = mroce_engine_find_qp(device->engine, qp_number);
+
+	return qp ? mroce_conn_of(qp) : NULL;
+}
+
+/* Of another version, only a HELLO and its refusal are understood. */
+static void input_foreign(struct mroce_device *device, struct mroce_conn *conn,
+			  const struct mroce_handshake *message,
+			  const struct metaroce_arrival *arrival)
+{
+	if (message->kind == MROCE_HANDSHAKE_HELLO)
+		mroce_handshake_answer(device, message, arrival, MROCE_HANDSHAKE_REJECT,
+				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
+	else if (message->kind == MROCE_HANDSHAKE_REJECT && conn &&
+		 conn->state == MROCE_CONN_CONNECTING)
+		mroce_conn_end(conn, MROCE_INCOMPATIBLE);
+}
+
+void mroce_handshake_input(void *context, const struct mroce_packet *packet,
+			   const struct metaroce_arrival *arrival)
+{
+	struct mroce_device *device = context;
+	struct mroce_service *service = mroce_service_find(device, arrival->udp_port);
+	struct mroce_conn *conn = find_conn(device, packet->dst_qp);
+	struct mroce_handshake message;
+	int error = service ? mroce_handshake_decode(&message, packet) : -EBADMSG;
+
+	if (conn && conn->service != service)
+		conn = NULL;
+	if (error) {
+		mroce_engine_counters(device->engine)->drop_control++;
+		if (error == -EPROTONOSUPPORT)
+			input_foreign(device, conn, &message, arrival);
+	} else if (message.kind == MROCE_HANDSHAKE_HELLO) {
+		input_hello(service, conn, &message, arrival);
+	} else if (conn && conn->state == MROCE_CONN_CONNECTING) {
+		input_while_connecting(conn, &message);
+	} else if (conn && conn->state != MROCE_CONN_ENDED && conn->peer_qp &&
+		   conn->peer_qp == message.src_qp) {
+		mroce_goodbye_input(conn, &message, arrival);
+	} else if (message.kind == MROCE_HANDSHAKE_BYE &&
+		   !(message.flags & MROCE_HANDSHAKE_ABORT)) {
+		mroce_handshake_answer(device, &message, arrival, MROCE_HANDSHAKE_BYE_ACK, 0, NULL);
+	}
+}
+
+void mroce_handshake_bounce(struct mroce_device *device, const struct metaroce_bounce *bounce)
+{
+	struct mroce_quote quote;
+	struct mroce_conn *conn;
+
+	if (bounce->error != ECONNREFUSED ||
+	    !mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
+		return;
+	conn = find_conn(device, quote.src_qp);
+	if (conn && conn->state == MROCE_CONN_BYE_SENT) {
+		conn->peer_left = true;
+		mroce_conn_end(conn, MROCE_PEER_CLOSED);
+	} else if (conn && conn->state == MROCE_CONN_CONNECTING) {
+		conn->refused_at = conn->refused_at ? conn->refused_at : device->now;
+		if (!conn->ops || device->now - conn->refused_at >= REFUSED_GRACE)
+			mroce_conn_end(conn, MROCE_PEER_EXITED);
+	}
+}

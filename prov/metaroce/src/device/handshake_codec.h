@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Our handshake, as the data of an unreliable control packet (§8.7) of type 0x4d52. Big-endian.
+ *
+ *   version 8, kind 8, flags 8, reserved 8, sender's UDP port 16, reserved 16     in every version
+ *   echoed timestamp 32, PSN 32, receive buffer in KiB 32, MTU 16, receive flows 16
+ *   IP version 8, address count 8, private length 16
+ *   the addresses, of 4 or 16 bytes; the private data
+ *
+ * Bytes past those are ignored, so that a later release can append fields.
+ */
+#ifndef MROCE_HANDSHAKE_CODEC_H
+#define MROCE_HANDSHAKE_CODEC_H
+
+#include "device/conn.h"
+
+#define MROCE_HANDSHAKE_VERSION 1
+#define MROCE_HANDSHAKE_MAX (28 + 16 * METAROCE_MAX_PORTS + MROCE_PRIVATE_MAX)
+
+enum mroce_handshake_kind {
+	/* Carries an offer. The destination QP is 0 until the sender has heard the other's. */
+	MROCE_HANDSHAKE_HELLO = 1,
+	/* The request, or the BYE, has arrived and is being worked on. */
+	MROCE_HANDSHAKE_WAIT,
+	MROCE_HANDSHAKE_REJECT,
+	MROCE_HANDSHAKE_BYE,
+	MROCE_HANDSHAKE_BYE_ACK,
+};
+
+enum {
+	/* HELLO: between FI_EP_RDM endpoints. */
+	MROCE_HANDSHAKE_MESH = 1 << 0,
+	/* HELLO: the sender's QP has started, and it needs no answer. */
+	MROCE_HANDSHAKE_ESTABLISHED = 1 << 1,
+	/* REJECT: for its version or its endpoint type, not by the application. */
+	MROCE_HANDSHAKE_INCOMPATIBLE = 1 << 2,
+	/* BYE: the sender is gone already. */
+	MROCE_HANDSHAKE_ABORT = 1 << 3,
+};
+
+struct mroce_handshake {
+	/* From the base and control headers. */
+	uint32_t dst_qp;
+	uint32_t src_qp;
+	uint32_t timestamp;
+
+	uint8_t version;
+	uint8_t kind;
+	uint8_t flags;
+	uint16_t udp_port;
+	/* The timestamp of the message that this answers at once; else 0. */
+	uint32_t echo;
+	/* Its name and qp_number are not sent, but derived. Only private_data outside a HELLO. */
+	struct mroce_offer offer;
+};
+
+/* Fills packet, whose payload is then in buffer. */
+void mroce_handshake_encode(const struct mroce_handshake *message, struct mroce_packet *packet,
+			    uint8_t buffer[MROCE_HANDSHAKE_MAX]);
+/* Returns 0, -EBADMSG, or -EPROTONOSUPPORT with the fields that every version has. */
+int mroce_handshake_decode(struct mroce_handshake *message, const struct mroce_packet *packet);
+
+#endif

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Addresses and sends handshake messages. */
+#include <string.h>
+
+#include "device/internal.h"
+
+#define RETRY_FIRST (2 * MROCE_MS)
+/* Enough to try several paths and planes before the waits grow. */
+#define RETRY_LINEAR 10
+#define RETRY_MAX (200 * MROCE_MS)
+#define ANSWER_INTERVAL (100 * MROCE_US)
+#define ANSWER_BURST 1024
+
+uint64_t mroce_handshake_backoff(struct mroce_conn *conn)
+{
+	uint32_t doublings =
+		conn->tries > RETRY_LINEAR ? MROCE_MIN(conn->tries - RETRY_LINEAR, 16) : 0;
+	uint64_t wait = RETRY_FIRST << doublings;
+
+	conn->tries++;
+	return MROCE_MIN(wait, RETRY_MAX);
+}
+
+static void transmit(struct mroce_device *device, struct mroce_handshake *message,
+		     struct mroce_route *route)
+{
+	uint8_t buffer[MROCE_HANDSHAKE_MAX];
+	struct mroce_packet packet;
+
+	message->timestamp = (uint32_t)device->now;
+	route->tclass = (uint8_t)(device->settings.qp.ack_dscp << 2);
+	route->entropy = (uint16_t)mroce_hash(device->now ^ message->src_qp);
+	mroce_handshake_encode(message, &packet, buffer);
+	mroce_engine_send_control(device->engine, route, &packet);
+}
+
+static void route_back(const struct mroce_handshake *request,
+		       const struct metaroce_arrival *arrival, struct mroce_route *route)
+{
+	*route = (struct mroce_route){.dst = arrival->src, .port = arrival->port};
+	route->dst.udp_port = request->udp_port;
+}
+
+static void wire_name(const struct mroce_conn *conn, struct mroce_qp_peer *peer)
+{
+	uint8_t ips[METAROCE_MAX_PORTS][16];
+	struct metaroce_addr addr;
+
+	for (unsigned int i = 0; i < conn->peer.ip_count; i++) {
+		mroce_name_addr(&conn->peer, i, &addr);
+		memcpy(ips[i], addr.ip, sizeof(addr.ip));
+		peer->udp_port = addr.udp_port;
+	}
+	mroce_wiring_build(conn->service->device, ips, conn->peer.ip_count, NULL, peer);
+}
+
+/* Each try takes the next plane, as any of them may be dead. */
+static void route_out(const struct mroce_conn *conn, struct mroce_route *route)
+{
+	const struct mroce_device *device = conn->service->device;
+	struct mroce_qp_info info;
+	uint16_t running = 0;
+	unsigned int mask;
+
+	mroce_qp_query(conn->qp, &info);
+	if (!info.started)
+		wire_name(conn, &info.peer);
+	for (unsigned int i = 0; i < device->port_count; i++)
+		running |= (unsigned int)device->ports[i].running << i;
+	mask = info.peer.ports & running ? info.peer.ports & running : info.peer.ports;
+	for (uint32_t skip = (conn->tries + conn->psn % 256) % (uint32_t)__builtin_popcount(mask);
+	     skip; skip--)
+		mask &= mask - 1;
+	*route = (struct mroce_route){.dst.udp_port = info.peer.udp_port,
+				      .port = (uint8_t)__builtin_ctz(mask)};
+	memcpy(route->dst.ip, info.peer.wiring[route->port].ip, sizeof(route->dst.ip));
+}
+
+uint32_t mroce_handshake_mtu(const struct mroce_conn *conn)
+{
+	const struct mroce_device *device = conn->service->device;
+
+	return mroce_device_mtu(device->ports, device->port_count,
+				mroce_qp_settings(conn->qp)->mtu);
+}
+
+static void make_offer(const struct mroce_conn *conn, struct mroce_offer *offer)
+{
+	const struct mroce_device *device = conn->service->device;
+
+	offer->psn = conn->psn;
+	offer->mtu = mroce_handshake_mtu(conn);
+	offer->rx_flows = mroce_qp_settings(conn->qp)->rx_flows;
+	offer->rx_buffer_bytes = device->caps.rx_buffer_bytes;
+	offer->port_count = device->port_count;
+	for (unsigned int i = 0; i < device->port_count; i++)
+		memcpy(offer->ips[i], device->ports[i].port.ip, sizeof(offer->ips[i]));
+	offer->private_data = conn->data ? *conn->data : conn->service->attr.private_data;
+}
+
+void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kind, uint8_t flags,
+			  const struct mroce_handshake *request,
+			  const struct metaroce_arrival *arrival)
+{
+	struct mroce_handshake message = {.dst_qp = conn->peer_qp,
+					  .src_qp = mroce_qp_number(conn->qp),
+					  .kind = kind,
+					  .flags = flags,
+					  .udp_port = conn->service->attr.udp_port,
+					  .echo = request ? request->timestamp : 0};
+	struct mroce_route route;
+
+	if (kind == MROCE_HANDSHAKE_HELLO) {
+		message.flags |=
+			conn->service->attr.kind == MROCE_SERVICE_MESH ? MROCE_HANDSHAKE_MESH : 0;
+		make_offer(conn, &message.offer);
+	}
+	if (request)
+		route_back(request, arrival, &route);
+	else
+		route_out(conn, &route);
+	transmit(conn->service->device, &message, &route);
+}
+
+void mroce_handshake_answer(struct mroce_device *device, const struct mroce_handshake *request,
+			    const struct metaroce_arrival *arrival, enum mroce_handshake_kind kind,
+			    uint8_t flags, const struct mroce_private *data)
+{
+	struct mroce_handshake message = {.dst_qp = request->src_qp,
+					  .src_qp = request->dst_qp,
+					  .kind = kind,
+					  .flags = flags,
+					  .udp_port = arrival->udp_port};
+	struct mroce_route route;
+
+	if (!mroce_limiter_take(&device->handshake_limiter, ANSWER_INTERVAL, ANSWER_BURST,
+				device->now)) {
+		mroce_engine_counters(device->engine)->replies_suppressed++;
+		return;
+	}
+	if (data)
+		message.offer.private_data = *data;
+	route_back(request, arrival, &route);
+	transmit(device, &message, &route);
+}
