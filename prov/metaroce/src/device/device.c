@@ -9,8 +9,8 @@
 #include <sys/random.h>
 #include <time.h>
 
-#include "cc/algorithms.h"
 #include "datapath/select.h"
+#include "device/cc_load.h"
 #include "device/internal.h"
 #include "device/monitor.h"
 #include "util/log.h"
@@ -170,43 +170,19 @@ static int open_datapath(struct mroce_device *device, bool passive)
 	return 0;
 }
 
-static const struct metaroce_cc_ops *select_cc(struct mroce_device *device)
-{
-	const char *name = device->settings.cc;
-	const struct metaroce_cc_ops *cc = mroce_cc_find(name);
-	const struct metaroce_cc_ops *(*entry)(uint32_t version);
-
-	if (cc)
-		return cc;
-	if (!strchr(name, '/')) {
-		mroce_warn("FI_METAROCE_CC is \"%s\", but accepts queue, baseline or the path of a "
-			   "plug-in",
-			   name);
-		return NULL;
-	}
-	*(void **)&entry =
-		mroce_plugin_open("FI_METAROCE_CC", name, "metaroce_cc_entry", &device->cc_library);
-	cc = entry ? entry(METAROCE_CC_VERSION) : NULL;
-	if (cc && cc->version == METAROCE_CC_VERSION && cc->name)
-		return cc;
-	if (entry)
-		mroce_warn("FI_METAROCE_CC: %s does not serve version %d of the interface", name,
-			   METAROCE_CC_VERSION);
-	return NULL;
-}
-
 static int open_engine(struct mroce_device *device)
 {
-	struct mroce_engine_attr attr = {.settings = device->settings.qp,
-					 .cc = select_cc(device),
-					 .seed = mroce_device_random(device),
-					 .port_count = device->port_count,
-					 .entropy_count = device->caps.entropy_count,
-					 .burst_packets = device->caps.burst_packets,
-					 .burst_bytes = device->caps.burst_bytes,
-					 .context = device,
-					 .control = mroce_handshake_input,
-					 .path_event = log_path_event};
+	struct mroce_engine_attr attr = {
+		.settings = device->settings.qp,
+		.cc = mroce_cc_load("FI_METAROCE_CC", device->settings.cc, &device->cc_library),
+		.seed = mroce_device_random(device),
+		.port_count = device->port_count,
+		.entropy_count = device->caps.entropy_count,
+		.burst_packets = device->caps.burst_packets,
+		.burst_bytes = device->caps.burst_bytes,
+		.context = device,
+		.control = mroce_handshake_input,
+		.path_event = log_path_event};
 
 	if (!attr.cc)
 		return -EINVAL;
