@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "cc/load.h"
+
+#include <string.h>
+
+#include "cc/algorithms.h"
+#include "util/log.h"
+#include "util/plugin.h"
+
+const struct metaroce_cc_ops *mroce_cc_load(const char *variable, const char *name, void **library)
+{
+	const struct metaroce_cc_ops *ops = mroce_cc_find(name);
+	const struct metaroce_cc_ops *(*entry)(uint32_t version);
+
+	*library = NULL;
+	if (ops)
+		return ops;
+	if (!strchr(name, '/')) {
+		mroce_warn(
+			"%s is \"%.60s\", but accepts queue, baseline or a path with a slash in it",
+			variable, name);
+		return NULL;
+	}
+	entry = mroce_plugin_open(variable, name, "metaroce_cc_entry", library);
+	if (!entry)
+		return NULL;
+	ops = entry(METAROCE_CC_VERSION);
+	if (ops && ops->version == METAROCE_CC_VERSION && ops->name)
+		return ops;
+	mroce_warn("%s: %s does not serve version %d of the interface", variable, name,
+		   METAROCE_CC_VERSION);
+	mroce_plugin_close(*library);
+	*library = NULL;
+	return NULL;
+}
