@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cc/load.h"
+#include "device/cc_load.h"
 #include "tool/commands.h"
 #include "util/log.h"
 #include "util/plugin.h"
