@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Connection management of FI_EP_MSG. */
+#ifndef MROCE_OFI_CM_H
+#define MROCE_OFI_CM_H
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_ext_metaroce.h>
+
+#include "ofi/core/eq.h"
+#include "ofi/ep/peer.h"
+
+struct mroce_cm {
+	enum {
+		MROCE_CM_IDLE,
+		/* Until the peer answers, it is unknown whether the QP will be framed. */
+		MROCE_CM_CONNECTING,
+		MROCE_CM_ACCEPTING,
+		MROCE_CM_CONNECTED,
+		MROCE_CM_ENDED,
+	} state;
+	/* It is we who end it, so no event tells of that. */
+	bool shutting_down;
+	/* For the outcome of the handshake, and for the end. */
+	struct mroce_event *events[2];
+
+	/* The request that it was opened for, if serial is not 0. */
+	uint64_t serial;
+	struct mroce_offer offer;
+	struct mroce_name listener;
+	/* From fi_info's dest_addr, or invalid. */
+	struct mroce_name destination;
+
+	/* From the extensions. */
+	struct mroce_qp_settings settings;
+	struct fi_metaroce_tag_attr *tags;
+	size_t tag_count;
+};
+
+/* Whether work may be posted to its QP. */
+static inline bool mroce_cm_connected(const struct mroce_ep *ep)
+{
+	return ep->cm->state == MROCE_CM_CONNECTED || ep->cm->state == MROCE_CM_ACCEPTING;
+}
+
+static inline bool mroce_cm_ended(const struct mroce_ep *ep)
+{
+	return ep->cm->state == MROCE_CM_ENDED;
+}
+
+/* Without the lock. Sets ep->cm, and gives the UDP port that the endpoint must have, or 0. */
+int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, uint16_t *udp_port);
+/* Its connection must be closed. */
+void mroce_cm_close(struct mroce_ep *ep);
+/* Closes the connection now, and cancels the receives. */
+void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status);
+int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, uint32_t qp_number,
+			  const struct mroce_qp_peer *remote);
+
+/* A passive endpoint's part, all without a lock. */
+
+/* Gives cm the request that handle names; false if it names none. */
+bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
+/* The request has been accepted, and its handle is no longer valid. */
+void mroce_connreq_forget(uint64_t serial);
+/* Gives up the UDP port of a passive endpoint of ours that is not listening. */
+int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port);
+
+/* Refusals, for the tables of both kinds of endpoint. */
+int mroce_no_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
+		  void *context);
+
+#endif

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/ep/credit.h"
+
+#include "ofi/ep/control.h"
+#include "ofi/ep/peer.h"
+
+#define WINDOW_MAX (2U << 20)
+/* What a receiver keeps a sender supplied with unasked. */
+#define NEED_MIN (MROCE_CREDIT_FLOOR / 2)
+/* A peer may hold this many times the room that is still free, so some always is. */
+#define SHARE 4
+
+void mroce_budget_init(struct mroce_budget *budget, size_t size)
+{
+	*budget = (struct mroce_budget){.size = size};
+	mroce_list_init(&budget->holders);
+	mroce_list_init(&budget->starved);
+}
+
+bool mroce_budget_exhausted(const struct mroce_budget *budget)
+{
+	return budget->stored > budget->size + budget->size / 8;
+}
+
+static size_t room(const struct mroce_budget *budget)
+{
+	size_t taken = budget->promised + budget->stored;
+
+	return taken < budget->size ? budget->size - taken : 0;
+}
+
+static void set_blocked(struct mroce_peer *peer, bool blocked)
+{
+	if (peer->credit.blocked == blocked)
+		return;
+	peer->credit.blocked = blocked;
+	mroce_peer_watch(peer, blocked);
+}
+
+static void shrink_window(struct mroce_credit *credit)
+{
+	credit->window = MROCE_CREDIT_FLOOR;
+	credit->need = NEED_MIN;
+	credit->recalled = false;
+	mroce_list_remove(&credit->holder);
+}
+
+void mroce_credit_start(struct mroce_peer *peer)
+{
+	struct mroce_credit *credit = &peer->credit;
+
+	credit->balance = MROCE_CREDIT_FLOOR;
+	credit->asked = NEED_MIN;
+	credit->tight = false;
+	credit->unused = MROCE_CREDIT_FLOOR;
+	credit->told_tight = false;
+	shrink_window(credit);
+	peer->ep->budget.promised += credit->unused;
+}
+
+void mroce_credit_stop(struct mroce_peer *peer)
+{
+	struct mroce_credit *credit = &peer->credit;
+
+	set_blocked(peer, false);
+	peer->ep->budget.promised -= credit->unused;
+	credit->unused = 0;
+	mroce_list_remove(&credit->holder);
+	mroce_list_remove(&credit->starved);
+}
+
+bool mroce_credit_covers(struct mroce_peer *peer, uint32_t cost)
+{
+	struct mroce_credit *credit = &peer->credit;
+
+	if (cost <= credit->balance)
+		return true;
+	set_blocked(peer, true);
+	if (cost > credit->asked) {
+		while (credit->asked < cost)
+			credit->asked *= 2;
+		mroce_control_send(peer, &(struct mroce_frame){.type = MROCE_FRAME_WANT,
+							       .amount = credit->asked});
+	}
+	return false;
+}
+
+bool mroce_credit_gain(struct mroce_peer *peer, uint16_t units)
+{
+	struct mroce_credit *credit = &peer->credit;
+
+	set_blocked(peer, false);
+	return !__builtin_add_overflow(credit->balance, units * MROCE_CREDIT_UNIT,
+				       &credit->balance);
+}
+
+/* What would fill the peer's window, as far as its share of the room allows. */
+static uint32_t grantable(const struct mroce_peer *peer)
+{
+	const struct mroce_credit *credit = &peer->credit;
+	size_t share = SHARE * room(&peer->ep->budget);
+	size_t held = credit->unused + credit->stored;
+	size_t allowed = share > held ? (share - held) / (SHARE + 1) : 0;
+
+	if (credit->unused >= credit->window)
+		return 0;
+	if (held < MROCE_CREDIT_FLOOR)
+		allowed = MROCE_MAX(allowed, MROCE_CREDIT_FLOOR - held);
+	return (uint32_t)MROCE_MIN(allowed, credit->window - credit->unused) &
+	       ~(MROCE_CREDIT_UNIT - 1);
+}
+
+uint16_t mroce_credit_grant(struct mroce_peer *peer)
+{
+	struct mroce_credit *credit = &peer->credit;
+	struct mroce_budget *budget = &peer->ep->budget;
+	uint32_t amount = grantable(peer);
+
+	if (!amount)
+		return 0;
+	credit->unused += amount;
+	budget->promised += amount;
+	if (credit->window > MROCE_CREDIT_FLOOR && !credit->recalled) {
+		mroce_list_remove(&credit->holder);
+		mroce_list_append(&budget->holders, &credit->holder);
+	}
+	return (uint16_t)(amount / MROCE_CREDIT_UNIT);
+}
+
+/* Whether windows may grow. If not, asks the peer that has been idle longest to give back. */
+static bool may_promise(struct mroce_peer *asker)
+{
+	struct mroce_budget *budget = &asker->ep->budget;
+	struct mroce_peer *idle;
+
+	if (budget->promised < budget->size / 2)
+		return true;
+	idle = mroce_list_first(&budget->holders, struct mroce_peer, credit.holder);
+	if (idle && idle != asker) {
+		mroce_list_remove(&idle->credit.holder);
+		idle->credit.recalled = true;
+		mroce_control_send(idle, &(struct mroce_frame){.type = MROCE_FRAME_RECALL});
+	}
+	return false;
+}
+
+/* Whether a grant is worth a frame of its own. A sender that earns one also earns more window. */
+static bool refill_due(struct mroce_peer *peer)
+{
+	struct mroce_credit *credit = &peer->credit;
+	size_t worthwhile = MROCE_MIN(credit->window / 2, credit->stored / 64);
+	size_t window_max = MROCE_MIN(WINDOW_MAX, peer->ep->budget.size / 8);
+
+	if (credit->unused >= credit->window / 2 ||
+	    grantable(peer) < MROCE_MAX(worthwhile, NEED_MIN))
+		return false;
+	if (credit->window <= window_max / 2 && may_promise(peer))
+		credit->window *= 2;
+	return true;
+}
+
+void mroce_credit_review(struct mroce_peer *peer)
+{
+	struct mroce_credit *credit = &peer->credit;
+	struct mroce_budget *budget = &peer->ep->budget;
+	uint16_t units = 0;
+	bool tight;
+
+	if (!peer->conn)
+		return;
+	if (refill_due(peer))
+		units = mroce_credit_grant(peer);
+	/* Data stops well before headers do, so that later messages can still be announced. */
+	tight = credit->unused < credit->need ||
+		credit->stored > room(budget) / (credit->told_tight ? 4 : 2);
+	if (!units && tight == credit->told_tight)
+		return;
+	credit->told_tight = tight;
+	mroce_list_remove(&credit->starved);
+	if (tight)
+		mroce_list_append(&budget->starved, &credit->starved);
+	mroce_control_send(peer, &(struct mroce_frame){.type = MROCE_FRAME_CREDIT,
+						       .flags = tight ? MROCE_FRAME_TIGHT : 0,
+						       .credit = units});
+}
+
+bool mroce_credit_charge(struct mroce_peer *peer, uint32_t cost)
+{
+	if (cost > peer->credit.unused)
+		return false;
+	peer->credit.unused -= cost;
+	peer->ep->budget.promised -= cost;
+	return true;
+}
+
+void mroce_credit_store(struct mroce_peer *peer, uint32_t cost)
+{
+	peer->credit.stored += cost;
+	peer->ep->budget.stored += cost;
+}
+
+void mroce_credit_release(struct mroce_peer *peer, uint32_t cost)
+{
+	struct mroce_budget *budget = &peer->ep->budget;
+	struct mroce_peer *starved =
+		mroce_list_first(&budget->starved, struct mroce_peer, credit.starved);
+
+	peer->credit.stored -= cost;
+	budget->stored -= cost;
+	/* The room may also help others, who take turns. */
+	if (starved && starved != peer) {
+		mroce_list_remove(&starved->credit.starved);
+		mroce_list_append(&budget->starved, &starved->credit.starved);
+		mroce_credit_review(starved);
+	}
+	mroce_credit_review(peer);
+}
+
+static void take_want(struct mroce_peer *peer, uint32_t amount)
+{
+	struct mroce_credit *credit = &peer->credit;
+	uint32_t need = MROCE_MIN(amount, mroce_credit_cost(peer->ep->eager_limit));
+	uint32_t window = need * (may_promise(peer) ? 4 : 2);
+
+	credit->need = MROCE_MAX(credit->need, need);
+	credit->window = MROCE_MAX(credit->window, MROCE_MIN(window, WINDOW_MAX));
+	mroce_credit_review(peer);
+}
+
+static void take_recall(struct mroce_peer *peer)
+{
+	struct mroce_credit *credit = &peer->credit;
+	uint32_t kept = MROCE_MIN(credit->balance, MROCE_CREDIT_FLOOR);
+
+	mroce_control_send(peer, &(struct mroce_frame){.type = MROCE_FRAME_RETURN,
+						       .amount = credit->balance - kept});
+	credit->balance = kept;
+	credit->asked = NEED_MIN;
+}
+
+bool mroce_credit_input(struct mroce_peer *peer, const struct mroce_frame *frame)
+{
+	switch (frame->type) {
+	case MROCE_FRAME_CREDIT:
+		peer->credit.tight = frame->flags & MROCE_FRAME_TIGHT;
+		return true;
+	case MROCE_FRAME_WANT:
+		take_want(peer, frame->amount);
+		return true;
+	case MROCE_FRAME_RECALL:
+		take_recall(peer);
+		return true;
+	default:
+		if (!mroce_credit_charge(peer, frame->amount))
+			return false;
+		shrink_window(&peer->credit);
+		mroce_credit_review(peer);
+		return true;
+	}
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Credits bound the memory of messages that no receive awaits. A sender pays for each message what
+ * it would cost to store, and the receiver grants no more than it has room for.
+ */
+#ifndef MROCE_OFI_CREDIT_H
+#define MROCE_OFI_CREDIT_H
+
+#include "ofi/ep/frame.h"
+#include "util/list.h"
+
+/* What a connection starts with, and what its peer may hold however full the endpoint is. */
+#define MROCE_CREDIT_FLOOR 4096U
+/* What storing a message takes beyond its bytes. */
+#define MROCE_CREDIT_OVERHEAD 120U
+
+struct mroce_peer;
+
+/* An endpoint's room. */
+struct mroce_budget {
+	size_t size;
+	/* Granted but not spent, and spent on messages that are still stored. */
+	size_t promised;
+	size_t stored;
+	/* Peers with more than the floor, the longest idle first; peers that wait for room. */
+	struct mroce_list holders;
+	struct mroce_list starved;
+};
+
+/* Both directions of one peer. */
+struct mroce_credit {
+	uint32_t balance;
+	/* The peer knows that we send messages of this cost. */
+	uint32_t asked;
+	/* The peer is short of room, and wants offers for all but the smallest messages. */
+	bool tight;
+	bool blocked;
+
+	/* The peer's balance, what we refill it to, and the cost of its largest message. */
+	uint32_t unused;
+	uint32_t window;
+	uint32_t need;
+	bool told_tight;
+	bool recalled;
+	/* Outlives the connection, as the messages do. */
+	size_t stored;
+	struct mroce_list holder;
+	struct mroce_list starved;
+};
+
+static inline uint32_t mroce_credit_cost(size_t stored_bytes)
+{
+	return ((uint32_t)stored_bytes + MROCE_CREDIT_OVERHEAD + MROCE_CREDIT_UNIT - 1) &
+	       ~(MROCE_CREDIT_UNIT - 1);
+}
+
+void mroce_budget_init(struct mroce_budget *budget, size_t size);
+/* Even the floors of departed peers have filled it, so a new peer must wait. */
+bool mroce_budget_exhausted(const struct mroce_budget *budget);
+
+/* As a framed connection begins and ends. */
+void mroce_credit_start(struct mroce_peer *peer);
+void mroce_credit_stop(struct mroce_peer *peer);
+
+/* Whether the balance covers cost. If not, sees to it that it will, or that the peer says why. */
+bool mroce_credit_covers(struct mroce_peer *peer, uint32_t cost);
+/* Takes in what a frame grants; false if no peer could have that much to give. */
+bool mroce_credit_gain(struct mroce_peer *peer, uint16_t units);
+/* Takes in a CREDIT, WANT, RECALL or RETURN frame; false if it breaks the rules. */
+bool mroce_credit_input(struct mroce_peer *peer, const struct mroce_frame *frame);
+
+/* Grants what is due, for a frame that is about to leave. */
+uint16_t mroce_credit_grant(struct mroce_peer *peer);
+/* A message has come; false if the peer could not pay. Review once it is delivered or stored. */
+bool mroce_credit_charge(struct mroce_peer *peer, uint32_t cost);
+void mroce_credit_review(struct mroce_peer *peer);
+void mroce_credit_store(struct mroce_peer *peer, uint32_t cost);
+void mroce_credit_release(struct mroce_peer *peer, uint32_t cost);
+
+#endif

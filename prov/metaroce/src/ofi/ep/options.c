@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The small calls on an endpoint: options, default flags, cancel, and what we do not offer. */
+#include "ofi/ep/recv.h"
+
+static int get_flags(const struct mroce_side *side, uint64_t *flags)
+{
+	*flags = side->op_flags;
+	return 0;
+}
+
+static int set_flags(struct mroce_side *side, uint64_t flags, uint64_t allowed)
+{
+	if (flags & ~allowed)
+		return -FI_EBADFLAGS;
+	side->op_flags = flags;
+	return 0;
+}
+
+static int op_flags(struct mroce_ep *ep, int command, uint64_t *flags)
+{
+	uint64_t side = flags ? *flags & (FI_TRANSMIT | FI_RECV) : 0;
+
+	if (side != FI_TRANSMIT && side != FI_RECV)
+		return -FI_EINVAL;
+	if (command == FI_GETOPSFLAG)
+		return get_flags(side == FI_RECV ? &ep->rx : &ep->tx, flags);
+	if (side == FI_RECV)
+		return set_flags(&ep->rx, *flags & ~side,
+				 ep->framed ? MROCE_FRAMED_RX_FLAGS : MROCE_PLAIN_RX_FLAGS);
+	return set_flags(&ep->tx, *flags & ~side,
+			 ep->framed ? MROCE_FRAMED_TX_FLAGS : MROCE_PLAIN_TX_FLAGS);
+}
+
+int mroce_ep_control(struct fid *fid, int command, void *arg)
+{
+	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	int error = -FI_ENOSYS;
+
+	mroce_device_lock(ep->device);
+	if (command == FI_ENABLE)
+		error = mroce_ep_enable(ep);
+	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
+		error = op_flags(ep, command, arg);
+	mroce_device_unlock(ep->device);
+	return error;
+}
+
+static ssize_t ep_cancel(fid_t fid, void *context)
+{
+	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+
+	/* It is no error if the operation is past canceling: its completion is coming. */
+	mroce_device_lock(ep->device);
+	mroce_recv_cancel(ep, context);
+	mroce_device_unlock(ep->device);
+	return 0;
+}
+
+static int give_size(size_t value, void *optval, size_t *optlen)
+{
+	size_t room;
+
+	if (!optval || !optlen)
+		return -FI_EINVAL;
+	room = *optlen;
+	*optlen = sizeof(value);
+	if (room < sizeof(value))
+		return -FI_ETOOSMALL;
+	*(size_t *)optval = value;
+	return 0;
+}
+
+static int pep_getopt(fid_t fid, int level, int name, void *optval, size_t *optlen)
+{
+	(void)fid;
+	if (level != FI_OPT_ENDPOINT || name != FI_OPT_CM_DATA_SIZE)
+		return -FI_ENOPROTOOPT;
+	return give_size(MROCE_CM_DATA_SIZE, optval, optlen);
+}
+
+static int ep_getopt(fid_t fid, int level, int name, void *optval, size_t *optlen)
+{
+	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	size_t value;
+
+	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+		return ep->cm ? pep_getopt(fid, level, name, optval, optlen) : -FI_ENOPROTOOPT;
+	mroce_device_lock(ep->device);
+	value = ep->min_multi_recv;
+	mroce_device_unlock(ep->device);
+	return give_size(value, optval, optlen);
+}
+
+static int ep_setopt(fid_t fid, int level, int name, const void *optval, size_t optlen)
+{
+	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+
+	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+		return -FI_ENOPROTOOPT;
+	if (!optval || optlen != sizeof(size_t))
+		return -FI_EINVAL;
+	mroce_device_lock(ep->device);
+	ep->min_multi_recv = *(const size_t *)optval;
+	mroce_device_unlock(ep->device);
+	return 0;
+}
+
+static ssize_t no_cancel(fid_t fid, void *context)
+{
+	(void)fid, (void)context;
+	return -FI_ENOSYS;
+}
+
+static int no_setopt(fid_t fid, int level, int name, const void *optval, size_t optlen)
+{
+	(void)fid, (void)level, (void)name, (void)optval, (void)optlen;
+	return -FI_ENOPROTOOPT;
+}
+
+static int no_tx_ctx(struct fid_ep *fid, int index, struct fi_tx_attr *attr, struct fid_ep **tx,
+		     void *context)
+{
+	(void)fid, (void)index, (void)attr, (void)tx, (void)context;
+	return -FI_ENOSYS;
+}
+
+static int no_rx_ctx(struct fid_ep *fid, int index, struct fi_rx_attr *attr, struct fid_ep **rx,
+		     void *context)
+{
+	(void)fid, (void)index, (void)attr, (void)rx, (void)context;
+	return -FI_ENOSYS;
+}
+
+static ssize_t no_size_left(struct fid_ep *fid)
+{
+	(void)fid;
+	return -FI_ENOSYS;
+}
+
+struct fi_ops_ep mroce_ep_ops = {
+	.size = sizeof(struct fi_ops_ep),
+	.cancel = ep_cancel,
+	.getopt = ep_getopt,
+	.setopt = ep_setopt,
+	.tx_ctx = no_tx_ctx,
+	.rx_ctx = no_rx_ctx,
+	.rx_size_left = no_size_left,
+	.tx_size_left = no_size_left,
+};
+
+struct fi_ops_ep mroce_pep_ops = {
+	.size = sizeof(struct fi_ops_ep),
+	.cancel = no_cancel,
+	.getopt = pep_getopt,
+	.setopt = no_setopt,
+	.tx_ctx = no_tx_ctx,
+	.rx_ctx = no_rx_ctx,
+	.rx_size_left = no_size_left,
+	.tx_size_left = no_size_left,
+};

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Another endpoint. It lives while it has a connection or anything names it, so messages outlast
+ * their sender, and a later send gives it a new connection.
+ */
+#ifndef MROCE_OFI_PEER_H
+#define MROCE_OFI_PEER_H
+
+#include "ofi/ep/ep.h"
+
+/* The send side of a lane that the application can make fail. */
+struct mroce_recovery {
+	enum {
+		MROCE_LANE_OPEN,
+		MROCE_LANE_FLUSHING,
+		MROCE_LANE_RESETTING,
+	} state;
+	uint32_t posted;
+};
+
+struct mroce_peer {
+	struct mroce_ep *ep;
+	/* Both NULL between connections; status then tells why the last one ended. */
+	struct mroce_conn *conn;
+	struct mroce_qp *qp;
+	enum mroce_status status;
+	uint32_t eager_limit;
+	fi_addr_t addr;
+	size_t refs;
+	struct mroce_credit credit;
+
+	/* Operations that have started, oldest first, and those that a fence holds back. */
+	struct mroce_list started;
+	struct mroce_list fenced;
+	bool unfencing;
+	/* Started sends that wait for credit. */
+	struct mroce_list backlog;
+	/* Receives into which it is writing. */
+	struct mroce_list landing;
+	/* Places that it takes in the transmit queue. */
+	size_t slots;
+	size_t waiters;
+	size_t control_bytes;
+	size_t stored_offers;
+	size_t framed_atomics;
+	/* When it last showed life, and the copied sends that complete when it next does. */
+	uint64_t heard_at;
+	size_t unreported;
+	/* For MROCE_LANE_RMA and MROCE_LANE_ATOMIC. */
+	struct mroce_recovery recovery[2];
+
+	struct mroce_list link;
+	struct mroce_map_node node;
+	struct mroce_name name;
+};
+
+/* Fills what every work request needs, and no buffer. */
+static inline void mroce_wr_prepare(struct mroce_wr *wr, void (*done)(struct mroce_wr *wr),
+				    enum mroce_op op, unsigned int lane)
+{
+	wr->done = done;
+	wr->iov_count = 0;
+	wr->op = (uint8_t)op;
+	wr->flags = 0;
+	wr->tag = (uint8_t)lane;
+	wr->immediate = 0;
+	wr->rkey = 0;
+	wr->address = 0;
+}
+
+static inline struct mroce_peer *mroce_peer_of(const struct mroce_qp *qp)
+{
+	return mroce_conn_context(mroce_conn_of(qp));
+}
+
+/* The key space of the single-use keys that we give it. */
+static inline uint32_t mroce_peer_key_space(const struct mroce_peer *peer)
+{
+	return mroce_qp_number(peer->qp) | 1U << 31;
+}
+
+/* Returns it with one reference, or NULL. */
+struct mroce_peer *mroce_peer_alloc(struct mroce_ep *ep, const struct mroce_name *name);
+void mroce_peer_put(struct mroce_peer *peer);
+
+static inline struct mroce_peer *mroce_peer_get(struct mroce_peer *peer)
+{
+	peer->refs++;
+	return peer;
+}
+
+/* Gives it a connection, which holds a reference. */
+void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
+		       const struct mroce_conn_ops *ops);
+/* Adds the lanes, and starts the credits. */
+int mroce_peer_frame(struct mroce_peer *peer);
+/* Takes in the hello of a framed peer, which is thereby known to be alive. */
+void mroce_peer_greet(struct mroce_peer *peer, const struct mroce_hello *hello);
+/* Closes its connection, if any, and fails all that depended on it. May free the peer. */
+void mroce_peer_detach(struct mroce_peer *peer, enum mroce_status status);
+/* Has the connection end with this status, once the running callback has returned. */
+void mroce_peer_fail(struct mroce_peer *peer, enum mroce_status status);
+/* Takes the status of a work request on a lane that cannot recover. */
+void mroce_peer_lane_failed(struct mroce_peer *peer, enum mroce_status status);
+/* Counts one thing more, or less, that would wait for ever if the peer fell silent. */
+void mroce_peer_watch(struct mroce_peer *peer, bool on);
+
+/* FI_EP_RDM: sets the fields that make a service its mesh, and prepares its AV watcher. */
+void mroce_mesh_init(struct mroce_ep *ep, struct mroce_service_attr *attr);
+/* Gives the peer at addr with a new reference. */
+int mroce_mesh_find(struct mroce_ep *ep, fi_addr_t addr, struct mroce_peer **peer);
+/* Gives the peer at addr with a connection, which keeps it while the lock is held. */
+int mroce_mesh_connect(struct mroce_ep *ep, fi_addr_t addr, struct mroce_peer **peer);
+void mroce_mesh_forget(struct mroce_peer *peer);
+
+#endif

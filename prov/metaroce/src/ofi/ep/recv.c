@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/ep/recv.h"
+
+#include "ofi/ep/cm.h"
+#include "ofi/ep/control.h"
+#include "ofi/ep/store.h"
+#include "util/iov.h"
+
+static struct mroce_matcher *matcher_of(const struct mroce_rx *rx)
+{
+	return &rx->ep->matchers[rx->kind == FI_TAGGED];
+}
+
+static void answer(const struct mroce_message *message, enum mroce_frame_type type)
+{
+	if (!message->lost)
+		mroce_control_send(message->peer,
+				   &(struct mroce_frame){.type = type, .id = message->id});
+}
+
+static void deliver(struct mroce_rx *rx, const struct mroce_message *message)
+{
+	bool discard = rx->flags & FI_DISCARD;
+
+	if (!message->offered) {
+		if (!discard)
+			mroce_iov_write(rx->iov, rx->iov_count, 0, message->bytes, message->length);
+		if (message->flags & MROCE_FRAME_ON_MATCH)
+			answer(message, MROCE_FRAME_RECEIPT);
+		mroce_rx_complete(rx, message, MROCE_OK);
+	} else if (discard || !rx->capacity || !message->length) {
+		answer(message, MROCE_FRAME_ACCEPT);
+		mroce_rx_complete(rx, message, MROCE_OK);
+	} else if (message->lost) {
+		mroce_rx_complete(rx, message, mroce_store_cause(message->peer));
+	} else {
+		mroce_landing_start(rx, message);
+	}
+}
+
+/* The receive that takes a message which rx has matched; NULL if memory has run out. */
+static struct mroce_rx *take(struct mroce_rx *rx, uint64_t length)
+{
+	if (rx->flags & FI_MULTI_RECV)
+		return mroce_rx_carve(rx, length);
+	rx->retired = true;
+	return rx;
+}
+
+/* Returns false if memory has run out. */
+static bool arrive(const struct mroce_message *message)
+{
+	struct mroce_matcher *matcher =
+		&message->peer->ep->matchers[!!(message->flags & MROCE_FRAME_TAGGED)];
+	struct mroce_posted *posted =
+		mroce_matcher_find_posted(matcher, message->tag, message->peer);
+	struct mroce_rx *rx;
+	struct mroce_rx *taker;
+
+	if (!posted)
+		return mroce_store_add(matcher, message);
+	rx = MROCE_CONTAINER(posted, struct mroce_rx, posted);
+	taker = take(rx, message->length);
+	if (!taker)
+		return false;
+	if (rx->retired)
+		mroce_matcher_remove_posted(matcher, posted);
+	deliver(taker, message);
+	return true;
+}
+
+bool mroce_recv_input(struct mroce_peer *peer, const struct mroce_frame *frame,
+		      const uint8_t *payload, size_t size)
+{
+	bool offered = frame->type == MROCE_FRAME_OFFER;
+	struct mroce_message message = {
+		.peer = peer,
+		.tag = frame->tag,
+		.data = frame->data,
+		.length = offered ? frame->length : size,
+		.id = frame->id,
+		.flags = frame->flags,
+		.offered = offered,
+		.bytes = payload,
+	};
+
+	if (!mroce_credit_charge(peer, mroce_credit_cost(size)))
+		return false;
+	if (!arrive(&message))
+		mroce_peer_fail(peer, MROCE_NO_MEMORY);
+	else if (frame->flags & MROCE_FRAME_ON_DELIVERY)
+		answer(&message, MROCE_FRAME_RECEIPT);
+	mroce_credit_review(peer);
+	return true;
+}
+
+/* stored is in no list. */
+static void deliver_stored(struct mroce_rx *rx, struct mroce_arrived *stored)
+{
+	struct mroce_message message = mroce_store_message(stored);
+
+	deliver(rx, &message);
+	mroce_store_free(stored);
+}
+
+static void peek(struct mroce_rx *rx)
+{
+	struct mroce_matcher *matcher = matcher_of(rx);
+	struct mroce_arrived *stored = mroce_matcher_find_arrived(matcher, &rx->posted);
+	struct mroce_message message;
+
+	if (!stored) {
+		struct fi_cq_tagged_entry entry = {.flags = rx->kind | FI_RECV,
+						   .tag = rx->posted.tag};
+
+		mroce_rx_report(rx, &entry, FI_ADDR_NOTAVAIL,
+				&(struct mroce_cq_error){.err = FI_ENOMSG});
+		return;
+	}
+	if (rx->flags & (FI_CLAIM | FI_DISCARD))
+		mroce_matcher_remove_arrived(matcher, stored);
+	if (rx->flags & FI_DISCARD) {
+		deliver_stored(rx, stored);
+		return;
+	}
+	if (rx->flags & FI_CLAIM)
+		mroce_store_claim(stored, rx->context);
+	message = mroce_store_message(stored);
+	mroce_rx_complete(rx, &message, MROCE_OK);
+}
+
+/* Gives rx the stored messages that it matches; returns whether it still has room. */
+static bool match_stored(struct mroce_rx *rx)
+{
+	struct mroce_matcher *matcher = matcher_of(rx);
+	struct mroce_arrived *stored;
+
+	while ((stored = mroce_matcher_find_arrived(matcher, &rx->posted))) {
+		struct mroce_rx *taker = take(rx, mroce_store_message(stored).length);
+		bool retired = rx->retired;
+
+		if (!taker) {
+			/* It may not wait for later messages while this one stays. */
+			mroce_rx_cancel(rx);
+			return false;
+		}
+		mroce_matcher_remove_arrived(matcher, stored);
+		deliver_stored(taker, stored);
+		if (retired)
+			return false;
+	}
+	return true;
+}
+
+static void post(struct mroce_rx *rx)
+{
+	struct mroce_ep *ep = rx->ep;
+
+	if (!ep->framed && mroce_cm_connected(ep))
+		mroce_plain_post(rx);
+	else if (!match_stored(rx))
+		return;
+	else if (ep->cm && mroce_cm_ended(ep))
+		mroce_rx_cancel(rx);
+	else
+		mroce_matcher_add_posted(matcher_of(rx), &rx->posted);
+}
+
+static int check(const struct mroce_ep *ep, const struct mroce_receive *receive)
+{
+	uint64_t flags = receive->flags;
+
+	if (!ep->enabled)
+		return -FI_EOPBADSTATE;
+	if (receive->iov_count > MROCE_IOV_LIMIT || (receive->iov_count && !receive->iov) ||
+	    (flags & FI_MULTI_RECV && receive->iov_count != 1))
+		return -FI_EINVAL;
+	if (flags & FI_TRIGGER || (flags & FI_DISCARD && !(flags & (FI_PEEK | FI_CLAIM))) ||
+	    (flags & FI_MULTI_RECV && flags & (FI_PEEK | FI_CLAIM)))
+		return -FI_EBADFLAGS;
+	if (!ep->framed && (receive->kind == FI_TAGGED || flags & (FI_MULTI_RECV | FI_PEEK)))
+		return -FI_EOPNOTSUPP;
+	return ep->rx.used >= ep->rx.depth && !(flags & (FI_PEEK | FI_CLAIM)) ? -FI_EAGAIN : 0;
+}
+
+/* The context alone names a claim: MPI passes any address. */
+static int collect(struct mroce_ep *ep, const struct mroce_receive *receive)
+{
+	struct mroce_arrived *stored = mroce_store_find_claim(ep, receive->context);
+	struct mroce_rx *rx;
+
+	if (!stored)
+		return -FI_EINVAL;
+	rx = mroce_rx_alloc(ep, receive);
+	if (!rx)
+		return -FI_ENOMEM;
+	mroce_list_remove(&stored->order);
+	deliver_stored(rx, stored);
+	return 0;
+}
+
+static int admit(struct mroce_ep *ep, const struct mroce_receive *receive)
+{
+	struct mroce_peer *source = NULL;
+	struct mroce_rx *rx;
+	int error = check(ep, receive);
+
+	if (error)
+		return error;
+	if ((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM)
+		return collect(ep, receive);
+	if (ep->caps & FI_DIRECTED_RECV && receive->addr != FI_ADDR_UNSPEC) {
+		error = mroce_mesh_find(ep, receive->addr, &source);
+		if (error)
+			return error;
+	}
+	rx = mroce_rx_alloc(ep, receive);
+	if (!rx) {
+		if (source)
+			mroce_peer_put(source);
+		return -FI_ENOMEM;
+	}
+	rx->posted.source = source;
+	if (receive->flags & FI_PEEK)
+		peek(rx);
+	else
+		post(rx);
+	return 0;
+}
+
+ssize_t mroce_recv_call(struct fid_ep *fid, const struct mroce_receive *receive)
+{
+	struct mroce_ep *ep = mroce_ep_of(fid);
+	size_t queued;
+	int error;
+
+	mroce_device_lock(ep->device);
+	queued = ep->frames_queued;
+	error = admit(ep, receive);
+	/* Most receives send nothing, and must not hurry an ACK that could ride on a reply. */
+	if (ep->frames_queued != queued || (!error && !ep->framed))
+		mroce_device_submit(ep->device, receive->flags & FI_MORE);
+	else if (error == -FI_EAGAIN)
+		mroce_device_progress(ep->device);
+	mroce_device_unlock(ep->device);
+	return error;
+}
+
+/* Cancels the first receive with this context, or with all set every one. */
+static bool cancel(struct mroce_ep *ep, bool all, void *context)
+{
+	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++) {
+		mroce_list_for_each (&ep->matchers[i].posted, rx, struct mroce_rx, posted.order) {
+			if (!all && rx->context != context)
+				continue;
+			mroce_matcher_remove_posted(&ep->matchers[i], &rx->posted);
+			mroce_rx_cancel(rx);
+			if (!all)
+				return true;
+		}
+	}
+	return false;
+}
+
+bool mroce_recv_cancel(struct mroce_ep *ep, void *context)
+{
+	return cancel(ep, false, context) || mroce_plain_cancel(ep, context);
+}
+
+void mroce_recv_cancel_all(struct mroce_ep *ep)
+{
+	cancel(ep, true, NULL);
+}

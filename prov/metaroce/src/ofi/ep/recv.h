@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Receives: posting, delivery and completion. */
+#ifndef MROCE_OFI_RECV_H
+#define MROCE_OFI_RECV_H
+
+#include "ofi/ep/peer.h"
+
+/* What an application's call asks for. */
+struct mroce_receive {
+	/* FI_MSG or FI_TAGGED. */
+	uint64_t kind;
+	uint64_t flags;
+	const struct iovec *iov;
+	size_t iov_count;
+	fi_addr_t addr;
+	void *context;
+	uint64_t tag;
+	uint64_t ignore;
+	/* From the extensions, on a plain endpoint: its Tag, and MROCE_WR_* flags. */
+	uint8_t lane;
+	uint8_t wr_flags;
+};
+
+/* A message, just arrived or stored. */
+struct mroce_message {
+	struct mroce_peer *peer;
+	uint64_t tag;
+	uint64_t data;
+	uint64_t length;
+	uint32_t id;
+	/* Those of its frame. */
+	uint8_t flags;
+	/* The sender still has the bytes; if lost, it will never send them. */
+	bool offered;
+	bool lost;
+	const uint8_t *bytes;
+};
+
+struct mroce_rx {
+	struct mroce_posted posted;
+	struct mroce_ep *ep;
+	uint64_t kind;
+	uint64_t flags;
+	void *context;
+	size_t capacity;
+	uint8_t iov_count;
+	uint8_t lane;
+	uint8_t wr_flags;
+	/* A multi-receive buffer is retired when it takes no more, and freed with its last part. */
+	bool retired;
+	bool canceled;
+	size_t parts;
+	struct mroce_rx *whole;
+	struct iovec iov[MROCE_IOV_LIMIT];
+	/* In its peer's landing, or its endpoint's plain_receives. */
+	struct mroce_list link;
+	union {
+		struct {
+			struct mroce_message message;
+			struct mroce_region region;
+		};
+		struct mroce_wr wr;
+	};
+};
+
+/* The whole of an application's call: it takes the lock. */
+ssize_t mroce_recv_call(struct fid_ep *fid, const struct mroce_receive *receive);
+/* Takes in an EAGER or OFFER frame; false if it breaks the rules. */
+bool mroce_recv_input(struct mroce_peer *peer, const struct mroce_frame *frame,
+		      const uint8_t *payload, size_t size);
+/* Reports a remote write with CQ data. */
+void mroce_recv_notice(struct mroce_peer *peer, uint64_t length, uint64_t data);
+/* Cancels one receive that no message has matched; false if none has this context. */
+bool mroce_recv_cancel(struct mroce_ep *ep, void *context);
+void mroce_recv_cancel_all(struct mroce_ep *ep);
+
+/* Gives it a place in the queue and in the CQ. NULL if memory has run out. */
+struct mroce_rx *mroce_rx_alloc(struct mroce_ep *ep, const struct mroce_receive *receive);
+/* The same for the next length bytes of a multi-receive buffer, which it may retire. */
+struct mroce_rx *mroce_rx_carve(struct mroce_rx *whole, uint64_t length);
+/* Each of these reports and frees it. The error of a success is NULL. */
+void mroce_rx_report(struct mroce_rx *rx, struct fi_cq_tagged_entry *entry, fi_addr_t source,
+		     const struct mroce_cq_error *error);
+void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
+		       enum mroce_status status);
+void mroce_rx_cancel(struct mroce_rx *rx);
+
+/* Has the sender of an offer write into rx. */
+void mroce_landing_start(struct mroce_rx *rx, const struct mroce_message *message);
+/* The last write under key has come; false if there is no such key. */
+bool mroce_landing_input(struct mroce_peer *peer, uint32_t key);
+/* The peer's connection has closed. */
+void mroce_landing_fail_all(struct mroce_peer *peer);
+
+/* Posts rx to the plain QP of a connected endpoint. */
+void mroce_plain_post(struct mroce_rx *rx);
+/* Does so with those that waited for the connection. */
+void mroce_plain_post_waiting(struct mroce_ep *ep);
+bool mroce_plain_cancel(struct mroce_ep *ep, void *context);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Messages that no receive awaited. Each takes no more memory than the credit that paid for it. */
+#ifndef MROCE_OFI_STORE_H
+#define MROCE_OFI_STORE_H
+
+#include "ofi/ep/recv.h"
+
+void mroce_store_init(struct mroce_ep *ep);
+/* Frees them all. Every connection must be closed. */
+void mroce_store_destroy(struct mroce_ep *ep);
+
+/* False if memory has run out. */
+bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_message *message);
+/* Valid until stored is freed. */
+struct mroce_message mroce_store_message(const struct mroce_arrived *stored);
+/* For both, stored is out of its matcher. */
+void mroce_store_free(struct mroce_arrived *stored);
+void mroce_store_claim(struct mroce_arrived *stored, void *context);
+struct mroce_arrived *mroce_store_find_claim(struct mroce_ep *ep, void *context);
+
+/* The peer's connection has closed, so what it offered will never come. */
+void mroce_store_lose_offers(struct mroce_peer *peer);
+
+/* Why an offer was lost. */
+static inline enum mroce_status mroce_store_cause(const struct mroce_peer *peer)
+{
+	return peer->conn ? MROCE_PEER_RESTARTED : peer->status;
+}
+
+#endif

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The life of a transmit operation of any kind: admission, fences, posting and completion. */
+#ifndef MROCE_OFI_TX_H
+#define MROCE_OFI_TX_H
+
+#include "ofi/ep/peer.h"
+
+#define MROCE_LEVELS                                                                               \
+	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+
+/* A list of one buffer, which lives until the end of the block. */
+#define MROCE_IOV_OF(buf, len) (&(struct iovec){(void *)(buf), len})
+
+struct mroce_tx;
+
+/* What an application's call asks for. */
+struct mroce_request {
+	/* The flags of its completion, such as FI_TAGGED | FI_SEND. */
+	uint64_t kind;
+	uint64_t flags;
+	const struct iovec *iov;
+	size_t iov_count;
+	fi_addr_t addr;
+	void *context;
+	uint64_t tag;
+	uint64_t data;
+	uint64_t address;
+	uint64_t key;
+	/* One of the inject calls, which report only failure. */
+	bool silent;
+	/* From the extensions, on a plain endpoint: its Tag, and MROCE_WR_* flags. */
+	uint8_t lane;
+	uint8_t wr_flags;
+};
+
+/* What differs between kinds of operation. */
+struct mroce_tx_ops {
+	/* May still refuse the call, or give the operation other functions. */
+	int (*prepare)(struct mroce_tx *tx, const struct mroce_request *request);
+	/* No fence holds it. */
+	void (*start)(struct mroce_tx *tx);
+	/* Its work request has succeeded. */
+	void (*sent)(struct mroce_tx *tx);
+	/* The frame that it awaits has come; false if that breaks the rules. */
+	bool (*answered)(struct mroce_tx *tx, const struct mroce_frame *frame,
+			 const uint8_t *payload, size_t size);
+	/* It is about to be freed. */
+	void (*destroy)(struct mroce_tx *tx);
+};
+
+struct mroce_tx {
+	const struct mroce_tx_ops *ops;
+	struct mroce_peer *peer;
+	struct mroce_list link;
+	struct mroce_list backlog;
+	uint64_t kind;
+	uint64_t flags;
+	void *context;
+	union {
+		uint64_t tag;
+		struct {
+			uint8_t op;
+			uint8_t datatype;
+			uint16_t count;
+		} atomic;
+	};
+	uint64_t data;
+	uint64_t address;
+	uint64_t key;
+	size_t length;
+	/* Bytes that are not yet posted. */
+	size_t remaining;
+	/* Our own buffer, if any: room for a header, then the bytes. */
+	uint8_t *copy;
+	struct mroce_pool *copy_pool;
+	uint8_t iov_count;
+	uint8_t lane;
+	uint8_t wr_flags;
+	bool slot;
+	bool owed;
+	bool reported;
+	/* It is reported as soon as the peer is known to be alive. */
+	bool early;
+	/* The engine has its work request; or that waits for its lane to recover. */
+	bool posted;
+	bool held;
+	/* A send went as an OFFER; a write has a NOTICE still to send. */
+	bool offered;
+	bool noticed;
+	bool awaiting;
+	/* What an answer said, while the work request was still posted. */
+	enum mroce_status status;
+	struct mroce_map_node node;
+	struct iovec iov[MROCE_IOV_LIMIT];
+	uint8_t header[MROCE_FRAME_MAX];
+	struct mroce_wr wr;
+};
+
+void mroce_tx_init(struct mroce_ep *ep);
+/* The whole of an application's call: it takes the lock. */
+ssize_t mroce_tx_call(struct fid_ep *fid, const struct mroce_request *request,
+		      const struct mroce_tx_ops *ops);
+
+/* Whether a fence would hold it back. */
+bool mroce_tx_fenced(const struct mroce_tx *tx);
+/* Gives it a buffer of its own, up to the eager limit, and returns where the bytes go; or NULL. */
+uint8_t *mroce_tx_buffer(struct mroce_tx *tx, size_t size);
+/* Copies its bytes, so that the application's buffers are free. */
+bool mroce_tx_copy(struct mroce_tx *tx);
+/* A close waits for it. */
+void mroce_tx_owe(struct mroce_tx *tx);
+/* It gives up its place in the transmit queue. */
+void mroce_tx_vacate(struct mroce_tx *tx);
+/* Returns the id by which the peer's answer will find it. */
+uint32_t mroce_tx_await(struct mroce_tx *tx);
+
+/* Begins its work request, with no buffer. */
+struct mroce_wr *mroce_tx_wr(struct mroce_tx *tx, enum mroce_op op, unsigned int lane);
+/* Begins a Write or a Read of the last bytes that remain, so that an overrun changes nothing. */
+struct mroce_wr *mroce_tx_piece(struct mroce_tx *tx, enum mroce_op op, unsigned int lane);
+/* Each may finish it. The payload of a frame is its own buffer's first size bytes, or its iov. */
+void mroce_tx_post(struct mroce_tx *tx);
+void mroce_tx_post_frame(struct mroce_tx *tx, const struct mroce_frame *frame, size_t size);
+
+/* Tells the application, unless that is done. */
+void mroce_tx_report(struct mroce_tx *tx, enum mroce_status status);
+/* Reports and frees it. */
+void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status);
+/* Finishes it with tx->status, unless its work request or an answer is still to come. */
+void mroce_tx_settle(struct mroce_tx *tx);
+/* The peer's connection has closed. */
+void mroce_tx_fail_all(struct mroce_peer *peer);
+/* Takes in an answer; false if no operation of this peer awaits it. */
+bool mroce_tx_input(struct mroce_peer *peer, const struct mroce_frame *frame,
+		    const uint8_t *payload, size_t size);
+
+extern const struct mroce_tx_ops mroce_rma_tx_ops;
+
+/* The flags of a call that has none of its own. */
+static inline uint64_t mroce_tx_defaults(struct fid_ep *fid)
+{
+	return mroce_ep_of(fid)->tx.op_flags;
+}
+
+#endif
