@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* QWND's response to each ACK: the baseline algorithm (§6.1.2) and the target rate (§6.3.3). */
+#include <math.h>
+
 #include "transport/qp.h"
 
 void mroce_window_start(struct mroce_qp *qp, uint64_t now)
@@ -23,6 +25,9 @@ void mroce_window_set_fwnd(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint
 {
 	struct mroce_window *window = &qp->window;
 
+	/* An idle flow is not moved when its port fails (§7.5.4). */
+	if (fwnd && !(qp->paths.usable >> flow->port & 1))
+		mroce_steering_assign(qp, flow);
 	window->active_flows = window->active_flows + (fwnd > 0) - (flow->fwnd > 0);
 	window->qwnd = window->qwnd + fwnd - flow->fwnd;
 	flow->fwnd = (uint16_t)fwnd;
@@ -73,13 +78,19 @@ static void increase(struct mroce_qp *qp, uint32_t packets)
 	window->controls.qwnd = grown + 1e-9 * (grown < window->qwnd_max);
 }
 
-/* Flows that share the window evenly have no order in which to protect some. */
-static bool is_protected(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+/*
+ * How far a target rate may reduce QWND on this flow's account: a low flow keeps fwnd_floor. Which
+ * are low follows from QWND_max, as in the example of §6.3.3: by QWND, as in its rule, all would be
+ * once all were at the floor. Flows that share the window evenly have no order to go by.
+ */
+static double unprotected(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
 {
+	const struct mroce_window *window = &qp->window;
 	uint32_t floor = qp->settings.fwnd_floor;
 
-	return !qp->settings.path_health && qp->window.qwnd > flow->id * floor &&
-	       flow->fwnd <= floor;
+	if (qp->settings.path_health || window->qwnd_max <= flow->id * floor)
+		return window->controls.qwnd;
+	return flow->fwnd > floor ? window->controls.qwnd - (window->qwnd - flow->fwnd + floor) : 0;
 }
 
 static void approach_target(struct mroce_qp *qp, const struct mroce_tx_flow *flow, uint32_t acked)
@@ -88,10 +99,9 @@ static void approach_target(struct mroce_qp *qp, const struct mroce_tx_flow *flo
 	double excess = window->controls.qwnd - window->qwnd_max;
 	double step = excess > window->qwnd_max ? acked : acked / 2.0;
 
-	if (!acked || is_protected(qp, flow))
-		return;
-	qp->engine->counters.rcn_reductions++;
-	reduce(qp, MROCE_MIN(step, excess));
+	step = fmin(fmin(step, excess), unprotected(qp, flow));
+	qp->engine->counters.rcn_reductions += step > 0;
+	reduce(qp, step);
 }
 
 static void respond(struct mroce_qp *qp, const struct mroce_tx_flow *flow,

@@ -152,8 +152,9 @@ static void judge_missing(struct reading *reading, struct mroce_sent *sent, bool
 		mroce_tx_flow_mark_lost(reading->qp, flow, sent, 0);
 		reading->feedback.lost++;
 	}
-	/* With SACK retransmission off, only the timer mends a hole. */
-	flow->stalled |= passed && reading->qp->settings.sack == MROCE_SACK_OFF;
+	/* With SACK retransmission off, only the timer mends a hole; a young one may yet fill. */
+	flow->stalled |= passed && reading->qp->settings.sack == MROCE_SACK_OFF &&
+			 reading->now - sent->at > 2 * mroce_qp_srtt(reading->qp);
 }
 
 static void read_vectors(struct reading *reading)
@@ -193,7 +194,6 @@ static void tell_messages(struct reading *reading)
 		if (tag && mroce_wr_is_response(sent->wr)) {
 			mroce_response_acked(tag, sent->wr);
 		} else if (tag) {
-			qp->hrnr.since = 0;
 			if (tag->sq.hold != MROCE_HOLD_NONE)
 				mroce_rnr_acked(tag, sent);
 			mroce_requester_acked(tag, sent->wr);
@@ -217,6 +217,9 @@ static void input_ack(struct reading *reading)
 	mroce_budget_excuse(qp, false);
 	sample_rtt(reading);
 	read_vectors(reading);
+	/* The peer has taken or refused some packet, so its QP is there. */
+	if (qp->in_flight < reading->feedback.in_flight)
+		qp->hrnr.since = 0;
 	qp->tx_bytes += reading->feedback.bytes;
 	qp->marks += ack->cnp;
 	flow->marks += ack->cnp;

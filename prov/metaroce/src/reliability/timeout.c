@@ -28,6 +28,9 @@ static uint64_t rto(const struct mroce_qp *qp, const struct mroce_tx_flow *flow,
 	value = MROCE_MAX(value, MROCE_MAX(settings->rto_min, flow->rtt.latest));
 	if (timeouts > settings->rto_linear)
 		value <<= MROCE_MIN(timeouts - settings->rto_linear, BACKOFF_SHIFT_MAX);
+	/* §10.4 */
+	if (settings->qp_timeout && !qp->recovery.rtt.srtt && !timeouts)
+		value = MROCE_MIN(value, MROCE_VERBS_TIMEOUT_UNIT << settings->qp_timeout);
 	return MROCE_MIN(value, settings->rto_max);
 }
 

@@ -10,7 +10,6 @@
 #define SECOND_BOUNCE (500 * MROCE_MS)
 /* Every IP link carries a packet with this much payload. */
 #define SMALL_PAYLOAD 480
-#define VERBS_TIMEOUT_UNIT 4096ULL
 
 uint64_t mroce_qp_timeout(const struct mroce_qp *qp)
 {
@@ -18,7 +17,8 @@ uint64_t mroce_qp_timeout(const struct mroce_qp *qp)
 
 	/* §10.4 */
 	if (settings->qp_timeout)
-		return (VERBS_TIMEOUT_UNIT << settings->qp_timeout) * (settings->retry_count + 1);
+		return (MROCE_VERBS_TIMEOUT_UNIT << settings->qp_timeout) *
+		       (settings->retry_count + 1);
 	return settings->timeout;
 }
 

@@ -12,6 +12,8 @@
 #include "util/slots.h"
 #include "util/timers.h"
 
+#define MROCE_VERBS_TIMEOUT_UNIT 4096ULL
+
 /* Whether the peer still exists (§5.3.1). */
 struct mroce_liveness {
 	uint64_t heard_at;

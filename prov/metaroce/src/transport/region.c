@@ -5,6 +5,9 @@
 #include "transport/qp.h"
 #include "util/iov.h"
 
+/* Bytes copied for reads still under way when their region goes: they cost a peer nothing. */
+#define UNFINISHED_READS_MAX (64 << 20)
+
 static uint64_t full_key(uint32_t space, uint32_t key)
 {
 	return (uint64_t)space << 32 | key;
@@ -25,10 +28,19 @@ int mroce_region_register(struct mroce_engine *engine, struct mroce_region *regi
 
 void mroce_region_deregister(struct mroce_engine *engine, struct mroce_region *region)
 {
+	struct mroce_response *reader;
+	uint64_t unfinished = 0;
+
 	mroce_map_remove(&engine->regions, &region->node);
-	while (!mroce_list_empty(&region->readers))
-		mroce_response_detach(
-			mroce_list_first(&region->readers, struct mroce_response, reader_link));
+	while ((reader = mroce_list_first(&region->readers, struct mroce_response, reader_link))) {
+		bool sent = reader->wr.packets_sent == reader->wr.packets;
+
+		unfinished += sent ? 0 : reader->wr.length;
+		if (sent || unfinished <= UNFINISHED_READS_MAX)
+			mroce_response_detach(reader);
+		else
+			mroce_qp_fail(reader->wr.qp, MROCE_LOCAL_ACCESS);
+	}
 }
 
 struct mroce_region *mroce_region_check(struct mroce_engine *engine, uint32_t space, uint32_t key,
