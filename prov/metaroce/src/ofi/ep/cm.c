@@ -123,34 +123,34 @@ static void established(struct mroce_conn *conn, const struct mroce_private *pee
 			 active ? user_size(peer_data) : 0);
 }
 
-void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status)
+void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
+		  const struct mroce_private *peer_data)
 {
-	ep->cm->state = MROCE_CM_ENDED;
+	struct mroce_cm *cm = ep->cm;
+	bool was_connected = cm->state == MROCE_CM_CONNECTED;
+	bool tell = ep->peer && ep->eq && !mroce_cm_ended(ep) && !ep->closing;
+	/* It may lie in the connection, which closes first: completions precede the event. */
+	struct mroce_private data = peer_data ? *peer_data : (struct mroce_private){0};
+
+	cm->state = MROCE_CM_ENDED;
 	if (ep->peer)
 		mroce_peer_detach(ep->peer, status);
 	mroce_recv_cancel_all(ep);
+	if (tell && was_connected)
+		mroce_eq_post_cm(ep->eq, take_event(cm, 1), FI_SHUTDOWN, &ep->fid.fid, NULL, NULL,
+				 0);
+	else if (tell)
+		mroce_eq_post_error(ep->eq, take_event(cm, 1), &ep->fid.fid, ep->peer->status,
+				    &ep->peer->name, data.bytes + MROCE_HELLO_SIZE,
+				    user_size(&data));
 }
 
 static void ended(struct mroce_conn *conn, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {
 	struct mroce_peer *peer = mroce_conn_context(conn);
-	struct mroce_ep *ep = peer->ep;
-	struct mroce_cm *cm = ep->cm;
-	bool was_connected = cm->state == MROCE_CM_CONNECTED;
-	/* It may lie in the connection, which closes first so that completions precede the event.
-	 */
-	struct mroce_private data = peer_data ? *peer_data : (struct mroce_private){0};
 
-	mroce_cm_end(ep, status);
-	if (!ep->eq || cm->shutting_down)
-		return;
-	if (was_connected)
-		mroce_eq_post_cm(ep->eq, take_event(cm, 1), FI_SHUTDOWN, &ep->fid.fid, NULL, NULL,
-				 0);
-	else
-		mroce_eq_post_error(ep->eq, take_event(cm, 1), &ep->fid.fid, peer->status,
-				    &peer->name, data.bytes + MROCE_HELLO_SIZE, user_size(&data));
+	mroce_cm_end(peer->ep, status, peer_data);
 }
 
 static const struct mroce_conn_ops conn_ops = {.established = established, .ended = ended};
@@ -244,7 +244,7 @@ static int check_handshake(const struct mroce_ep *ep, const void *param, size_t 
 {
 	if (!ep->cm)
 		return -FI_ENOSYS;
-	if (size && !param)
+	if ((size && !param) || size > MROCE_CM_DATA_SIZE)
 		return -FI_EINVAL;
 	return ep->eq || ep->domain->eq ? 0 : -FI_ENOEQ;
 }

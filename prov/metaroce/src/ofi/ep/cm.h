@@ -18,8 +18,6 @@ struct mroce_cm {
 		MROCE_CM_CONNECTED,
 		MROCE_CM_ENDED,
 	} state;
-	/* It is we who end it, so no event tells of that. */
-	bool shutting_down;
 	/* For the outcome of the handshake, and for the end. */
 	struct mroce_event *events[2];
 
@@ -51,8 +49,9 @@ static inline bool mroce_cm_ended(const struct mroce_ep *ep)
 int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, uint16_t *udp_port);
 /* Its connection must be closed. */
 void mroce_cm_close(struct mroce_ep *ep);
-/* Closes the connection now, and cancels the receives. */
-void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status);
+/* Closes the connection now, cancels the receives and tells the EQ. peer_data may be NULL. */
+void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
+		  const struct mroce_private *peer_data);
 int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, uint32_t qp_number,
 			  const struct mroce_qp_peer *remote);
 

@@ -68,12 +68,10 @@ static void linger(struct mroce_ep *ep)
 
 void mroce_ep_drain(struct mroce_ep *ep)
 {
-	if (ep->cm)
-		ep->cm->shutting_down = true;
 	if (ep->connections)
 		linger(ep);
 	if (ep->cm)
-		mroce_cm_end(ep, MROCE_CANCELED);
+		mroce_cm_end(ep, MROCE_CANCELED, NULL);
 	each_connected(ep, cut);
 	mroce_device_yield(ep->device);
 }
