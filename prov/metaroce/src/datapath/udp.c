@@ -221,8 +221,8 @@ static int construct(struct mroce_udp *udp, struct mroce_udp_support *support)
 	return 0;
 }
 
-static int udp_open(const struct metaroce_datapath_attr *attr, struct metaroce_datapath_caps *caps,
-		    void **datapath)
+static int create(const struct metaroce_datapath_attr *attr, bool spread,
+		  struct metaroce_datapath_caps *caps, void **datapath)
 {
 	struct mroce_udp_support support = {0};
 	struct mroce_udp *udp;
@@ -235,6 +235,7 @@ static int udp_open(const struct metaroce_datapath_attr *attr, struct metaroce_d
 	if (!udp)
 		return -ENOMEM;
 	udp->log = attr->log;
+	udp->spread = spread;
 	udp->owner = getpid();
 	udp->port_count = attr->port_count;
 	udp->entropy_count = MROCE_CLAMP(attr->entropy_count, 1, ENTROPY_MAX);
@@ -256,6 +257,18 @@ static int udp_open(const struct metaroce_datapath_attr *attr, struct metaroce_d
 		 support.gso ? "on" : "off", support.gro ? "on" : "off");
 	*datapath = udp;
 	return 0;
+}
+
+static int udp_open(const struct metaroce_datapath_attr *attr, struct metaroce_datapath_caps *caps,
+		    void **datapath)
+{
+	return create(attr, false, caps, datapath);
+}
+
+int mroce_udp_open_spread(const struct metaroce_datapath_attr *attr,
+			  struct metaroce_datapath_caps *caps, void **datapath)
+{
+	return create(attr, true, caps, datapath);
 }
 
 const struct metaroce_datapath_ops mroce_udp_datapath = {

@@ -59,6 +59,7 @@ struct mroce_udp {
 	pid_t owner;
 	uint32_t port_count;
 	uint32_t entropy_count;
+	bool spread;
 	struct mroce_udp_port ports[METAROCE_MAX_PORTS];
 	/* The host's addresses, sorted. */
 	uint8_t (*local_ips)[16];
@@ -87,6 +88,9 @@ struct mroce_udp_support {
 };
 
 /* udp.c */
+/* As open, but for probes: the source ports span their whole range, and are the same each time. */
+int mroce_udp_open_spread(const struct metaroce_datapath_attr *attr,
+			  struct metaroce_datapath_caps *caps, void **datapath);
 /* Adds fd to an epoll set, for input. Returns a negative errno. */
 int mroce_udp_poll_on(int set, int fd, void *data);
 /* Whether the host had this address when the datapath opened. */

@@ -173,13 +173,16 @@ static int take_block(struct mroce_udp *udp, struct mroce_udp_port *port, uint32
 	return error;
 }
 
-static int take_any(struct mroce_udp *udp, struct mroce_udp_port *port, uint32_t wanted)
+/* Takes every stride-th port, or the next free one. */
+static int take_any(struct mroce_udp *udp, struct mroce_udp_port *port, uint32_t wanted,
+		    uint32_t stride)
 {
-	for (uint32_t i = 0; i < SOURCE_COUNT && port->sender_count < wanted; i++) {
+	for (uint32_t i = 0; i < SOURCE_COUNT && port->sender_count < wanted;) {
 		int error = add_sender(udp, port, (uint16_t)(SOURCE_FIRST + i));
 
 		if (error && error != -EADDRINUSE)
 			return error;
+		i = MROCE_MAX(i + 1, port->sender_count * stride);
 	}
 	return port->sender_count < wanted ? -EADDRINUSE : 0;
 }
@@ -187,15 +190,17 @@ static int take_any(struct mroce_udp *udp, struct mroce_udp_port *port, uint32_t
 int mroce_udp_open_senders(struct mroce_udp *udp, struct mroce_udp_port *port)
 {
 	uint32_t wanted = udp->entropy_count + port->pinned;
+	/* Odd, so that the low bits vary too. */
+	uint32_t stride = (SOURCE_COUNT / (udp->entropy_count + 1) - 1) | 1;
 	int error;
 
 	port->senders = calloc(wanted, sizeof(*port->senders));
 	if (!port->senders)
 		return -ENOMEM;
 	/* A peer derives an ACK's source port from ours, and consecutive ones spread it evenly. */
-	error = take_block(udp, port, wanted);
+	error = udp->spread ? -EADDRINUSE : take_block(udp, port, wanted);
 	if (error == -EADDRINUSE)
-		error = take_any(udp, port, wanted);
+		error = take_any(udp, port, wanted, udp->spread ? stride : 1);
 	if (error)
 		mroce_udp_close_senders(port);
 	return error;

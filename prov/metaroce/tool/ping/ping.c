@@ -1,9 +1,280 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "tool/cli.h"
 #include "tool/commands.h"
+#include "tool/json.h"
+#include "tool/ping/echo.h"
+#include "util/addr.h"
+#include "util/quantity.h"
+#include "util/settings.h"
+#include "wire/packet.h"
+
+#define TIME_MAX (3600 * MROCE_S)
+
+struct options {
+	struct mroce_echo_plan plan;
+	const char *interfaces;
+	unsigned int ip_version;
+	bool quiet;
+	bool json;
+};
+
+static const char usage[] =
+	"usage: metaroce ping [OPTION...] HOST[:PORT]...\n"
+	"\n"
+	"Sends echoes from many source ports to an open endpoint (port 2766 by default), and\n"
+	"shows RTT and loss on each path. Give the peer's address on each plane.\n"
+	"\n"
+	"  -p, --paths N          source ports on each plane (32)\n"
+	"  -c, --count N          probes on each path (10)\n"
+	"  -i, --interval TIME    between the probes of one path (100ms)\n"
+	"  -W, --timeout TIME     after which a probe is lost (1s)\n"
+	"  -s, --size BYTES       of the payload, 16 to 8960 (16)\n"
+	"  -d, --dscp N           of the probes (that of data packets)\n"
+	"  -I, --interface LIST   the local interface for each address, in order\n"
+	"  -4, --ipv4, -6, --ipv6 resolve names to this IP version\n"
+	"  -q, --quiet            list only the paths that lost probes\n"
+	"  -j, --json             print one JSON object\n"
+	"\n"
+	"The exit status is 1 if any probe was lost.\n";
+
+static const struct option table[] = {
+	{"paths", required_argument, NULL, 'p'},
+	{"count", required_argument, NULL, 'c'},
+	{"interval", required_argument, NULL, 'i'},
+	{"timeout", required_argument, NULL, 'W'},
+	{"size", required_argument, NULL, 's'},
+	{"dscp", required_argument, NULL, 'd'},
+	{"interface", required_argument, NULL, 'I'},
+	{"ipv4", no_argument, NULL, '4'},
+	{"ipv6", no_argument, NULL, '6'},
+	{"quiet", no_argument, NULL, 'q'},
+	{"json", no_argument, NULL, 'j'},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal)
+{
+	(void)signal;
+	interrupted = 1;
+}
+
+static const char *take_time(const char *value, uint64_t *time)
+{
+	return mroce_parse_time(value, time) && *time && *time <= TIME_MAX
+		       ? NULL
+		       : "a time up to an hour, such as 2s or 50ms";
+}
+
+static const char *take_option(void *context, int option, const char *value)
+{
+	struct options *options = context;
+	struct mroce_echo_plan *plan = &options->plan;
+	uint64_t size;
+
+	switch (option) {
+	case 'p':
+		return mroce_cli_number(value, 1, MROCE_ECHO_PATHS_MAX, &plan->paths) ? NULL
+										      : "1 to 1024";
+	case 'c':
+		return mroce_cli_number(value, 1, 1000000, &plan->count) ? NULL : "1 to 1000000";
+	case 'd':
+		return mroce_cli_number(value, 0, 63, &plan->dscp) ? NULL : "0 to 63";
+	case 'i':
+		return take_time(value, &plan->interval);
+	case 'W':
+		return take_time(value, &plan->timeout);
+	case 's':
+		if (!mroce_parse_bytes(value, &size) || size < MROCE_ECHO_PAYLOAD_MIN ||
+		    size > MROCE_PAYLOAD_MAX || size % 4)
+			return "a multiple of 4 from 16 to 8960";
+		plan->size = (uint32_t)size;
+		return NULL;
+	case 'I':
+		options->interfaces = value;
+		return NULL;
+	case '4':
+	case '6':
+		options->ip_version = (unsigned int)(option - '0');
+		return NULL;
+	default:
+		options->quiet |= option == 'q';
+		options->json |= option == 'j';
+		return NULL;
+	}
+}
+
+static double loss(const struct mroce_echo_tally *tally)
+{
+	return tally->sent ? 1 - (double)tally->received / (double)tally->sent : NAN;
+}
+
+/* The least, mean and greatest RTT in microseconds. */
+static void rtts(const struct mroce_echo_tally *tally, double us[3])
+{
+	us[0] = tally->received ? (double)tally->rtt_min / MROCE_US : NAN;
+	us[1] = tally->received ? (double)tally->rtt_sum / (double)tally->received / MROCE_US : NAN;
+	us[2] = tally->received ? (double)tally->rtt_max / MROCE_US : NAN;
+}
+
+static void print_tally(const char *label, const struct mroce_echo_tally *tally)
+{
+	double us[3];
+
+	rtts(tally, us);
+	printf("%11s %8" PRIu64 " %8" PRIu64 " %6.1f%%", label, tally->sent,
+	       tally->sent - tally->received, tally->sent ? 100 * loss(tally) : 0);
+	for (size_t i = 0; i < MROCE_COUNT(us); i++) {
+		if (tally->received)
+			printf(" %9.1f", us[i]);
+		else
+			printf(" %9s", "-");
+	}
+	putchar('\n');
+}
+
+static void print_plane(const struct options *options, const struct mroce_target *target,
+			const struct mroce_echo_plane *plane)
+{
+	char text[MROCE_ADDR_TEXT_SIZE];
+	uint32_t lossy = 0;
+	uint32_t dead = 0;
+
+	printf("%s", mroce_addr_text(&target->peer, text));
+	if (!target->local.ifindex) {
+		printf(": %s\n", mroce_echo_error_text(plane));
+		return;
+	}
+	printf(" from %s\n%11s %8s %8s %7s %9s %9s %9s\n", target->local.name, "source port",
+	       "sent", "lost", "loss", "min us", "mean us", "max us");
+	for (uint32_t i = 0; i < options->plan.paths; i++) {
+		const struct mroce_echo_tally *path = &plane->paths[i];
+
+		dead += path->sent && !path->received;
+		lossy += path->received && path->received < path->sent;
+		snprintf(text, sizeof(text), "%u", plane->source_ports[i]);
+		if (!options->quiet || path->received < path->sent)
+			print_tally(text, path);
+	}
+	print_tally("all", &plane->total);
+	printf("%u paths: %u dead, %u lossy", options->plan.paths, dead, lossy);
+	if (plane->total.received)
+		printf("; planes ready at the peer: %d", __builtin_popcount(plane->active_ports));
+	if (plane->error)
+		printf("; %s", mroce_echo_error_text(plane));
+	if (plane->path_mtu)
+		printf(" of %u", plane->path_mtu);
+	putchar('\n');
+}
+
+static void put_tally(struct mroce_json *json, const struct mroce_echo_tally *tally)
+{
+	static const char *const keys[] = {"rtt_min_us", "rtt_mean_us", "rtt_max_us"};
+	double us[3];
+
+	rtts(tally, us);
+	mroce_json_integer(json, "sent", tally->sent);
+	mroce_json_integer(json, "received", tally->received);
+	mroce_json_real(json, "loss", loss(tally));
+	for (size_t i = 0; i < MROCE_COUNT(us); i++)
+		mroce_json_real(json, keys[i], us[i]);
+}
+
+static void put_plane(struct mroce_json *json, const struct options *options,
+		      const struct mroce_target *target, const struct mroce_echo_plane *plane)
+{
+	char text[MROCE_ADDR_TEXT_SIZE];
+
+	mroce_json_object(json, NULL);
+	mroce_json_string(json, "peer", mroce_addr_text(&target->peer, text));
+	mroce_json_string(json, "interface", target->local.ifindex ? target->local.name : NULL);
+	put_tally(json, &plane->total);
+	mroce_json_string(json, "error", plane->error ? mroce_echo_error_text(plane) : NULL);
+	mroce_json_real(json, "path_mtu", plane->path_mtu ? (double)plane->path_mtu : NAN);
+	mroce_json_integer(json, "peer_active_ports", plane->active_ports);
+	mroce_json_array(json, "paths");
+	for (uint32_t i = 0; target->local.ifindex && i < options->plan.paths; i++) {
+		mroce_json_object(json, NULL);
+		mroce_json_integer(json, "source_port", plane->source_ports[i]);
+		put_tally(json, &plane->paths[i]);
+		mroce_json_end(json);
+	}
+	mroce_json_end(json);
+	mroce_json_end(json);
+}
+
+static int report(const struct options *options, const struct mroce_targets *targets,
+		  const struct mroce_echo_plane *planes)
+{
+	struct mroce_json json = {.to = stdout};
+	int status = MROCE_EXIT_OK;
+
+	if (options->json) {
+		mroce_json_object(&json, NULL);
+		mroce_json_array(&json, "planes");
+	}
+	for (unsigned int i = 0; i < targets->count; i++) {
+		if (!planes[i].total.received || planes[i].total.received < planes[i].total.sent)
+			status = MROCE_EXIT_FAILED;
+		if (options->json) {
+			put_plane(&json, options, &targets->planes[i], &planes[i]);
+			continue;
+		}
+		if (i)
+			putchar('\n');
+		print_plane(options, &targets->planes[i], &planes[i]);
+	}
+	while (json.depth)
+		mroce_json_end(&json);
+	return status;
+}
+
+/* Switches may queue and route each class differently, so probes go in that of the data. */
+static bool default_dscp(uint32_t *dscp, char error[MROCE_SETTINGS_ERROR_SIZE])
+{
+	const char *value = getenv("FI_METAROCE_DATA_DSCP");
+	struct mroce_settings settings;
+
+	mroce_settings_init(&settings);
+	if (value && mroce_settings_set(&settings, "data_dscp", value, error))
+		return false;
+	*dscp = settings.qp.data_dscp;
+	return true;
+}
 
 int mroce_ping_main(int argc, char **argv)
 {
-	(void)argc;
-	(void)argv;
-	return MROCE_EXIT_USAGE;
+	static const struct mroce_cli cli = {usage, ":p:c:i:W:s:d:I:46qjh", table, take_option};
+	struct options options = {.plan = {.paths = 32,
+					   .count = 10,
+					   .interval = 100 * MROCE_MS,
+					   .timeout = MROCE_S,
+					   .size = MROCE_ECHO_PAYLOAD_MIN,
+					   .stop = &interrupted}};
+	struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND};
+	char reason[MROCE_REASON_SIZE];
+	struct mroce_targets targets;
+	struct mroce_echo_plane *planes;
+	int status;
+
+	if (!default_dscp(&options.plan.dscp, reason))
+		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", reason);
+	if (!mroce_cli_parse(&cli, &options, argc, argv, &status))
+		return status;
+	if (!mroce_targets_find(&targets, argv + optind, argc - optind, options.interfaces,
+				options.ip_version, reason))
+		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", reason);
+	sigaction(SIGINT, &action, NULL);
+	planes = mroce_echo_run(&targets, &options.plan, reason);
+	if (!planes)
+		return mroce_cli_error(argv[0], MROCE_EXIT_FAILED, "%s", reason);
+	status = report(&options, &targets, planes);
+	free(planes);
+	return status;
 }

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Checks the way to a peer, with echoes. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "device/device.h"
+#include "tool/doctor/doctor.h"
+#include "tool/ping/echo.h"
+#include "util/addr.h"
+
+#define PATHS 64
+#define PROBES 5
+/* So many dead source ports in a row, and no others, are no accident of the switches' hash. */
+#define RANGE_MIN 4
+#define LABEL_SIZE 96
+#define FIREWALL                                                                                   \
+	"allow UDP from ports 49152-65535 to ports 2766 and up, one for each endpoint, in both "   \
+	"directions"
+
+/* One plane, and how small echoes fared on it. */
+struct way {
+	struct mroce_doctor *doctor;
+	const struct mroce_target *target;
+	const struct mroce_echo_plane *small;
+	char label[LABEL_SIZE];
+};
+
+/* Returns NULL after it has reported why. */
+static struct mroce_echo_plane *probe(struct mroce_doctor *doctor,
+				      const struct mroce_targets *targets, uint32_t paths,
+				      uint32_t count, uint32_t size)
+{
+	const struct mroce_echo_plan plan = {.paths = paths,
+					     .count = count,
+					     .interval = 20 * MROCE_MS,
+					     .timeout = doctor->timeout,
+					     .size = size,
+					     .dscp = doctor->settings.qp.data_dscp};
+	char reason[MROCE_REASON_SIZE];
+	struct mroce_echo_plane *planes = mroce_echo_run(targets, &plan, reason);
+
+	if (!planes)
+		mroce_doctor_say(doctor, MROCE_VERDICT_FAIL, "peer", "see ulimit -n", "%s", reason);
+	return planes;
+}
+
+static void report_silence(const struct way *way, bool others_answer)
+{
+	const char *cause =
+		way->small->error ? mroce_echo_error_text(way->small) : "no echo is answered";
+
+	if (way->small->error == ECONNREFUSED)
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "peer",
+				 "open an endpoint there, on this plane too, or give its port as "
+				 "HOST:PORT; else " FIREWALL,
+				 "%s: %s", way->label, cause);
+	else if (others_answer)
+		mroce_doctor_say(
+			way->doctor, MROCE_VERDICT_FAIL, "plane",
+			"check this plane's links, switches, routes and firewall; jobs use the "
+			"other planes meanwhile",
+			"%s: the plane is dead: %s", way->label, cause);
+	else
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "peer",
+				 "check the address and the route, and " FIREWALL, "%s: %s",
+				 way->label, cause);
+}
+
+static void check_paths(const struct way *way)
+{
+	const struct mroce_echo_plane *plane = way->small;
+	uint64_t lost = plane->total.sent - plane->total.received;
+	uint32_t first = 0;
+	uint32_t last = 0;
+	uint32_t dead = 0;
+
+	for (uint32_t i = 0; i < PATHS; i++) {
+		if (plane->paths[i].received)
+			continue;
+		first = dead++ ? first : i;
+		last = i;
+	}
+	if (dead >= RANGE_MIN && last - first + 1 == dead)
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "ports", FIREWALL,
+				 "%s: source ports from about %u to %u are blocked", way->label,
+				 plane->source_ports[first], plane->source_ports[last]);
+	else if (dead)
+		mroce_doctor_say(
+			way->doctor, MROCE_VERDICT_FAIL, "paths",
+			"a link or switch between the hosts drops all; metaroce ping -q lists "
+			"the source ports to trace",
+			"%s: %u of %d paths are dead", way->label, dead, PATHS);
+	else if (lost)
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_WARN, "paths",
+				 "metaroce ping -c 100 shows which paths lose them",
+				 "%s: %.1f%% of the echoes were lost", way->label,
+				 100.0 * (double)lost / (double)plane->total.sent);
+	else
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_OK, "paths", NULL,
+				 "%s: all %d paths answer, in %.0f us at best", way->label, PATHS,
+				 (double)plane->total.rtt_min / MROCE_US);
+}
+
+/* How many paths carry small echoes without loss, and none as long as a data packet; or -1. */
+static int count_narrow(const struct way *way, uint32_t mtu)
+{
+	const struct mroce_targets targets = {1, {*way->target}};
+	struct mroce_echo_plane *large =
+		probe(way->doctor, &targets, PATHS, PROBES,
+		      mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE - MROCE_ECHO_OVERHEAD);
+	int narrow = 0;
+
+	if (!large)
+		return -1;
+	for (uint32_t i = 0; i < PATHS; i++)
+		narrow += !large->paths[i].received &&
+			  (way->small->paths[i].received == PROBES || !large->total.received);
+	free(large);
+	return narrow;
+}
+
+static void check_mtu(const struct way *way)
+{
+	const struct mroce_netif netif = {.port = way->target->local};
+	uint32_t wanted = mroce_device_mtu(&netif, 1, way->doctor->settings.qp.mtu);
+	int narrow = wanted ? count_narrow(way, wanted) : -1;
+	uint32_t passing = wanted / 2;
+	char remedy[160] = "raise the MTU of the switches between the hosts";
+
+	if (!narrow)
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_OK, "mtu", NULL,
+				 "%s: packets with %u bytes of payload pass", way->label, wanted);
+	if (narrow <= 0)
+		return;
+	while (passing >= MROCE_MTU_MIN && count_narrow(way, passing))
+		passing /= 2;
+	if (passing >= MROCE_MTU_MIN)
+		snprintf(remedy, sizeof(remedy),
+			 "raise the MTU of the switches between the hosts, or set "
+			 "FI_METAROCE_MTU=%u; "
+			 "harmless if the peer's own link is the narrow one",
+			 passing);
+	mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "mtu", remedy,
+			 "%s: %d of %d paths drop packets with %u bytes of payload, which the link "
+			 "allows",
+			 way->label, narrow, PATHS, wanted);
+}
+
+/* An open port answers or bounces. Hosts send few ICMP errors, so only the last one is tried. */
+static void check_port_range(const struct way *way)
+{
+	struct mroce_targets targets = {1, {*way->target}};
+	uint32_t last = MROCE_MIN(way->target->peer.udp_port + way->doctor->ranks - 1, UINT16_MAX);
+	struct mroce_echo_plane *plane;
+
+	targets.planes[0].peer.udp_port = (uint16_t)last;
+	plane = probe(way->doctor, &targets, 4, 1, MROCE_ECHO_PAYLOAD_MIN);
+	if (!plane)
+		return;
+	if (plane->total.received || plane->error == ECONNREFUSED)
+		mroce_doctor_say(way->doctor, MROCE_VERDICT_OK, "ports", NULL,
+				 "%s: port %u, for the last of %u endpoints, is reachable",
+				 way->label, last, way->doctor->ranks);
+	else
+		mroce_doctor_say(
+			way->doctor, MROCE_VERDICT_WARN, "ports", FIREWALL,
+			"%s: port %u, for the last of %u endpoints, is blocked, unless the peer "
+			"withholds ICMP errors",
+			way->label, last, way->doctor->ranks);
+	free(plane);
+}
+
+static void check_plane_count(struct mroce_doctor *doctor, unsigned int given,
+			      uint16_t active_ports)
+{
+	unsigned int ready = (unsigned int)__builtin_popcount(active_ports);
+
+	if (ready > given)
+		mroce_doctor_say(doctor, MROCE_VERDICT_WARN, "plane",
+				 "give the peer's address on each plane",
+				 "the peer has %u planes ready, and %u of them were checked", ready,
+				 given);
+}
+
+void mroce_doctor_check_peer(struct mroce_doctor *doctor, const struct mroce_targets *targets)
+{
+	struct mroce_echo_plane *planes =
+		probe(doctor, targets, PATHS, PROBES, MROCE_ECHO_PAYLOAD_MIN);
+	uint16_t active_ports = 0;
+	bool answered = false;
+
+	if (!planes)
+		return;
+	for (unsigned int i = 0; i < targets->count; i++) {
+		answered |= planes[i].total.received != 0;
+		active_ports |= planes[i].active_ports;
+	}
+	for (unsigned int i = 0; i < targets->count; i++) {
+		struct way way = {doctor, &targets->planes[i], &planes[i], ""};
+		char text[MROCE_ADDR_TEXT_SIZE];
+
+		snprintf(way.label, sizeof(way.label), "%s%s%s",
+			 mroce_addr_text(&way.target->peer, text),
+			 way.target->local.ifindex ? " from " : "", way.target->local.name);
+		if (!planes[i].total.received) {
+			report_silence(&way, answered);
+			continue;
+		}
+		check_paths(&way);
+		check_mtu(&way);
+		if (doctor->ranks > 1)
+			check_port_range(&way);
+	}
+	check_plane_count(doctor, targets->count, active_ports);
+	free(planes);
+}
