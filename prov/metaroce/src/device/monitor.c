@@ -1,12 +1,177 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The monitor's sockets. Only the device's thread touches them, and it never waits for one. */
 #include "device/monitor.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "device/internal.h"
+#include "device/monitor_reply.h"
+#include "util/log.h"
+
+/* One more displaces the oldest. */
+#define CLIENTS 8
+#define BACKLOG 64
+#define LISTENER CLIENTS
+
+/* The sockets are in an epoll set of their own, as libev aborts if it cannot grow for a new one. */
+struct mroce_monitor {
+	struct mroce_device *device;
+	struct ev_io watcher;
+	int epoll_fd;
+	int listen_fd;
+	int clients[CLIENTS];
+	unsigned int next_client;
+	uint32_t serial;
+};
+
+static int poll_for(const struct mroce_monitor *monitor, int operation, int fd, uint32_t slot)
+{
+	/* A connection that cannot be accepted, for want of descriptors, must not keep us awake. */
+	struct epoll_event event = {EPOLLIN | (slot == LISTENER ? EPOLLET : 0), {.u32 = slot}};
+
+	return epoll_ctl(monitor->epoll_fd, operation, fd, &event);
+}
+
+static void drop_client(struct mroce_monitor *monitor, uint32_t slot)
+{
+	if (monitor->clients[slot] < 0)
+		return;
+	/* Closing is not enough while a forked child holds the socket too. */
+	poll_for(monitor, EPOLL_CTL_DEL, monitor->clients[slot], slot);
+	close(monitor->clients[slot]);
+	monitor->clients[slot] = -1;
+}
+
+static bool is_trusted(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+	       (peer.uid == geteuid() || !peer.uid);
+}
+
+static void accept_client(struct mroce_monitor *monitor)
+{
+	int fd = accept4(monitor->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	uint32_t slot = monitor->next_client % CLIENTS;
+
+	if (fd < 0)
+		return;
+	/* Has epoll look for the next one, after the device has had its turn. */
+	poll_for(monitor, EPOLL_CTL_MOD, monitor->listen_fd, LISTENER);
+	if (!is_trusted(fd)) {
+		close(fd);
+		return;
+	}
+	for (uint32_t i = 0; i < CLIENTS; i++)
+		slot = monitor->clients[i] < 0 ? i : slot;
+	monitor->next_client += monitor->clients[slot] >= 0;
+	drop_client(monitor, slot);
+	monitor->clients[slot] = fd;
+	if (poll_for(monitor, EPOLL_CTL_ADD, fd, slot))
+		drop_client(monitor, slot);
+}
+
+/* Returns false if the client has gone, or does not read its replies. */
+static bool serve_client(const struct mroce_monitor *monitor, int fd)
+{
+	size_t length = offsetof(struct mroce_monitor_reply, rows);
+	struct mroce_monitor_request request;
+	struct mroce_monitor_reply reply;
+	ssize_t got = recv(fd, &request, sizeof(request), MSG_TRUNC);
+
+	if (got <= 0)
+		return got && errno == EAGAIN;
+	memset(&reply, 0, sizeof(reply));
+	reply.version = MROCE_MONITOR_VERSION;
+	if (got == sizeof(request) && request.version == MROCE_MONITOR_VERSION)
+		length = mroce_monitor_answer(monitor->device, monitor->serial, &request, &reply);
+	else
+		reply.error = EPROTO;
+	return send(fd, &reply, length, MSG_NOSIGNAL) == (ssize_t)length;
+}
+
+static void on_ready(struct ev_loop *loop, struct ev_io *watcher, int events)
+{
+	struct mroce_monitor *monitor = watcher->data;
+	struct epoll_event event;
+
+	(void)loop;
+	(void)events;
+	if (epoll_wait(monitor->epoll_fd, &event, 1, 0) != 1)
+		return;
+	if (event.data.u32 == LISTENER)
+		accept_client(monitor);
+	else if (!serve_client(monitor, monitor->clients[event.data.u32]))
+		drop_client(monitor, event.data.u32);
+}
+
+static bool start_listening(struct mroce_monitor *monitor)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	int length =
+		snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
+			 MROCE_MONITOR_PREFIX "%016" PRIx64, mroce_device_random(monitor->device));
+
+	monitor->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	monitor->listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	return monitor->epoll_fd >= 0 && monitor->listen_fd >= 0 &&
+	       !bind(monitor->listen_fd, (struct sockaddr *)&name,
+		     (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)) &&
+	       !listen(monitor->listen_fd, BACKLOG) &&
+	       !poll_for(monitor, EPOLL_CTL_ADD, monitor->listen_fd, LISTENER);
+}
 
 void mroce_monitor_open(struct mroce_device *device)
 {
-	(void)device;
+	static atomic_uint serials;
+	struct mroce_monitor *monitor = calloc(1, sizeof(*monitor));
+
+	device->monitor = monitor;
+	if (monitor) {
+		monitor->device = device;
+		monitor->serial = atomic_fetch_add(&serials, 1);
+		memset(monitor->clients, -1, sizeof(monitor->clients));
+	}
+	if (!monitor || !start_listening(monitor)) {
+		mroce_warn("device %s: metaroce stat will not see it: %m", device->name);
+		mroce_monitor_close(device);
+		return;
+	}
+	ev_io_init(&monitor->watcher, on_ready, monitor->epoll_fd, EV_READ);
+	monitor->watcher.data = monitor;
+	ev_io_start(device->thread.loop, &monitor->watcher);
 }
 
+/* The loop ends with the device, so the watcher need not be stopped. */
 void mroce_monitor_close(struct mroce_device *device)
 {
-	(void)device;
+	struct mroce_monitor *monitor = device->monitor;
+
+	if (!monitor)
+		return;
+	for (size_t i = 0; i < CLIENTS; i++) {
+		if (monitor->clients[i] >= 0)
+			close(monitor->clients[i]);
+	}
+	if (monitor->listen_fd >= 0) {
+		/* So that a child's copy takes no connection which nobody would answer. */
+		if (!device->forked)
+			shutdown(monitor->listen_fd, SHUT_RDWR);
+		close(monitor->listen_fd);
+	}
+	if (monitor->epoll_fd >= 0)
+		close(monitor->epoll_fd);
+	free(monitor);
+	device->monitor = NULL;
 }

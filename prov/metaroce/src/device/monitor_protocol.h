@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What `metaroce stat` and a device's monitor say to each other, on a SOCK_SEQPACKET socket in the
+ * abstract namespace. Each request gets one reply of bounded size; long lists come in pages.
+ */
+#ifndef MROCE_MONITOR_PROTOCOL_H
+#define MROCE_MONITOR_PROTOCOL_H
+
+#include "transport/counters.h"
+#include "util/addr.h"
+
+/* Random digits follow, so that nobody can take a name first. */
+#define MROCE_MONITOR_PREFIX "metaroce.monitor."
+/* Raise the first term with any change here; a new counter changes the second. */
+#define MROCE_MONITOR_VERSION ((uint32_t)(1U << 16 | sizeof(struct mroce_counters)))
+#define MROCE_MONITOR_PAGE 64
+#define MROCE_MONITOR_VALUES 16
+
+/* X(name, kind, column heading or NULL, help). A TIME is in nanoseconds. */
+#define MROCE_PLANE_VALUES(X)                                                                      \
+	X(tx_bytes, BYTES, "tx", "Bytes sent, as UDP payload")                                     \
+	X(rx_bytes, BYTES, "rx", "Bytes received, as UDP payload")                                 \
+	X(tx_packets, COUNT, "sent", "Packets sent")                                               \
+	X(rx_packets, COUNT, "received", "Packets received")                                       \
+	X(retransmits, COUNT, "resent", "Retransmissions sent")
+#define MROCE_PEER_VALUES(X)                                                                       \
+	X(tx_bytes, BYTES, "tx", "Payload bytes acknowledged")                                     \
+	X(rx_bytes, BYTES, "rx", "Payload bytes delivered")                                        \
+	X(rtt, TIME, "rtt us", "Smoothed round-trip time")                                         \
+	X(min_rtt, TIME, NULL, "Least round-trip time")                                            \
+	X(window, LEVEL, "window", "Window, in packets")                                           \
+	X(in_flight, LEVEL, NULL, "Packets in flight")                                             \
+	X(tx_packets, COUNT, NULL, "Data packets sent")                                            \
+	X(retransmits, COUNT, "resent", "Retransmissions sent")                                    \
+	X(marks, COUNT, "marked", "ECN marks that the peer reported")                              \
+	X(flows, LEVEL, NULL, "Flows in existence")                                                \
+	X(active_flows, LEVEL, "flows", "Flows that have a window")                                \
+	X(dead_paths, LEVEL, "dead", "Paths that are dead")                                        \
+	X(usable_planes, LEVEL, "planes", "Planes in use")                                         \
+	X(dead_planes, LEVEL, NULL, "Planes on which the peer does not answer")                    \
+	X(mtu_bytes, LEVEL, NULL, "Largest payload of a packet")
+#define MROCE_FLOW_VALUES(X)                                                                       \
+	X(entropy, LEVEL, "entropy", "Number of the source port in use")                           \
+	X(rtt, TIME, "rtt us", "Smoothed round-trip time")                                         \
+	X(window, LEVEL, "window", "Window, in packets")                                           \
+	X(in_flight, LEVEL, "in flight", "Packets in flight")                                      \
+	X(tx_packets, COUNT, "sent", "Data packets sent")                                          \
+	X(retransmits, COUNT, "resent", "Retransmissions sent")                                    \
+	X(marks, COUNT, "marked", "ECN marks that the peer reported")                              \
+	X(timeouts, LEVEL, "timeouts", "Timeouts since the last ACK")
+
+#define X(name, ...) uint64_t name;
+struct mroce_plane_values {
+	MROCE_PLANE_VALUES(X)
+};
+
+struct mroce_peer_values {
+	MROCE_PEER_VALUES(X)
+};
+
+struct mroce_flow_values {
+	MROCE_FLOW_VALUES(X)
+};
+#undef X
+
+enum mroce_monitor_command {
+	MROCE_MONITOR_PLANES,
+	/* The page that starts at index, which follows qp if that still exists. */
+	MROCE_MONITOR_PEERS,
+	/* The page of qp's flows that starts at index. */
+	MROCE_MONITOR_FLOWS,
+	MROCE_MONITOR_DEVICE,
+	/* Of plane index. */
+	MROCE_MONITOR_DRAIN,
+	MROCE_MONITOR_RESTORE,
+};
+
+struct mroce_monitor_request {
+	uint32_t version;
+	uint32_t command;
+	uint32_t qp;
+	uint32_t index;
+};
+
+/* A plane, a peer or a flow. */
+struct mroce_monitor_row {
+	/* The command that lists it. */
+	uint32_t kind;
+	/* Of a peer or a flow. */
+	uint32_t qp;
+	/* Of a plane or a flow. */
+	uint32_t index;
+	char interface[16];
+	/* A plane's own, or else the peer's. */
+	char address[MROCE_ADDR_TEXT_SIZE];
+	char state[12];
+	union {
+		struct mroce_plane_values plane;
+		struct mroce_peer_values peer;
+		struct mroce_flow_values flow;
+		uint64_t values[MROCE_MONITOR_VALUES];
+	};
+};
+
+struct mroce_monitor_device {
+	/* Tells one process's devices apart. */
+	uint32_t serial;
+	uint32_t mtu;
+	char process[16];
+	char name[64];
+	char datapath[32];
+	/* The first UDP ports that it listens on; then zeros. */
+	uint16_t udp_ports[16];
+	struct mroce_counters counters;
+};
+
+/* Only the part in use is sent. The first two fields are the same in every version. */
+struct mroce_monitor_reply {
+	uint32_t version;
+	/* 0 or an errno. */
+	uint32_t error;
+	uint64_t row_count;
+	union {
+		struct mroce_monitor_device device;
+		struct mroce_monitor_row rows[MROCE_MONITOR_PAGE];
+	};
+};
+
+#endif

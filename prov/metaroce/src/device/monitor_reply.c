@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "device/monitor_reply.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "device/internal.h"
+#include "transport/qp.h"
+
+#define SET_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
+
+_Static_assert(sizeof(struct mroce_peer_values) <= MROCE_MONITOR_VALUES * sizeof(uint64_t),
+	       "a row holds the longest list of values");
+
+static void describe_device(struct mroce_device *device, struct mroce_monitor_device *to)
+{
+	size_t count = 0;
+
+	to->mtu = device->mtu;
+	to->counters = *mroce_engine_counters(device->engine);
+	SET_TEXT(to->process, program_invocation_short_name);
+	SET_TEXT(to->name, device->name);
+	SET_TEXT(to->datapath, device->ops->name);
+	mroce_list_for_each (&device->services, service, struct mroce_service, link) {
+		struct metaroce_addr addr;
+
+		if (count == MROCE_COUNT(to->udp_ports))
+			break;
+		mroce_name_addr(&service->name, 0, &addr);
+		to->udp_ports[count++] = addr.udp_port;
+	}
+}
+
+static const char *plane_state(const struct mroce_port_state *state)
+{
+	if (state->drained)
+		return "drained";
+	if (!state->link_up)
+		return "down";
+	return state->ready ? "up" : "returning";
+}
+
+static void list_planes(struct mroce_device *device, struct mroce_monitor_reply *reply)
+{
+	for (uint32_t i = 0; i < device->port_count; i++) {
+		const struct mroce_port_counters *counters =
+			&mroce_engine_counters(device->engine)->ports[i];
+		struct mroce_monitor_row *row = &reply->rows[reply->row_count++];
+		struct metaroce_addr addr = {0};
+		struct mroce_port_state state;
+
+		mroce_engine_query_port(device->engine, i, &state);
+		memcpy(addr.ip, device->ports[i].port.ip, sizeof(addr.ip));
+		row->kind = MROCE_MONITOR_PLANES;
+		row->index = i;
+		SET_TEXT(row->interface, device->ports[i].port.name);
+		SET_TEXT(row->state, plane_state(&state));
+		mroce_addr_text(&addr, row->address);
+		row->plane = (struct mroce_plane_values){.tx_bytes = counters->tx_bytes,
+							 .rx_bytes = counters->rx_bytes,
+							 .tx_packets = counters->tx_packets,
+							 .rx_packets = counters->rx_packets,
+							 .retransmits = counters->retransmits};
+	}
+}
+
+static const char *peer_state(const struct mroce_qp_info *info)
+{
+	if (info->status != MROCE_OK)
+		return "failed";
+	if (!info->started)
+		return "connecting";
+	return info->dead_paths || info->dead_ports ? "degraded" : "up";
+}
+
+static void name_peer(const struct mroce_qp *qp, struct mroce_monitor_row *row)
+{
+	const struct mroce_name *name = mroce_conn_peer(mroce_conn_of(qp));
+
+	row->qp = mroce_qp_number(qp);
+	if (mroce_name_valid(name))
+		mroce_name_text(name, row->address);
+}
+
+static void describe_peer(const struct mroce_qp *qp, struct mroce_monitor_row *row)
+{
+	struct mroce_qp_info info;
+
+	mroce_qp_query(qp, &info);
+	row->kind = MROCE_MONITOR_PEERS;
+	name_peer(qp, row);
+	SET_TEXT(row->state, peer_state(&info));
+	row->peer = (struct mroce_peer_values){
+		.tx_bytes = info.tx_bytes,
+		.rx_bytes = info.rx_bytes,
+		.rtt = info.srtt,
+		.min_rtt = info.min_rtt == MROCE_NEVER ? 0 : info.min_rtt,
+		.window = info.qwnd,
+		.in_flight = info.in_flight,
+		.tx_packets = info.tx_packets,
+		.retransmits = info.retransmits,
+		.marks = info.marks,
+		.flows = info.flow_count,
+		.active_flows = info.active_flows,
+		.dead_paths = info.dead_paths,
+		.usable_planes = (uint64_t)__builtin_popcount(info.usable_ports),
+		.dead_planes = (uint64_t)__builtin_popcount(info.dead_ports),
+		.mtu_bytes = info.peer.mtu};
+}
+
+static void list_peers(struct mroce_engine *engine, const struct mroce_monitor_request *request,
+		       struct mroce_monitor_reply *reply)
+{
+	struct mroce_qp *last = request->index ? mroce_engine_find_qp(engine, request->qp) : NULL;
+	struct mroce_qp *qp = mroce_engine_next_qp(engine, last);
+
+	/* The page before ended with a QP that has since closed. */
+	for (uint32_t i = 1; !last && qp && i < request->index; i++)
+		qp = mroce_engine_next_qp(engine, qp);
+	for (; qp && reply->row_count < MROCE_MONITOR_PAGE; qp = mroce_engine_next_qp(engine, qp))
+		describe_peer(qp, &reply->rows[reply->row_count++]);
+}
+
+static void list_flows(struct mroce_device *device, const struct mroce_monitor_request *request,
+		       struct mroce_monitor_reply *reply)
+{
+	const struct mroce_qp *qp = mroce_engine_find_qp(device->engine, request->qp);
+	struct mroce_monitor_row common = {.kind = MROCE_MONITOR_FLOWS};
+	struct mroce_qp_info info;
+
+	if (!qp)
+		return;
+	mroce_qp_query(qp, &info);
+	name_peer(qp, &common);
+	for (uint32_t i = request->index;
+	     i < info.flow_count && reply->row_count < MROCE_MONITOR_PAGE; i++) {
+		struct mroce_monitor_row *row = &reply->rows[reply->row_count++];
+		struct mroce_flow_info flow;
+
+		mroce_qp_query_flow(qp, i, &flow);
+		*row = common;
+		row->index = i;
+		if (flow.port < device->port_count)
+			SET_TEXT(row->interface, device->ports[flow.port].port.name);
+		SET_TEXT(row->state, flow.timeouts ? "stalled" : (flow.fwnd ? "up" : "idle"));
+		row->flow = (struct mroce_flow_values){.entropy = flow.entropy %
+								  device->caps.entropy_count,
+						       .rtt = flow.srtt,
+						       .window = flow.fwnd,
+						       .in_flight = flow.in_flight,
+						       .tx_packets = flow.tx_packets,
+						       .retransmits = flow.retransmits,
+						       .marks = flow.marks,
+						       .timeouts = flow.timeouts};
+	}
+}
+
+size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
+			    const struct mroce_monitor_request *request,
+			    struct mroce_monitor_reply *reply)
+{
+	size_t length = offsetof(struct mroce_monitor_reply, rows);
+
+	mroce_device_lock(device);
+	device->now = mroce_clock();
+	switch (request->command) {
+	case MROCE_MONITOR_DEVICE:
+		reply->device.serial = serial;
+		describe_device(device, &reply->device);
+		length += sizeof(reply->device);
+		break;
+	case MROCE_MONITOR_PLANES:
+		list_planes(device, reply);
+		break;
+	case MROCE_MONITOR_PEERS:
+		list_peers(device->engine, request, reply);
+		break;
+	case MROCE_MONITOR_FLOWS:
+		list_flows(device, request, reply);
+		break;
+	case MROCE_MONITOR_DRAIN:
+	case MROCE_MONITOR_RESTORE:
+		reply->error = (uint32_t)-mroce_device_drain(
+			device, request->index, request->command == MROCE_MONITOR_DRAIN);
+		break;
+	default:
+		reply->error = EINVAL;
+	}
+	mroce_device_unlock(device);
+	return length + reply->row_count * sizeof(*reply->rows);
+}

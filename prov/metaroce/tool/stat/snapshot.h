@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The counters of every device at one time, and the formats that show them. */
+#ifndef MROCE_STAT_SNAPSHOT_H
+#define MROCE_STAT_SNAPSHOT_H
+
+#include <stdio.h>
+
+#include "tool/stat/client.h"
+
+struct mroce_stat_device {
+	pid_t pid;
+	uint64_t time;
+	struct mroce_monitor_device about;
+	/* The planes; then each peer, followed by its flows. */
+	struct mroce_monitor_row *rows;
+	size_t row_count;
+	/* The same device in the snapshot before, or NULL. */
+	const struct mroce_stat_device *before;
+};
+
+struct mroce_stat_snapshot {
+	bool with_flows;
+	struct mroce_stat_device *devices;
+	size_t count;
+};
+
+enum mroce_stat_kind {
+	/* These two only grow. */
+	MROCE_STAT_BYTES,
+	MROCE_STAT_COUNT,
+	MROCE_STAT_LEVEL,
+	MROCE_STAT_TIME,
+};
+
+struct mroce_stat_field {
+	const char *name;
+	enum mroce_stat_kind kind;
+	const char *heading;
+	const char *help;
+};
+
+/* Describes a list of values in their order. */
+struct mroce_stat_table {
+	const char *name;
+	const struct mroce_stat_field *fields;
+	size_t count;
+};
+
+/* By the command that gives the values: MROCE_MONITOR_PLANES to MROCE_MONITOR_DEVICE. */
+extern const struct mroce_stat_table mroce_stat_tables[MROCE_MONITOR_DEVICE + 1];
+
+/* Fills an empty snapshot, and returns as mroce_stat_visit does. before must outlive its use. */
+int mroce_stat_take(struct mroce_stat_snapshot *snapshot, pid_t pid,
+		    const struct mroce_stat_snapshot *before);
+/* Empties it. */
+void mroce_stat_clear(struct mroce_stat_snapshot *snapshot);
+/* A value of the row, or with NULL of the device. */
+uint64_t mroce_stat_value(const struct mroce_stat_device *device,
+			  const struct mroce_monitor_row *row, size_t field);
+/* Its growth in a second since the snapshot before; NaN if it was not in that one. */
+double mroce_stat_rate(const struct mroce_stat_device *device, const struct mroce_monitor_row *row,
+		       size_t field);
+
+void mroce_stat_print_text(FILE *to, const struct mroce_stat_snapshot *snapshot);
+void mroce_stat_print_json(FILE *to, const struct mroce_stat_snapshot *snapshot);
+void mroce_stat_print_prometheus(FILE *to, const struct mroce_stat_snapshot *snapshot);
+
+#endif
