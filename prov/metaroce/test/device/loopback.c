@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Devices on real sockets, which only their own threads drive. */
+#include <stdio.h>
+
+#include "test/device/scene.h"
+#include "util/log.h"
+
+static char warning[512];
+
+static void keep_warning(enum metaroce_log_level level, const char *text)
+{
+	(void)level;
+	snprintf(warning, sizeof(warning), "%s", text);
+}
+
+static void patient(void)
+{
+	node_settings()->qp.timeout = 30 * MROCE_S;
+}
+
+static void listening(void)
+{
+	patient();
+	mroce_log_set_sink(keep_warning, METAROCE_LOG_WARN);
+}
+
+TestSuite(thread_loopback, .init = patient, .fini = scene_end);
+TestSuite(opening, .init = listening, .fini = scene_end);
+
+Test(thread_loopback, connects_carries_and_disconnects_over_ipv4)
+{
+	expect_working(mesh_dial(), b.links);
+	mroce_conn_disconnect(a.links[0].conn);
+	AWAIT(a.links[0].ended && b.links[0].ended);
+	EXPECT(a.links[0].status == MROCE_OK && b.links[0].status == MROCE_PEER_CLOSED);
+}
+
+Test(thread_loopback, both_ask_at_once_over_ipv6)
+{
+	struct metaroce_addr addr = {{[15] = 1}, 0};
+
+	if (node_open(&a, &addr, 1, MROCE_SERVICE_MESH))
+		cr_skip_test("this host has no ::1");
+	EXPECT_EQ(node_open(&b, &addr, 1, MROCE_SERVICE_MESH), 0);
+	expect_working(node_link(&a, &b.name), node_link(&b, &a.name));
+	EXPECT(qp_count(&a) == 1 && qp_count(&b) == 1);
+}
+
+Test(thread_loopback, connects_to_itself)
+{
+	open_as(&a, MROCE_SERVICE_MESH);
+	expect_working(node_link(&a, &a.name), a.links);
+}
+
+Test(thread_loopback, a_closed_port_ends_the_attempt_long_before_the_timeout)
+{
+	struct mroce_name gone;
+
+	open_as(&b, MROCE_SERVICE_MESH);
+	gone = b.name;
+	node_close(&b);
+	open_as(&a, MROCE_SERVICE_MESH);
+	node_link(&a, &gone);
+	AWAIT(a.links[0].ended);
+	EXPECT_EQ(a.links[0].status, MROCE_PEER_EXITED);
+}
+
+static int open_at_a(struct node *node)
+{
+	struct metaroce_addr addr = address_of(&a);
+
+	return node_open(node, &addr, 1, MROCE_SERVICE_MESH);
+}
+
+static uint16_t port_of(const struct node *node)
+{
+	struct metaroce_addr addr;
+
+	mroce_name_addr(&node->name, 0, &addr);
+	return addr.udp_port;
+}
+
+static void expect_refused(const char *words)
+{
+	EXPECT(open_at_a(&c) < 0);
+	cr_assert(strstr(warning, words), "the warning is: %s", warning);
+}
+
+Test(opening, takes_the_first_free_port_from_2766)
+{
+	EXPECT(!open_at_a(&a) && !open_at_a(&b));
+	EXPECT(port_of(&a) == 2766 && port_of(&b) == 2767);
+}
+
+Test(opening, takes_the_pinned_port_or_says_why_not)
+{
+	node_settings()->port = 12766;
+	EXPECT(!open_at_a(&a) && port_of(&a) == 12766);
+	expect_refused("12766 (FI_METAROCE_PORT)");
+}
+
+Test(opening, fits_the_mtu_to_the_link)
+{
+	struct mroce_netif port = {.port = {.ip = {0xfd}}};
+
+	for (uint32_t mtu = 1024; mtu <= 8192; mtu *= 2) {
+		port.port.link_mtu = 40 + 8 + 52 + mtu + 4;
+		EXPECT_EQ(mroce_device_mtu(&port, 1, 0), mtu);
+		port.port.link_mtu--;
+		EXPECT_EQ(mroce_device_mtu(&port, 1, 0), mtu > 1024 ? mtu / 2 : 0);
+	}
+}
+
+static void choose_cc(const char *name)
+{
+	snprintf(node_settings()->cc, sizeof(node_settings()->cc), "%s", name);
+}
+
+Test(opening, loads_a_congestion_control_plug_in)
+{
+	choose_cc(PLUGIN_DIR "/cc_plugin.so");
+	expect_working(mesh_dial(), b.links);
+	EXPECT_EQ(a.counters->cc[0], 1);
+}
+
+Test(opening, knows_built_in_algorithms_in_any_case)
+{
+	choose_cc("BaseLine");
+	expect_working(mesh_dial(), b.links);
+	choose_cc("cubic");
+	expect_refused("FI_METAROCE_CC is \"cubic\", but accepts queue, baseline");
+}
+
+Test(opening, says_why_a_plug_in_does_not_load)
+{
+	choose_cc(PLUGIN_DIR "/absent.so");
+	expect_refused("FI_METAROCE_CC: cannot load the plug-in");
+	choose_cc(PLUGIN_DIR "/cc_misnamed.so");
+	expect_refused("metaroce_cc_entry");
+	choose_cc(PLUGIN_DIR "/cc_future.so");
+	expect_refused("does not serve version 1");
+}
