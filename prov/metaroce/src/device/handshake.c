@@ -9,6 +9,13 @@
 #include "device/internal.h"
 
 #define HALF_OPEN_LIMIT 4096
+/* A real peer repeats itself far more often, so one this quiet may make way for another. */
+#define HALF_OPEN_STALE MROCE_S
+/* Anyone can ask in another's name, so both opening and asking back are rate-limited. */
+#define OPEN_INTERVAL (100 * MROCE_US)
+#define OPEN_BURST 1024
+#define ASK_BACK_INTERVAL MROCE_MS
+#define ASK_BACK_BURST 256
 /* A peer's port may be closed for this long because its process is still starting. */
 #define REFUSED_GRACE (1500 * MROCE_MS)
 /* A retry this late means that our own process was stopped. */
@@ -40,7 +47,8 @@ void mroce_handshake_begin(struct mroce_conn *conn)
 
 void mroce_handshake_retry(struct mroce_conn *conn)
 {
-	uint64_t now = conn->service->device->now;
+	struct mroce_device *device = conn->service->device;
+	uint64_t now = device->now;
 
 	if (now - conn->sent_at > STOPPED)
 		conn->heard_at = now;
@@ -48,7 +56,9 @@ void mroce_handshake_retry(struct mroce_conn *conn)
 		mroce_conn_end(conn, MROCE_PEER_UNANSWERED);
 		return;
 	}
-	send_hello(conn, NULL, NULL);
+	if (conn->ops ||
+	    mroce_limiter_take(&device->ask_back_limiter, ASK_BACK_INTERVAL, ASK_BACK_BURST, now))
+		send_hello(conn, NULL, NULL);
 	await_answer(conn);
 }
 
@@ -95,12 +105,26 @@ static void establish(struct mroce_conn *conn, const struct mroce_handshake *hel
 	conn->ops->established(conn, &hello->offer.private_data);
 }
 
+static bool room_for_half(struct mroce_service *service)
+{
+	struct mroce_device *device = service->device;
+	struct mroce_conn *quietest =
+		mroce_list_first(&service->pending, struct mroce_conn, pending_link);
+	bool full = service->pending_count >= HALF_OPEN_LIMIT;
+
+	if ((full && device->now - quietest->heard_at < HALF_OPEN_STALE) ||
+	    !mroce_limiter_take(&device->open_limiter, OPEN_INTERVAL, OPEN_BURST, device->now))
+		return false;
+	if (full)
+		mroce_conn_close(quietest);
+	return true;
+}
+
 static struct mroce_conn *open_half(struct mroce_service *service, const struct mroce_name *peer)
 {
 	struct mroce_conn *conn;
 
-	if (service->pending_count >= HALF_OPEN_LIMIT ||
-	    mroce_conn_create(service, peer, 0, &conn)) {
+	if (!room_for_half(service) || mroce_conn_create(service, peer, 0, &conn)) {
 		mroce_engine_counters(service->device->engine)->replies_suppressed++;
 		return NULL;
 	}
@@ -124,6 +148,10 @@ static void input_mesh_request(struct mroce_service *service, const struct mroce
 		conn->peer_qp = hello->src_qp;
 		conn->heard_at = service->device->now;
 		conn->refused_at = 0;
+	}
+	if (mroce_list_linked(&conn->pending_link)) {
+		mroce_list_remove(&conn->pending_link);
+		mroce_list_append(&service->pending, &conn->pending_link);
 	}
 	/* A restarted peer, or a stale packet? An echo tells, and the former will ask again. */
 	if (conn->peer_qp != hello->src_qp)

@@ -62,6 +62,8 @@ struct mroce_device {
 	struct mroce_timers conn_timers;
 	struct mroce_limiter warn_limiter;
 	struct mroce_limiter handshake_limiter;
+	struct mroce_limiter open_limiter;
+	struct mroce_limiter ask_back_limiter;
 	/* In the process's list of devices. */
 	struct mroce_list link;
 	uint64_t random[32];

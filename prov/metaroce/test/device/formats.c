@@ -96,7 +96,7 @@ Test(handshake_bytes, of_a_hello)
 							  {[10] = 0xff, 0xff, 10, 0, 1, 1}},
 						  .private_data = {3, "abc"}}};
 	struct mroce_packet packet;
-	uint8_t bytes[128];
+	uint8_t bytes[MROCE_HANDSHAKE_MAX];
 
 	mroce_handshake_encode(&hello, &packet, payload);
 	EXPECT_HEX(bytes, mroce_packet_encode(&packet, bytes) - MROCE_MCRC_SIZE,

@@ -77,11 +77,13 @@ void run_for(uint64_t time)
 
 void expect_working(struct link *one, struct link *other)
 {
-	unsigned int sent = one->node->sent + other->node->sent;
-	unsigned int received = one->node->received + other->node->received;
-	unsigned int due = one->node == other->node ? 4 : 2;
+	unsigned int due = one == other ? 4 : 2;
+	unsigned int received;
+	unsigned int sent;
 
 	AWAIT(one->established && other->established);
+	sent = one->node->sent + other->node->sent;
+	received = one->node->received + other->node->received;
 	EXPECT(one->conn && other->conn);
 	link_send(one, 20000);
 	link_send(other, 1);
