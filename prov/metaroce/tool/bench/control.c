@@ -157,8 +157,24 @@ bool mroce_bench_control_put(struct mroce_bench_control *control, const void *da
 		MROCE_BENCH_FAIL("%s has gone", control->peer));
 }
 
+static ssize_t peek_type(const struct mroce_bench_control *control, uint32_t *type)
+{
+	uint32_t raw = 0;
+	ssize_t got = recv(control->fd, &raw, sizeof(raw), MSG_PEEK | MSG_DONTWAIT);
+
+	*type = ntohl(raw);
+	return got;
+}
+
 void mroce_bench_control_put_failure(struct mroce_bench_control *control)
 {
+	uint32_t type;
+
+	if (peek_type(control, &type) > 0 && type == TYPE_FAILURE) {
+		mroce_bench_forget_reason();
+		mroce_bench_control_alive(control);
+		return;
+	}
 	put(control, TYPE_FAILURE, mroce_bench_reason(), strlen(mroce_bench_reason()));
 }
 
@@ -234,11 +250,11 @@ bool mroce_bench_control_get_word(struct mroce_bench_control *control, uint64_t 
 
 bool mroce_bench_control_alive(struct mroce_bench_control *control)
 {
-	uint32_t type = 0;
+	uint32_t type;
 	size_t size = 0;
-	ssize_t got = recv(control->fd, &type, sizeof(type), MSG_PEEK | MSG_DONTWAIT);
+	ssize_t got = peek_type(control, &type);
 
-	if (got < 0 ? errno == EAGAIN : got > 0 && ntohl(type) != TYPE_FAILURE)
+	if (got < 0 ? errno == EAGAIN : got > 0 && type != TYPE_FAILURE)
 		return true;
 	return mroce_bench_control_get(control, NULL, &size);
 }

@@ -28,7 +28,7 @@ bool mroce_bench_control_put(struct mroce_bench_control *control, const void *da
 bool mroce_bench_control_get(struct mroce_bench_control *control, void *data, size_t *size);
 bool mroce_bench_control_put_word(struct mroce_bench_control *control, uint64_t word);
 bool mroce_bench_control_get_word(struct mroce_bench_control *control, uint64_t *word);
-/* Tells the peer why we failed. */
+/* Tells the peer why we failed, unless it has failed first: then its reason replaces ours. */
 void mroce_bench_control_put_failure(struct mroce_bench_control *control);
 
 /* Whether a message, or the peer's end, arrives within this time. */

@@ -23,6 +23,11 @@ const char *mroce_bench_reason(void)
 	return reason;
 }
 
+void mroce_bench_forget_reason(void)
+{
+	reason[0] = '\0';
+}
+
 bool mroce_bench_ok(ssize_t result, const char *call)
 {
 	return result >= 0 || MROCE_BENCH_FAIL("%s: %s", call, fi_strerror((int)-result));

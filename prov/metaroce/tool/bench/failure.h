@@ -12,6 +12,7 @@
 /* Keeps the first reason of the process: later ones are its consequences. */
 __attribute__((format(printf, 1, 2))) void mroce_bench_blame(const char *format, ...);
 const char *mroce_bench_reason(void);
+void mroce_bench_forget_reason(void);
 
 #define MROCE_BENCH_FAIL(...) (mroce_bench_blame(__VA_ARGS__), false)
 

@@ -11,6 +11,7 @@
 #include "tool/bench/host.h"
 
 #define API_VERSION FI_VERSION(1, 17)
+#define EVENT_WAIT_MS 10
 #define SPARE_COMPLETIONS 1024
 
 static void fill_hints(struct fi_info *hints, const struct mroce_bench_plan *plan)
@@ -27,7 +28,7 @@ static void fill_hints(struct fi_info *hints, const struct mroce_bench_plan *pla
 	hints->tx_attr->msg_order = FI_ORDER_SAS;
 	hints->rx_attr->msg_order = FI_ORDER_SAS;
 	if (plan->kind == MROCE_BENCH_POSTED)
-		hints->rx_attr->size = plan->window;
+		hints->rx_attr->size = plan->window + 1;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
 	hints->domain_attr->mr_mode =
@@ -188,48 +189,66 @@ bool mroce_bench_link_listen(struct mroce_bench_link *link, struct mroce_bench_n
 	       mroce_bench_link_name(&link->listener->fid, name);
 }
 
-static bool await_event(struct mroce_bench_link *link, uint32_t wanted,
-			struct fi_eq_cm_entry *entry)
+/* Takes an FI_CONNECTED, or an FI_CONNREQ if request is not NULL. */
+static bool await_event(struct mroce_bench_link *link, struct fi_info **request)
 {
 	uint64_t deadline = mroce_bench_now() + link->timeout;
 	struct fi_eq_err_entry error = {0};
+	struct fi_eq_cm_entry entry = {0};
 	uint32_t event = 0;
 	ssize_t result;
 
 	do {
-		result = fi_eq_sread(link->eq, &event, entry, sizeof(*entry), 1, 0);
 		if (mroce_bench_now() > deadline)
 			return MROCE_BENCH_FAIL("no connection within %g s",
 						(double)link->timeout / MROCE_S);
+		result = fi_eq_sread(link->eq, &event, &entry, sizeof(entry), EVENT_WAIT_MS, 0);
 	} while (result == -FI_EAGAIN || result == -FI_ETIMEDOUT || result == -FI_EINTR);
 	if (result == -FI_EAVAIL && fi_eq_readerr(link->eq, &error, 0) > 0)
 		return MROCE_BENCH_FAIL("cannot connect: %s", fi_strerror(error.err));
-	return mroce_bench_ok(result, "fi_eq_sread") &&
-	       (event == wanted ||
-		MROCE_BENCH_FAIL("unexpected event %s", fi_tostr(&event, FI_TYPE_EQ_EVENT)));
+	if (!mroce_bench_ok(result, "fi_eq_sread"))
+		return false;
+	if (event == FI_CONNREQ && request)
+		*request = entry.info;
+	else if (event == FI_CONNECTED && link->unconfirmed)
+		link->unconfirmed--;
+	else
+		return MROCE_BENCH_FAIL("unexpected event %s", fi_tostr(&event, FI_TYPE_EQ_EVENT));
+	return true;
 }
 
 bool mroce_bench_link_accept(struct mroce_bench_link *link, struct fid_ep **ep)
 {
-	struct fi_eq_cm_entry entry = {0};
+	struct fi_info *request = NULL;
 	bool accepted;
 
-	if (!await_event(link, FI_CONNREQ, &entry))
-		return false;
-	accepted = open_endpoint(link, entry.info, ep) &&
+	while (!request) {
+		if (!await_event(link, &request))
+			return false;
+	}
+	accepted = open_endpoint(link, request, ep) &&
 		   mroce_bench_ok(fi_accept(*ep, NULL, 0), "fi_accept");
-	fi_freeinfo(entry.info);
-	return accepted && await_event(link, FI_CONNECTED, &entry);
+	link->unconfirmed += accepted;
+	fi_freeinfo(request);
+	return accepted;
+}
+
+bool mroce_bench_link_confirm(struct mroce_bench_link *link)
+{
+	while (link->unconfirmed) {
+		if (!await_event(link, NULL))
+			return false;
+	}
+	return true;
 }
 
 bool mroce_bench_link_connect(struct mroce_bench_link *link, const struct mroce_bench_name *name,
 			      struct fid_ep **ep)
 {
-	struct fi_eq_cm_entry entry;
-
+	link->unconfirmed++;
 	return open_endpoint(link, link->info, ep) &&
 	       mroce_bench_ok(fi_connect(*ep, name->bytes, NULL, 0), "fi_connect") &&
-	       await_event(link, FI_CONNECTED, &entry);
+	       mroce_bench_link_confirm(link);
 }
 
 static void blame_completion(struct mroce_bench_link *link)

@@ -32,6 +32,8 @@ struct mroce_bench_link {
 	struct fid_mr *mr;
 	struct fid_ep **endpoints;
 	size_t endpoint_count;
+	/* Endpoints whose FI_CONNECTED is still to come. */
+	size_t unconfirmed;
 	uint64_t timeout;
 };
 
@@ -47,9 +49,10 @@ bool mroce_bench_link_add_endpoint(struct mroce_bench_link *link, struct fid_ep 
 bool mroce_bench_link_insert(struct mroce_bench_link *link, const struct mroce_bench_name *name,
 			     fi_addr_t *address);
 
-/* FI_EP_MSG. Accept and connect return once the connection stands. */
+/* FI_EP_MSG. Connect returns once its connection stands, and confirm once all accepted ones do. */
 bool mroce_bench_link_listen(struct mroce_bench_link *link, struct mroce_bench_name *name);
 bool mroce_bench_link_accept(struct mroce_bench_link *link, struct fid_ep **ep);
+bool mroce_bench_link_confirm(struct mroce_bench_link *link);
 bool mroce_bench_link_connect(struct mroce_bench_link *link, const struct mroce_bench_name *name,
 			      struct fid_ep **ep);
 

@@ -110,7 +110,7 @@ static bool join_msg(struct mroce_bench_run *run)
 			      put_name(&run->controls[i / connections], &name)) &&
 			     mroce_bench_link_accept(&run->link, &run->lanes[i].ep);
 	}
-	return ok;
+	return ok && mroce_bench_link_confirm(&run->link);
 }
 
 /* Sends or receives one empty message, and waits for its completion. */
