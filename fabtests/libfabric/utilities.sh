@@ -17,9 +17,9 @@ lists() {
 pingpong() {
 	local run=(timeout 60 "${foreign[@]}" FI_LOG_LEVEL=info FI_LOG_PROV=metaroce
 		fi_pingpong -p metaroce -c -I 2 -S all "${@:2}")
-	on a "${run[@]}" -B "$1" 2>"$tmp/server" >/dev/null &
+	on a "${run[@]}" -B "$1" &>"$tmp/server" &
 	wait_for 20 listening tcp "$1" a
-	if ! on b "${run[@]}" -P "$1" 10.0.0.1 2>"$tmp/client" || ! wait $!; then
+	if ! on b "${run[@]}" -P "$1" 10.0.0.1 &>"$tmp/client" || ! wait $!; then
 		tail "$tmp/server" "$tmp/client"
 		fail "fi_pingpong failed"
 	fi
