@@ -104,6 +104,12 @@ static enum mroce_status negotiate(struct mroce_ep *ep, const struct mroce_priva
 	return MROCE_OK;
 }
 
+static void tell_connected(struct mroce_ep *ep, const void *data, size_t size)
+{
+	mroce_eq_post_cm(ep->eq, take_event(ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL, data,
+			 size);
+}
+
 static void established(struct mroce_conn *conn, const struct mroce_private *peer_data)
 {
 	struct mroce_peer *peer = mroce_conn_context(conn);
@@ -118,16 +124,15 @@ static void established(struct mroce_conn *conn, const struct mroce_private *pee
 	ep->cm->state = MROCE_CM_CONNECTED;
 	/* An idle connection must learn of a dead peer too, to report FI_SHUTDOWN. */
 	mroce_peer_watch(peer, true);
-	mroce_eq_post_cm(ep->eq, take_event(ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL,
-			 active ? peer_data->bytes + MROCE_HELLO_SIZE : NULL,
-			 active ? user_size(peer_data) : 0);
+	if (active)
+		tell_connected(ep, peer_data->bytes + MROCE_HELLO_SIZE, user_size(peer_data));
 }
 
 void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {
 	struct mroce_cm *cm = ep->cm;
-	bool was_connected = cm->state == MROCE_CM_CONNECTED;
+	bool was_connected = mroce_cm_connected(ep);
 	bool tell = ep->peer && ep->eq && !mroce_cm_ended(ep) && !ep->closing;
 	/* It may lie in the connection, which closes first: completions precede the event. */
 	struct mroce_private data = peer_data ? *peer_data : (struct mroce_private){0};
@@ -233,11 +238,14 @@ static int accept_locked(struct mroce_ep *ep, const void *param, size_t size)
 	}
 	mroce_ep_hello(ep, param, size, &data);
 	error = mroce_conn_accept(ep->peer->conn, &cm->offer, &data);
-	if (error)
+	if (error) {
 		abandon(ep);
-	else
-		cm->state = MROCE_CM_ACCEPTING;
-	return error;
+		return error;
+	}
+	cm->state = MROCE_CM_ACCEPTING;
+	/* Now, as over TCP: applications expect it before the same peer's next request. */
+	tell_connected(ep, NULL, 0);
+	return 0;
 }
 
 static int check_handshake(const struct mroce_ep *ep, const void *param, size_t size)

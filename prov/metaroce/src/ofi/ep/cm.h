@@ -14,6 +14,7 @@ struct mroce_cm {
 		MROCE_CM_IDLE,
 		/* Until the peer answers, it is unknown whether the QP will be framed. */
 		MROCE_CM_CONNECTING,
+		/* Connected for the application, but the peer has yet to confirm. */
 		MROCE_CM_ACCEPTING,
 		MROCE_CM_CONNECTED,
 		MROCE_CM_ENDED,

@@ -5,18 +5,19 @@
 /* Transfers that the application abandons may never be matched, so they get only this long. */
 #define GRACE (200 * MROCE_MS)
 
-static bool idle(void *context)
-{
-	const struct mroce_ep *ep = context;
-
-	return !ep->busy && !ep->owed;
-}
-
+/* An acceptance is owed too: the peer should see the connection before its end. */
 static bool paid(void *context)
 {
 	const struct mroce_ep *ep = context;
 
-	return !ep->owed;
+	return !ep->owed && !(ep->cm && ep->cm->state == MROCE_CM_ACCEPTING);
+}
+
+static bool idle(void *context)
+{
+	const struct mroce_ep *ep = context;
+
+	return !ep->busy && paid(context);
 }
 
 static bool disconnected(void *context)
