@@ -15,12 +15,12 @@
 
 #define MROCE_IOV_LIMIT 4
 #define MROCE_RMA_IOV_LIMIT 1
-#define MROCE_MR_IOV_LIMIT 16
+#define MROCE_MR_IOV_LIMIT 4
 #define MROCE_INJECT_SIZE 256
 #define MROCE_CM_DATA_SIZE 256
 #define MROCE_KEY_SIZE 4
 /* Bytes of one atomic operation that MROCE_ATOMIC_ORDER covers. */
-#define MROCE_ORDER_SIZE 256
+#define MROCE_ORDER_SIZE 1024
 /* Operations outstanding on one side of an endpoint: by default, and at most. */
 #define MROCE_TX_SIZE 1024
 #define MROCE_RX_SIZE 16384

@@ -2,6 +2,7 @@
 #include "ofi/core/mr.h"
 
 #include <endian.h>
+#include <rdma/fi_ext_metaroce.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,9 +113,10 @@ static struct fi_ops fid_ops = {
 };
 
 /* An atomic on the wire both changes the target and returns it. */
-static uint32_t region_access(uint64_t access)
+static uint32_t region_access(uint64_t access, uint64_t flags)
 {
-	return (access & FI_REMOTE_READ ? MROCE_ACCESS_READ : 0) |
+	return (flags & FI_METAROCE_MR_INVALIDATE ? MROCE_ACCESS_INVALIDATE : 0) |
+	       (access & FI_REMOTE_READ ? MROCE_ACCESS_READ : 0) |
 	       (access & FI_REMOTE_WRITE ? MROCE_ACCESS_WRITE : 0) |
 	       ((access & REMOTE_ACCESS) == REMOTE_ACCESS ? MROCE_ACCESS_ATOMIC : 0);
 }
@@ -145,7 +147,7 @@ static int check_attr(const struct mroce_domain *domain, const struct fi_mr_attr
 	uint32_t version = domain->fabric->fid.api_version;
 	size_t length = 0;
 
-	if (flags & ~(FI_RMA_EVENT | IGNORED_FLAGS))
+	if (flags & ~(FI_RMA_EVENT | FI_METAROCE_MR_INVALIDATE | IGNORED_FLAGS))
 		return -FI_EBADFLAGS;
 	if (!attr || attr->iov_count > MROCE_MR_IOV_LIMIT || (attr->iov_count && !attr->mr_iov) ||
 	    attr->offset)
@@ -157,7 +159,7 @@ static int check_attr(const struct mroce_domain *domain, const struct fi_mr_attr
 	if ((version >= FI_VERSION(1, 5) && attr->auth_key_size) ||
 	    (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM))
 		return -FI_ENOSYS;
-	if (!domain->provider_keys && (attr->access & REMOTE_ACCESS) &&
+	if (!domain->provider_keys && region_access(attr->access, flags) &&
 	    attr->requested_key > UINT32_MAX)
 		return -FI_EKEYREJECTED;
 	return 0;
@@ -183,7 +185,7 @@ static int mr_regattr(struct fid *domain_fid, const struct fi_mr_attr *attr, uin
 		mr->iov[i] = attr->mr_iov[i];
 	mr->region = (struct mroce_region){.iov = mr->iov,
 					   .iov_count = attr->iov_count,
-					   .access = region_access(attr->access),
+					   .access = region_access(attr->access, flags),
 					   .accessed = region_accessed};
 	if (domain->virtual_addresses && attr->iov_count)
 		mr->region.base = (uintptr_t)mr->iov[0].iov_base;

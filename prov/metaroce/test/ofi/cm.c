@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Connections of FI_EP_MSG endpoints, as fi_cm(3) defines them. */
+#include "test/ofi/node.h"
+
+/* Bob listens, and has alice's request, which carried size bytes. */
+static struct cm_event request_with(enum kind kind, size_t size)
+{
+	struct cm_event request = {0};
+	uint8_t data[sizeof(request.data)];
+
+	OK(node_open_domain(&bob, (struct setup){.kind = kind}));
+	OK(node_listen(&bob));
+	OK(node_open(&alice, (struct setup){.kind = kind}));
+	pattern_fill(data, size, 1);
+	OK(fi_connect(alice.ep, bob.name, data, size));
+	OK(node_event(&bob, &request));
+	EXPECT(request.type == FI_CONNREQ && request.fid == &bob.pep->fid);
+	EXPECT(request.size == size && pattern_intact(request.data, size, 1));
+	return request;
+}
+
+static struct fi_eq_err_entry await_refusal(void)
+{
+	struct fi_eq_err_entry error = {0};
+	struct cm_event event;
+
+	EXPECT_EQ(node_event(&alice, &event), -FI_EAVAIL);
+	EXPECT_EQ(fi_eq_readerr(alice.eq, &error, 0), sizeof(error));
+	EXPECT(error.fid == &alice.ep->fid);
+	EXPECT_EQ(error.err, FI_ECONNREFUSED);
+	return error;
+}
+
+CONNECTED_CASES(cm, data_goes_both_ways_under_loss)
+{
+	struct cm_event event;
+	uint8_t name[64];
+	size_t size = sizeof(name);
+
+	host_lose(30);
+	event = request_with(kind, 256);
+	OK(node_open_endpoint(&bob, event.info));
+	fi_freeinfo(event.info);
+	OK(fi_accept(bob.ep, "welcome", 8));
+	OK(node_event(&alice, &event));
+	EXPECT(event.type == FI_CONNECTED && event.size == 8);
+	EXPECT_TEXT((char *)event.data, "welcome");
+	node_expect_event(&bob, FI_CONNECTED);
+	OK(fi_getpeer(bob.ep, name, &size));
+	OK(fi_getname(&alice.ep->fid, alice.name, &size));
+	EXPECT(!memcmp(name, alice.name, size));
+	node_pass(&bob, 0, &alice, 8);
+	/* Repeated requests were not reported. */
+	EXPECT_EQ(fi_eq_read(bob.eq, &event.type, name, sizeof(name), 0), -FI_EAGAIN);
+}
+
+CONNECTED_CASES(cm, a_rejection_carries_data)
+{
+	struct cm_event request = request_with(kind, 0);
+	struct fi_eq_err_entry error;
+
+	OK(fi_reject(bob.pep, request.info->handle, "full", 5));
+	fi_freeinfo(request.info);
+	error = await_refusal();
+	EXPECT_EQ(error.err_data_size, 5);
+	EXPECT_TEXT(error.err_data, "full");
+	EXPECT(strstr(fi_eq_strerror(alice.eq, error.prov_errno, error.err_data, NULL, 0),
+		      "rejected"));
+}
+
+CASE(cm, a_closed_port_refuses)
+{
+	struct fi_eq_err_entry error;
+
+	OK(node_open(&alice, (struct setup){.kind = PLAIN}));
+	OK(node_open_domain(&bob, (struct setup){.kind = PLAIN, .port = "9999"}));
+	OK(fi_connect(alice.ep, bob.info->src_addr, NULL, 0));
+	error = await_refusal();
+	EXPECT(strstr(fi_eq_strerror(alice.eq, error.prov_errno, error.err_data, NULL, 0),
+		      ":9999"));
+}
+
+CASE(cm, an_endpoint_of_another_type_refuses)
+{
+	OK(node_open(&bob, (struct setup){.kind = RDM}));
+	OK(node_open(&alice, (struct setup){.kind = FRAMED}));
+	OK(fi_connect(alice.ep, bob.name, NULL, 0));
+	await_refusal();
+}
+
+CASE(cm, a_listener_may_close_with_a_request_unread)
+{
+	struct fi_eq_cm_entry entry;
+	uint32_t type;
+
+	OK(node_open_domain(&bob, (struct setup){.kind = PLAIN}));
+	OK(node_listen(&bob));
+	OK(node_open(&alice, (struct setup){.kind = PLAIN}));
+	OK(fi_connect(alice.ep, bob.name, NULL, 0));
+	EXPECT_EQ(fi_eq_sread(bob.eq, &type, &entry, sizeof(entry), PATIENCE, FI_PEEK),
+		  sizeof(entry));
+	CLOSE(bob.pep);
+	EXPECT_EQ(fi_eq_read(bob.eq, &type, &entry, sizeof(entry), 0), -FI_EAGAIN);
+	await_refusal();
+}
+
+CONNECTED_CASES(cm, a_receive_may_be_posted_before_the_connection)
+{
+	struct cm_event request = request_with(kind, 0);
+	struct op received = {0};
+	char sink = 0;
+
+	OK(node_open_endpoint(&bob, request.info));
+	fi_freeinfo(request.info);
+	OK(fi_recv(bob.ep, &sink, 1, NULL, 0, &received));
+	CLOSE(bob.pep);
+	OK(fi_accept(bob.ep, NULL, 0));
+	node_expect_event(&alice, FI_CONNECTED);
+	OK(fi_inject(alice.ep, "x", 1, 0));
+	AWAIT(&bob, &received);
+	EXPECT_EQ(sink, 'x');
+}
+
+CONNECTED_CASES(cm, a_shutdown_reaches_the_peer_after_the_data)
+{
+	struct op received = {0}, sent = {0};
+	char sink = 0;
+
+	pair_open((struct setup){.kind = kind});
+	OK(fi_recv(bob.ep, &sink, 1, NULL, 0, &received));
+	OK(fi_send(alice.ep, "x", 1, NULL, 0, &sent));
+	AWAIT(&alice, &sent);
+	OK(fi_shutdown(alice.ep, 0));
+	node_expect_event(&bob, FI_SHUTDOWN);
+	AWAIT(&bob, &received);
+	EXPECT_EQ(sink, 'x');
+	if (!fi_send(bob.ep, "x", 1, NULL, 0, &sent))
+		AWAIT_ERROR(&bob, &sent, ANY_ERROR);
+}
+
+CONNECTED_CASES(cm, a_close_is_a_shutdown)
+{
+	pair_open((struct setup){.kind = kind});
+	CLOSE(bob.ep);
+	node_expect_event(&alice, FI_SHUTDOWN);
+}

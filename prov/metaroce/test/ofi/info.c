@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* fi_getinfo, the settings, and the devices that they select. */
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "test/ofi/node.h"
+
+static struct fi_info *hints;
+static struct fi_info *info;
+
+static struct fi_info *new_hints(enum fi_ep_type type, uint64_t caps)
+{
+	fi_freeinfo(hints);
+	hints = fi_allocinfo();
+	EXPECT(hints);
+	hints->ep_attr->type = type;
+	hints->caps = caps;
+	return hints;
+}
+
+/* The domains of the answer, separated by blanks. */
+static const char *ask(const char *node, const char *service, uint64_t flags)
+{
+	static char names[256];
+	size_t length = 0;
+
+	fi_freeinfo(info);
+	info = NULL;
+	if (fi_getinfo(API, node, service, flags, hints, &info))
+		return "nothing";
+	for (const struct fi_info *entry = info; entry; entry = entry->next)
+		length += (size_t)snprintf(names + length, sizeof(names) - length, "%s%s",
+					   length ? " " : "", entry->domain_attr->name);
+	return names;
+}
+
+static const char *offered(void)
+{
+	return ask(NULL, NULL, 0);
+}
+
+/* Runs action, which must fail, and checks that the log has text in it. */
+static void expect_complaint(bool (*action)(void), const char *text)
+{
+	FILE *log = tmpfile();
+	char said[2048] = "";
+	int saved = dup(STDERR_FILENO);
+	bool succeeded;
+
+	EXPECT(log);
+	dup2(fileno(log), STDERR_FILENO);
+	succeeded = action();
+	dup2(saved, STDERR_FILENO);
+	close(saved);
+	EXPECT(!succeeded);
+	EXPECT(pread(fileno(log), said, sizeof(said) - 1, 0) >= 0);
+	fclose(log);
+	if (!strstr(said, text))
+		EXPECT_TEXT(said, text);
+}
+
+static bool has_offer(void)
+{
+	return strcmp(offered(), "nothing") != 0;
+}
+
+static bool opens_domain(void)
+{
+	return !node_open_domain(&alice, (struct setup){0});
+}
+
+/* a and b have IPv4 and IPv6, c only IPv6, and d is down. */
+static void add_interfaces(void)
+{
+	host_run("for i in a b c d; do ip link add name $i type veth peer name far$i;"
+		 "ip link set dev far$i up; done; add() { ip address add $2 dev $1 $3; };"
+		 "add a 10.1.0.1/24; add a 10.1.0.2/24; add b 10.2.0.1/24; add d 10.4.0.1/24;"
+		 "add a fd00:1::1/64 nodad; add b fd00:2::1/64 nodad; add c fd00:3::1/64 nodad;"
+		 "for i in a b c; do ip link set dev $i up; done; for i in a b c; do "
+		 "until ip link show dev $i | grep -q 'state UP'; do sleep 0.02; done; done");
+	unsetenv("FI_METAROCE_IFACE");
+	new_hints(FI_EP_RDM, FI_MSG);
+}
+
+CASE(info, no_hints_list_everything_and_require_nothing)
+{
+	uint64_t caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_MULTI_RECV | FI_REMOTE_COMM;
+
+	EXPECT_TEXT(offered(), "lo lo");
+	EXPECT_EQ(info->ep_attr->type, FI_EP_RDM);
+	EXPECT_EQ(info->next->ep_attr->type, FI_EP_MSG);
+	for (const struct fi_info *entry = info; entry; entry = entry->next) {
+		EXPECT_TEXT(entry->fabric_attr->prov_name, "metaroce");
+		EXPECT_EQ(entry->caps & (caps | FI_SOURCE_ERR), caps);
+		EXPECT_EQ(entry->mode | (uint64_t)entry->domain_attr->mr_mode, 0);
+		EXPECT_EQ(entry->src_addrlen, 56);
+		EXPECT(entry->ep_attr->max_msg_size > 4096 * MIB);
+		EXPECT(entry->ep_attr->mem_tag_format >> 63);
+	}
+}
+
+CASE(info, primary_capabilities_come_only_on_request)
+{
+	new_hints(FI_EP_RDM, FI_TAGGED | FI_SEND);
+	EXPECT(has_offer());
+	EXPECT_EQ(info->caps, FI_TAGGED | FI_SEND | FI_FENCE | FI_LOCAL_COMM | FI_REMOTE_COMM);
+	EXPECT_EQ(info->tx_attr->caps, FI_TAGGED | FI_SEND | FI_FENCE);
+}
+
+CASE(info, what_does_not_work_is_refused)
+{
+	static const uint64_t caps[] = {FI_HMEM,      FI_TRIGGER,  FI_MULTICAST,  FI_COLLECTIVE,
+					FI_SHARED_AV, FI_RMA_PMEM, FI_SOURCE_ERR, FI_NAMED_RX_CTX};
+
+	for (size_t i = 0; i < MROCE_COUNT(caps); i++) {
+		new_hints(FI_EP_UNSPEC, FI_MSG | caps[i]);
+		EXPECT(!has_offer());
+	}
+	new_hints(FI_EP_DGRAM, FI_MSG);
+	EXPECT(!has_offer());
+	new_hints(FI_EP_UNSPEC, FI_RMA)->tx_attr->op_flags = FI_COMMIT_COMPLETE;
+	EXPECT(!has_offer());
+	new_hints(FI_EP_UNSPEC, FI_RMA)->tx_attr->msg_order = FI_ORDER_WAW;
+	EXPECT(!has_offer());
+	new_hints(FI_EP_UNSPEC, FI_MSG)->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+	EXPECT(!has_offer());
+	new_hints(FI_EP_UNSPEC, FI_RMA)->domain_attr->mr_key_size = 8;
+	EXPECT(!has_offer());
+	new_hints(FI_EP_UNSPEC, FI_MSG)->addr_format = FI_SOCKADDR_IB;
+	EXPECT(!has_offer());
+}
+
+CASE(info, nothing_is_layered_on_top)
+{
+	unsetenv("FI_PROVIDER");
+	new_hints(FI_EP_RDM, FI_MSG)->fabric_attr->prov_name = strdup("metaroce");
+	EXPECT_TEXT(offered(), "lo");
+	EXPECT_TEXT(info->fabric_attr->prov_name, "metaroce");
+}
+
+CASE(info, a_connected_endpoint_is_plain_if_that_is_enough)
+{
+	uint32_t plain;
+
+	new_hints(FI_EP_MSG, FI_MSG | FI_RMA)->mode = FI_RX_CQ_DATA;
+	EXPECT(has_offer());
+	plain = info->ep_attr->protocol;
+	EXPECT_EQ(info->ep_attr->max_msg_size, 64 * MIB);
+	EXPECT_EQ(info->domain_attr->cq_data_size, 4);
+	EXPECT_EQ(info->mode, FI_RX_CQ_DATA);
+	hints->mode = 0;
+	EXPECT(has_offer() && info->ep_attr->protocol == plain);
+	EXPECT_EQ(info->domain_attr->cq_data_size, 0);
+	hints->domain_attr->cq_data_size = 4;
+	EXPECT(has_offer() && info->ep_attr->protocol != plain && !info->mode);
+	new_hints(FI_EP_MSG, FI_MSG)->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+	EXPECT(has_offer() && info->ep_attr->protocol != plain);
+	new_hints(FI_EP_MSG, FI_TAGGED)->ep_attr->protocol = plain;
+	EXPECT(!has_offer());
+}
+
+CASE(info, an_answer_serves_as_hints)
+{
+	static const uint64_t caps[] = {0, FI_MSG, FI_MSG | FI_RMA, FI_TAGGED};
+
+	for (size_t i = 0; i < 2 * MROCE_COUNT(caps); i++) {
+		new_hints(i % 2 ? FI_EP_MSG : FI_EP_RDM, caps[i / 2]);
+		EXPECT(has_offer());
+		fi_freeinfo(hints);
+		hints = fi_dupinfo(info);
+		EXPECT_TEXT(offered(), "lo");
+		EXPECT_EQ(info->caps, hints->caps);
+		EXPECT_EQ(info->ep_attr->protocol, hints->ep_attr->protocol);
+	}
+}
+
+CASE(info, models_are_those_asked_for)
+{
+	new_hints(FI_EP_RDM, FI_RMA);
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+	hints->domain_attr->av_type = FI_AV_MAP;
+	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_PROV_KEY;
+	EXPECT(has_offer());
+	EXPECT_EQ(info->domain_attr->threading, FI_THREAD_DOMAIN);
+	EXPECT_EQ(info->domain_attr->data_progress, FI_PROGRESS_MANUAL);
+	EXPECT_EQ(info->domain_attr->av_type, FI_AV_MAP);
+	EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_PROV_KEY);
+}
+
+CASE(info, the_oldest_api_is_served)
+{
+	OK(fi_getinfo(FI_VERSION(0, 0), NULL, NULL, 0, NULL, &info));
+	EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_SCALABLE);
+}
+
+/* Applications store these bytes and send them to peers that run other releases. */
+CASE(info, the_name_keeps_its_format)
+{
+	static const uint8_t zeros[44];
+
+	new_hints(FI_EP_RDM, FI_MSG);
+	EXPECT_TEXT(ask("127.0.0.1", "2766", FI_SOURCE), "lo");
+	EXPECT_HEX(info->src_addr, 12, "6d 01 04 01 0ace 0000 7f000001");
+	EXPECT(!memcmp((char *)info->src_addr + 12, zeros, sizeof(zeros)));
+}
+
+CASE(info, socket_addresses_are_given_on_request)
+{
+	const struct sockaddr_in *destination;
+
+	new_hints(FI_EP_RDM, FI_MSG)->addr_format = FI_SOCKADDR;
+	EXPECT_TEXT(ask("fi_sockaddr_in://127.0.0.9:77", NULL, 0), "lo");
+	EXPECT_EQ(info->addr_format, FI_SOCKADDR_IN);
+	EXPECT_EQ(info->dest_addrlen, sizeof(*destination));
+	destination = info->dest_addr;
+	EXPECT_EQ(ntohl(destination->sin_addr.s_addr), 0x7f000009);
+	EXPECT_EQ(ntohs(destination->sin_port), 77);
+	EXPECT_TEXT(ask("127.0.0.1", "65536", 0), "nothing");
+	EXPECT_TEXT(ask("not-a-number", "1", FI_NUMERICHOST), "nothing");
+}
+
+CASE(info, loopback_comes_last_and_is_no_network_beside_one)
+{
+	const struct fi_info *last;
+
+	add_interfaces();
+	EXPECT_TEXT(offered(), "a b c lo");
+	for (last = info; last->next;)
+		last = last->next;
+	EXPECT(strcmp(last->fabric_attr->name, info->fabric_attr->name) != 0);
+	hints->caps |= FI_REMOTE_COMM;
+	EXPECT_TEXT(offered(), "a b c");
+}
+
+CASE(info, addresses_choose_the_device)
+{
+	add_interfaces();
+	EXPECT_TEXT(ask("10.1.0.2", NULL, FI_SOURCE), "a");
+	EXPECT_HEX((char *)info->src_addr + 8, 4, "0a010002");
+	EXPECT_TEXT(ask("10.1.0.3", NULL, FI_SOURCE), "nothing");
+	EXPECT_TEXT(ask("10.2.0.7", "1", 0), "b");
+	EXPECT_TEXT(ask("fd00:1::7", "1", 0), "a");
+	EXPECT_TEXT(ask("fi_sockaddr_in6://[fd00:3::7]:1", NULL, 0), "c");
+	hints->addr_format = FI_SOCKADDR_IN;
+	EXPECT_TEXT(ask(NULL, "1", FI_SOURCE), "a b lo");
+}
+
+CASE(info, settings_choose_the_devices)
+{
+	add_interfaces();
+	setenv("FI_METAROCE_IFACE", " c, a\r", 1);
+	EXPECT_TEXT(offered(), "c a");
+	unsetenv("FI_METAROCE_IFACE");
+	setenv("FI_METAROCE_IP_VERSION", "4", 1);
+	EXPECT_TEXT(offered(), "a b lo");
+	setenv("FI_METAROCE_PLANES", "a, b,d", 1);
+	EXPECT_TEXT(offered(), "a,b,d");
+	EXPECT_HEX(info->src_addr, 20, "6d010403 00000000 0a010001 0a020001 0a040001");
+	setenv("FI_METAROCE_PLANES", "a,c", 1);
+	expect_complaint(has_offer, "\"c\", but accepts interfaces that have an IPv4 address: ");
+	unsetenv("FI_METAROCE_IP_VERSION");
+	EXPECT_TEXT(offered(), "a,c");
+	setenv("FI_METAROCE_PLANES", "c,d", 1);
+	expect_complaint(has_offer, "addresses of one IP version");
+	unsetenv("FI_METAROCE_PLANES");
+	setenv("FI_METAROCE_IFACE", "d", 1);
+	expect_complaint(has_offer, "accepts interfaces that are up");
+}
+
+CASE(info, a_wrong_setting_is_named_and_never_replaced)
+{
+	setenv("FI_METAROCE_IFACE", "lo,nosuch0", 1);
+	expect_complaint(has_offer, "FI_METAROCE_IFACE names \"nosuch0\", but accepts interfaces");
+	setenv("FI_METAROCE_IFACE", "lo,lo", 1);
+	expect_complaint(has_offer, "FI_METAROCE_IFACE names \"lo\" twice");
+	setenv("FI_METAROCE_IFACE", "lo", 1);
+	setenv("FI_METAROCE_TIMEOUT", "soon", 1);
+	expect_complaint(has_offer, "FI_METAROCE_TIMEOUT is \"soon\", but accepts a time from");
+	setenv("FI_METAROCE_TIMEOUT", " 5 MS\r", 1);
+	EXPECT(has_offer());
+	setenv("FI_METAROCE_DATAPATH", "/nowhere/plugin.so", 1);
+	expect_complaint(opens_domain, "FI_METAROCE_DATAPATH");
+}
+
+CASE(info, settings_are_listed_with_range_and_default)
+{
+	struct fi_param *params;
+	const char *help = "";
+	int count;
+
+	OK(fi_getparams(&params, &count));
+	for (int i = 0; i < count; i++)
+		if (!strcmp(params[i].name, "FI_METAROCE_TIMEOUT"))
+			help = params[i].help_string;
+	EXPECT(strstr(help, "a time from 1ms to 86400s (default: 30s)"));
+	fi_freeparams(params);
+}
