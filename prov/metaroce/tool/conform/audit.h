@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Applies the rules of §9.2 to the MetaRoCE packets of a capture. */
+#ifndef MROCE_AUDIT_H
+#define MROCE_AUDIT_H
+
+#include "tool/conform/describe.h"
+#include "tool/conform/rules.h"
+
+struct mroce_audit_finding {
+	uint64_t count;
+	/* The first packet that broke the rule. */
+	uint64_t frame;
+	char packet[MROCE_DESCRIPTION_SIZE];
+};
+
+/* Zeroed, it checks port 2766 and every port to which a packet with a good mCRC has gone. */
+struct mroce_audit {
+	/* But for its callback and context. */
+	struct mroce_rules_attr attr;
+	bool ports_given;
+	uint8_t ports[(UINT16_MAX + 1) / 8];
+
+	uint64_t packets;
+	uint64_t retransmissions;
+	/* Datagrams that could not be checked, as the capture lacks some of their bytes. */
+	uint64_t incomplete;
+	struct mroce_audit_finding findings[MROCE_RULE_COUNT];
+};
+
+/* Checks only the destination ports that are added. */
+void mroce_audit_add_port(struct mroce_audit *audit, uint16_t port);
+/* Any bytes are safe. Returns NULL, or what is wrong with the file. */
+const char *mroce_audit_run(struct mroce_audit *audit, FILE *file);
+
+#endif
