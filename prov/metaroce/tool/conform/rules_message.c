@@ -133,7 +133,9 @@ static void check_member(struct mroce_rules *rules, struct mroce_past_sender *se
 
 	if (!message)
 		return;
-	if (message->operation)
+	/* A script may give the MSN of a message that it knows was dropped to another. */
+	if (rules->judged ? message->operation
+			  : message->operation == mroce_leading_opcode(packet->opcode))
 		check_against_first(rules, sender, message);
 	else
 		*message = (struct mroce_past_message){
