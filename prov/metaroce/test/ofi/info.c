@@ -187,6 +187,8 @@ CASE(info, models_are_those_asked_for)
 	EXPECT_EQ(info->domain_attr->data_progress, FI_PROGRESS_MANUAL);
 	EXPECT_EQ(info->domain_attr->av_type, FI_AV_MAP);
 	EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_PROV_KEY);
+	hints->caps |= FI_RMA_EVENT;
+	EXPECT(has_offer() && !info->domain_attr->mr_mode);
 }
 
 CASE(info, the_oldest_api_is_served)

@@ -174,28 +174,35 @@ static bool offers_rx_cq_data(const struct fi_info *hints)
 	return (hints->rx_attr->mode ? hints->rx_attr->mode : hints->mode) & FI_RX_CQ_DATA;
 }
 
-/* None is required. Virtual addresses and our random keys are taken where they are offered. */
-static int answer_mr_mode(uint32_t version, int offered)
+/*
+ * None is required, but virtual addresses and our random keys are taken where they are offered:
+ * Open MPI would otherwise ask for 64-bit keys. Not with FI_RMA_EVENT, whose users choose a key for
+ * each counter, as fi_multi_mr does whatever the answer.
+ */
+static int answer_mr_mode(uint32_t version, const struct fi_info *hints)
 {
+	int offered = hints->domain_attr->mr_mode;
 	int legacy = offered & (FI_MR_BASIC | FI_MR_SCALABLE);
 
 	if (legacy == FI_MR_BASIC || legacy == FI_MR_SCALABLE)
 		return legacy;
 	if (version < FI_VERSION(1, 5))
 		return FI_MR_SCALABLE;
-	return offered & (FI_MR_VIRT_ADDR | FI_MR_PROV_KEY);
+	return hints->caps & FI_RMA_EVENT ? 0 : offered & (FI_MR_VIRT_ADDR | FI_MR_PROV_KEY);
 }
 
 /* Fields are set one by one: the running library's structure may be longer than ours. */
-static void answer_domain(const struct kind *kind, uint32_t version,
-			  const struct fi_domain_attr *hint, struct fi_domain_attr *attr)
+static void answer_domain(const struct kind *kind, uint32_t version, const struct fi_info *hints,
+			  struct fi_domain_attr *attr)
 {
+	const struct fi_domain_attr *hint = hints->domain_attr;
+
 	attr->threading = hint->threading ? hint->threading : FI_THREAD_SAFE;
 	attr->control_progress = hint->control_progress ? hint->control_progress : FI_PROGRESS_AUTO;
 	attr->data_progress = hint->data_progress ? hint->data_progress : FI_PROGRESS_AUTO;
 	attr->resource_mgmt = hint->resource_mgmt ? hint->resource_mgmt : FI_RM_ENABLED;
 	attr->av_type = hint->av_type;
-	attr->mr_mode = answer_mr_mode(version, hint->mr_mode);
+	attr->mr_mode = answer_mr_mode(version, hints);
 	attr->mr_key_size = MROCE_KEY_SIZE;
 	attr->cq_data_size = kind->cq_data_size;
 	attr->cq_cnt = OBJECT_COUNT;
@@ -267,7 +274,7 @@ static const char *answer(struct kind kind, uint32_t version, const struct fi_in
 	}
 	answer_queues(&kind, hints, info);
 	answer_endpoint(&kind, hints->ep_attr, info->caps, info->ep_attr);
-	answer_domain(&kind, version, hints->domain_attr, info->domain_attr);
+	answer_domain(&kind, version, hints, info->domain_attr);
 	return NULL;
 }
 
