@@ -11,11 +11,11 @@ void mroce_store_destroy(struct mroce_ep *ep);
 
 /* False if memory has run out. */
 bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_message *message);
-/* Valid until stored is freed. */
-struct mroce_message mroce_store_message(const struct mroce_arrived *stored);
-/* For both, stored is out of its matcher. */
-void mroce_store_free(struct mroce_arrived *stored);
-void mroce_store_claim(struct mroce_arrived *stored, void *context);
+/* Valid until it is freed. */
+struct mroce_message mroce_store_message(const struct mroce_arrived *arrived);
+/* For both, it is out of its matcher. */
+void mroce_store_free(struct mroce_arrived *arrived);
+void mroce_store_claim(struct mroce_arrived *arrived, void *context);
 struct mroce_arrived *mroce_store_find_claim(struct mroce_ep *ep, void *context);
 
 /* The peer's connection has closed, so what it offered will never come. */

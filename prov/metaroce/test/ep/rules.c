@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An endpoint against a scripted peer: the rules of docs/framing.md, and what breaking them costs.
+ */
+#include "ofi/ep/credit.h"
+#include "test/ep/script.h"
+
+#define FRAME(kind, ...) ((struct mroce_frame){.type = MROCE_FRAME_##kind, __VA_ARGS__})
+#define TAGGED(value) .flags = MROCE_FRAME_TAGGED, .tag = (value)
+
+static struct script script;
+
+static void open_with_limit(const char *limit)
+{
+	setenv("FI_METAROCE_UNEXPECTED_LIMIT", limit, 1);
+	pair_open((struct setup){0});
+}
+
+/* The script's connection ends, and no other. */
+static void expect_dropped(void)
+{
+	script_await_end(&script);
+	script_close(&script);
+	node_pass(&alice, alice.peer, &bob, 100);
+}
+
+CASE(rules, a_frame_against_the_rules_ends_its_connection_alone)
+{
+	static const struct {
+		unsigned int lane;
+		const char *hex;
+	} faults[] = {
+		{MROCE_LANE_MESSAGE, "11"},
+		{MROCE_LANE_MESSAGE, "21 00 0000"},
+		{MROCE_LANE_CONTROL, "11 00 0000"},
+		/* Answers that nothing awaits. */
+		{MROCE_LANE_CONTROL, "13 00 0000 00000000 00000001 0000000000000001"},
+		{MROCE_LANE_CONTROL, "14 00 0000 00000000"},
+		{MROCE_LANE_MESSAGE, "1d 00 0000 00000000"},
+		{MROCE_LANE_CONTROL, "1a 00 0000 03 00000000"},
+		/* More credit than it has; a lane that never recovers. */
+		{MROCE_LANE_CONTROL, "18 00 0000 00001040"},
+		{MROCE_LANE_CONTROL, "19 00 0000 00 00000000"},
+		/* Atomics: too few operands, no such datatype, too many elements. */
+		{MROCE_LANE_ATOMIC, "1c 00 0000 00000000 00000001 0000000000000000 02 01 0002 01"},
+		{MROCE_LANE_ATOMIC, "1c 00 0000 00000000 00000001 0000000000000000 02 ff 0001 01"},
+		{MROCE_LANE_ATOMIC, "1c 20 0000 00000000 00000001 0000000000000000 0a 01 0401"},
+	};
+
+	pair_open((struct setup){0});
+	for (size_t i = 0; i < MROCE_COUNT(faults); i++) {
+		uint8_t bytes[64];
+
+		script_open(&script, MROCE_FRAME_VERSION);
+		script_settle(&script);
+		script_send_bytes(&script, faults[i].lane, bytes, from_hex(bytes, faults[i].hex));
+		expect_dropped();
+	}
+}
+
+CASE(rules, another_version_is_turned_away)
+{
+	pair_open((struct setup){0});
+	script_open(&script, MROCE_FRAME_VERSION + 1);
+	expect_dropped();
+}
+
+CASE(rules, a_message_must_be_paid_for)
+{
+	pair_open((struct setup){0});
+	script_open(&script, MROCE_FRAME_VERSION);
+	script_send(&script, FRAME(EAGER, TAGGED(1)), MROCE_CREDIT_FLOOR);
+	expect_dropped();
+}
+
+CASE(rules, an_accept_cannot_reach_past_the_message)
+{
+	const struct mroce_name *name;
+	uint8_t *bytes = pattern_new(MIB, 1);
+	struct op sent = {0};
+	fi_addr_t address;
+
+	pair_open((struct setup){0});
+	script_open(&script, MROCE_FRAME_VERSION);
+	script_settle(&script);
+	name = mroce_service_name(script.service);
+	EXPECT_EQ(fi_av_insert(bob.av, name, 1, &address, 0, NULL), 1);
+	OK(fi_send(bob.ep, bytes, MIB, NULL, address, &sent));
+	while (!script.counts[MROCE_FRAME_OFFER])
+		script_settle(&script);
+	script_send(&script,
+		    FRAME(ACCEPT, .id = script.latest[MROCE_FRAME_OFFER].id, .length = MIB + 1), 0);
+	AWAIT_ERROR(&bob, &sent, ANY_ERROR);
+	expect_dropped();
+	free(bytes);
+}
+
+CASE(rules, a_ping_pong_needs_no_control_frame)
+{
+	struct op received = {0};
+	fi_addr_t address;
+
+	pair_open((struct setup){0});
+	script_open(&script, MROCE_FRAME_VERSION);
+	EXPECT_EQ(fi_av_insert(bob.av, mroce_service_name(script.service), 1, &address, 0, NULL),
+		  1);
+	for (int i = 0; i < 100; i++) {
+		OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &received));
+		script_send(&script, FRAME(EAGER, .credit = i ? 2 : 0), 0);
+		AWAIT(&bob, &received);
+		OK(fi_inject(bob.ep, NULL, 0, address));
+	}
+	script_settle(&script);
+	EXPECT_EQ(script.counts[MROCE_FRAME_CREDIT], 0);
+	script_close(&script);
+}
+
+/* Sends what its credit allows, and returns how many messages that was. */
+static size_t flood(struct script *sender, size_t length, bool while_tight)
+{
+	size_t count = 0;
+
+	for (;;) {
+		uint64_t affordable;
+
+		script_settle(sender);
+		affordable = sender->balance / mroce_credit_cost(length);
+		if (!affordable || (sender->tight && !while_tight))
+			return count;
+		for (; affordable; affordable--, count++)
+			script_send(sender, FRAME(EAGER, TAGGED(count)), length);
+	}
+}
+
+CASE(rules, data_stops_before_headers_and_a_flood_leaves_room_for_others)
+{
+	const size_t budget = MIB / 8 * 5;
+	struct script second;
+	size_t data;
+	size_t headers;
+
+	open_with_limit("1m");
+	script_open(&script, MROCE_FRAME_VERSION);
+	data = flood(&script, 904, false) * mroce_credit_cost(904);
+	EXPECT(script.tight);
+	EXPECT_WITHIN(data, budget / 5, budget / 2);
+	headers = flood(&script, 0, true) * mroce_credit_cost(0);
+	EXPECT_WITHIN(data + headers, budget * 3 / 4, budget * 4 / 5);
+	script_open(&second, MROCE_FRAME_VERSION);
+	EXPECT_WITHIN(flood(&second, 0, true) * mroce_credit_cost(0), budget / 8, budget / 5);
+	node_pass(&alice, alice.peer, &bob, 10 * KIB);
+	script_close(&second);
+	script_close(&script);
+}
+
+CASE(rules, idle_peers_are_asked_to_return_their_credit)
+{
+	struct script idle[12];
+	uint64_t promised = 0;
+
+	open_with_limit("1m");
+	for (size_t i = 0; i < MROCE_COUNT(idle); i++) {
+		script_open(&idle[i], MROCE_FRAME_VERSION);
+		script_send(&idle[i], FRAME(WANT, .amount = 16 * KIB), 0);
+		script_settle(&idle[i]);
+		EXPECT(idle[i].balance >= 16 * KIB && !idle[i].tight);
+		promised = 0;
+		for (size_t j = 0; j <= i; j++) {
+			script_settle(&idle[j]);
+			if (idle[j].counts[MROCE_FRAME_RECALL] &&
+			    idle[j].balance > MROCE_CREDIT_FLOOR)
+				script_send(&idle[j],
+					    FRAME(RETURN,
+						  .amount = idle[j].balance - MROCE_CREDIT_FLOOR),
+					    0);
+			script_settle(&idle[j]);
+			promised += idle[j].balance;
+		}
+	}
+	EXPECT_EQ(idle[0].balance, MROCE_CREDIT_FLOOR);
+	EXPECT_WITHIN(promised, 0, MIB / 2);
+	for (size_t i = 0; i < MROCE_COUNT(idle); i++)
+		script_close(&idle[i]);
+}
+
+static void receive_tag(uint64_t tag, struct op *op)
+{
+	static uint8_t sink[8];
+
+	OK(fi_trecv(bob.ep, sink, sizeof(sink), NULL, FI_ADDR_UNSPEC, tag, 0, op));
+}
+
+CASE(rules, a_lost_offer_fails_its_receive_only_where_it_leaves_a_gap)
+{
+	struct op ops[4] = {0};
+
+	pair_open((struct setup){0});
+	script_open(&script, MROCE_FRAME_VERSION);
+	script_send(&script, FRAME(OFFER, TAGGED(0), .id = 0, .length = 8), 0);
+	script_send(&script, FRAME(EAGER, TAGGED(1)), 8);
+	script_send(&script, FRAME(OFFER, TAGGED(2), .id = 2, .length = 8), 0);
+	script_send(&script, FRAME(OFFER, TAGGED(3), .id = 3, .length = 8), 0);
+	script_settle(&script);
+	receive_tag(3, &ops[3]);
+	script_close(&script);
+	AWAIT_ERROR(&bob, &ops[3], ANY_ERROR);
+	for (uint64_t tag = 0; tag < 3; tag++)
+		receive_tag(tag, &ops[tag]);
+	AWAIT_ERROR(&bob, &ops[0], ANY_ERROR);
+	AWAIT(&bob, &ops[1]);
+	EXPECT(node_pending(&bob, &ops[2]));
+}
