@@ -66,7 +66,8 @@ static void report_silence(const struct way *way, bool others_answer)
 				 way->label, cause);
 }
 
-static void check_paths(const struct way *way)
+/* Returns whether every path answers. */
+static bool check_paths(const struct way *way)
 {
 	const struct mroce_echo_plane *plane = way->small;
 	uint64_t lost = plane->total.sent - plane->total.received;
@@ -99,6 +100,7 @@ static void check_paths(const struct way *way)
 		mroce_doctor_say(way->doctor, MROCE_VERDICT_OK, "paths", NULL,
 				 "%s: all %d paths answer, in %.0f us at best", way->label, PATHS,
 				 (double)plane->total.rtt_min / MROCE_US);
+	return !dead;
 }
 
 /* How many paths carry small echoes without loss, and none as long as a data packet; or -1. */
@@ -206,10 +208,10 @@ void mroce_doctor_check_peer(struct mroce_doctor *doctor, const struct mroce_tar
 			report_silence(&way, answered);
 			continue;
 		}
-		check_paths(&way);
-		check_mtu(&way);
-		if (doctor->ranks > 1)
+		/* ICMP errors all take one path, which may be a dead one. */
+		if (check_paths(&way) && doctor->ranks > 1)
 			check_port_range(&way);
+		check_mtu(&way);
 	}
 	check_plane_count(doctor, targets->count, active_ports);
 	free(planes);

@@ -185,6 +185,16 @@ static bool wait_until(struct run *run, uint64_t deadline)
 	return true;
 }
 
+/* Then no answer is worth waiting for. */
+static bool all_refused(const struct run *run)
+{
+	for (unsigned int i = 0; i < run->targets->count; i++) {
+		if (run->planes[i].error != ECONNREFUSED || run->planes[i].total.received)
+			return false;
+	}
+	return true;
+}
+
 static void probe(struct run *run)
 {
 	const struct mroce_echo_plan *plan = run->plan;
@@ -201,7 +211,7 @@ static void probe(struct run *run)
 	deadline = mroce_cli_now() + plan->timeout;
 	do
 		wait_until(run, run->waiting ? deadline : 0);
-	while (run->waiting && mroce_cli_now() < deadline);
+	while (run->waiting && !all_refused(run) && mroce_cli_now() < deadline);
 }
 
 /* Targets that share a local address share its port. Returns how many there are. */

@@ -1,0 +1,120 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# metaroce stat on a job that runs over two slow planes.
+# shellcheck source=fabtests/operator/lib.sh
+. "$(dirname "$0")/lib.sh"
+need nft ethtool
+isolate "$@"
+"$fabric" up -p 2 -s 1 -r 20
+
+# Names that each format must escape.
+odd=$'e"\\\e\xff'
+ip -n fab-h0 link set eth1 down
+ip -n fab-h0 link set eth1 name "$odd" up
+ip -n fab-h0 route add 10.1.0.0/16 via 10.1.0.1
+ln -s "$metaroce" "$tmp/"$'j"o\\b\n\e[m'
+FI_METAROCE_PLANES=eth0,eth1 ip netns exec fab-h1 "$metaroce" bench --listen >/dev/null 2>&1 &
+wait_for 20 listening tcp 18515 fab-h1
+FI_METAROCE_PLANES=eth0,$odd ip netns exec fab-h0 "$tmp"/j* bench -s 64k -D 200 --check \
+	--wait sleep 10.0.1.2 >/dev/null &
+receiver=$!
+
+# reaches HOST FILTER
+reaches() { on "$1" "$metaroce" stat -j -i 200ms | jq -e ".devices[0] | $2" >/dev/null 2>&1; }
+both_planes_carry() { wait_for 20 reaches fab-h0 'all(.planes[]; .per_second.rx_bytes > 100000)'; }
+both_planes_carry
+
+sender=$(on fab-h1 "$metaroce" stat -j -i 0 | jq '.devices[0].pid')
+
+json() {
+	tool 0 fab-h1 stat --json --flows --count 2 --interval 200ms "$sender"
+	holds -s 'length == 2 and
+		.[0].devices[0].counters.tx_data <= .[1].devices[0].counters.tx_data'
+	holds '.devices[0] | .device == "eth0,eth1" and .udp_ports == [2766] and .mtu == 8192 and
+		.counters.tx_packets > 0 and (.rtt_histogram | add) > 0'
+	holds '.devices[0].peers | length == 1 and (.[0] | .address == "10.0.0.2:2766" and
+		.rtt_ns > 0 and .window > 0 and .tx_bytes > 0 and (.flow_list | length) >= .flows and
+		([.flow_list[].interface] | unique) == ["eth0", "eth1"])'
+	# From another namespace, by its number.
+	tool 0 fab-h1 stat -j -i 0 "$receiver"
+	holds '.devices[0] | .process == "j\"o\\b\n\u001b[m" and
+		.planes[1].interface == "e\"\\\u001b\ufffd"'
+}
+
+text() {
+	tool 0 fab-h0 stat -f -i 100ms
+	says "^process $receiver"' \(j"o\\b\?\?\[m\), device eth0,e"\\\?\?, datapath udp'
+	says '^  eth0 10.0.0.2 +up '
+	says '^  10.0.1.2:2766 +(up|degraded) '
+	says '^    0 on '
+}
+
+terminal() {
+	need script
+	on fab-h1 script -qec "stty rows 5; '$metaroce' stat -c 2 -i 50ms" /dev/null </dev/null >"$out"
+	[[ $(grep -c $'\e\[H\e\[Jprocess' "$out") == 2 && $(wc -l <"$out") == 8 ]] ||
+		fail "not two screens of four lines: $(cat -v "$out")"
+}
+
+prometheus() {
+	need promtool
+	tool 0 fab-h0 stat --prometheus --flows
+	promtool check metrics <"$out"
+	says '^metaroce_plane_rx_bytes_total\{.*process="j\\"o\\\\b\\n.*interface="eth0"\} [1-9]'
+	says '^metaroce_flow_rtt_seconds\{.*peer="10.0.1.2:2766".*flow="0"\} 0\.'
+}
+
+drain() {
+	tool 0 fab-h1 stat --drain eth1
+	says "^process $sender: eth1 drained"
+	wait_for 20 reaches fab-h1 '.planes | .[1].state == "drained" and
+		.[1].per_second.tx_bytes < 5000 and .[0].per_second.tx_bytes > 100000'
+	tool 1 fab-h1 stat --drain eth0 "$sender"
+	says 'no other plane'
+	tool 1 fab-h1 stat --drain eth5
+	says 'no device with a plane on eth5'
+	tool 0 fab-h1 stat --restore eth1 --json
+	holds ".restored == [$sender]"
+	both_planes_carry
+}
+
+other_user() {
+	need_real_root
+	need setpriv
+	install -m 755 "$metaroce" /run/metaroce
+	local nobody=(on fab-h0 setpriv --reuid 65534 --regid 65534 --clear-groups /run/metaroce)
+	"${nobody[@]}" stat -j >"$out"
+	holds '.devices == []'
+	if "${nobody[@]}" stat "$receiver" 2>"$out"; then fail "another user read the counters"; fi
+	says 'another user'
+}
+
+stopped_and_killed() {
+	kill -STOP "$receiver"
+	tool 1 fab-h0 stat -i 0 "$receiver"
+	says 'is it stopped'
+	kill -KILL "$receiver"
+	no_socket() { ! on fab-h0 grep -q metaroce /proc/net/unix; }
+	wait_for 10 no_socket
+	tool 0 fab-h0 stat
+	says '^No process'
+}
+
+mistakes() {
+	tool 0 fab-h0 stat --help
+	says '^usage: metaroce stat'
+	refuses 'one process ID' fab-h0 stat 1 2
+	refuses 'one process ID' fab-h0 stat me
+	refuses 'goes with none' fab-h0 stat --prometheus --json
+	refuses 'interval above 0' fab-h0 stat -w -i 0
+	refuses 'only one of' fab-h0 stat -d eth0 -r eth1
+	tool 1 fab-h0 stat $$
+	says 'no metaroce domain'
+	tool 1 fab-h0 stat 4000000
+	says 'No such process'
+}
+
+for name in json text terminal prometheus drain other_user mistakes stopped_and_killed; do
+	run_case "${name//_/ }" $name
+done
+finish
