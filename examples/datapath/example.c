@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <metaroce/datapath.h>
 #include <netinet/in.h>
+#include <netinet/udp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,7 @@ static int open_socket(const struct metaroce_port *port, uint16_t udp_port)
 	set_option(fd, IP_FREEBIND, IPV6_FREEBIND, 1);
 	set_option(fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_PROBE);
 	set_option(fd, IP_RECVTOS, IPV6_RECVTCLASS, 1);
+	setsockopt(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, &(int){1}, sizeof(int));
 	if (!bind(fd, (struct sockaddr *)&local, sizeof(local)))
 		return fd;
 	error = -errno;

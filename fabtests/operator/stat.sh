@@ -18,6 +18,7 @@ wait_for 20 listening tcp 18515 fab-h1
 FI_METAROCE_PLANES=eth0,$odd ip netns exec fab-h0 "$tmp"/j* bench -s 64k -D 200 --check \
 	--wait sleep 10.0.1.2 >/dev/null &
 receiver=$!
+disown
 
 # reaches HOST FILTER
 reaches() { on "$1" "$metaroce" stat -j -i 200ms | jq -e ".devices[0] | $2" >/dev/null 2>&1; }
@@ -89,12 +90,15 @@ other_user() {
 	says 'another user'
 }
 
+no_socket() { ! on fab-h0 grep -q metaroce /proc/net/unix; }
+all_stopped() { ! grep -q '^State:.[^T]' "/proc/$receiver/task/"*/status; }
+
 stopped_and_killed() {
 	kill -STOP "$receiver"
+	wait_for 10 all_stopped
 	tool 1 fab-h0 stat -i 0 "$receiver"
 	says 'is it stopped'
 	kill -KILL "$receiver"
-	no_socket() { ! on fab-h0 grep -q metaroce /proc/net/unix; }
 	wait_for 10 no_socket
 	tool 0 fab-h0 stat
 	says '^No process'

@@ -83,6 +83,8 @@ int mroce_udp_open_receiver(const struct mroce_udp_port *port, struct mroce_udp_
 	if (fd < 0)
 		return fd;
 	set_option(fd, SOL_UDP, UDP_GRO, 1);
+	/* A NIC may leave the checksum zero (§4.1), which Linux refuses over IPv6 unless told. */
+	set_option(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1);
 	set_option(fd, SOL_SOCKET, SO_RCVBUF, RECEIVE_BUFFER);
 	error = set_ip_option(port->v4, fd, IP_RECVTOS, IPV6_RECVTCLASS, 1);
 	if (!error)

@@ -2,10 +2,12 @@
 /* What metaroce_datapath(7) asks of every datapath. METAROCE_TEST_PLUGIN names another plug-in. */
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/udp.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "datapath/udp.h"
 #include "test/datapath/rig.h"
 
 static const char *plugin(void)
@@ -261,6 +263,18 @@ CONTRACT(it_holds_the_bytes_that_it_claims)
 		for (uint32_t i = 0; i < count; i++)
 			EXPECT_EQ(host_next(near).length, burst.length);
 	}
+}
+
+CONTRACT_BOTH(a_zero_checksum_is_accepted)
+{
+	int on = 1;
+	int fd;
+
+	rig_start(datapath, ip_version, 1);
+	fd = ((struct mroce_udp *)far->datapath)->ports->senders->fd;
+	EXPECT_EQ(setsockopt(fd, SOL_SOCKET, SO_NO_CHECK, &on, sizeof(on)), 0);
+	EXPECT_EQ(setsockopt(fd, SOL_UDP, UDP_NO_CHECK6_TX, &on, sizeof(on)), 0);
+	host_pass(far, near, 0, 100);
 }
 
 CONTRACT(an_empty_datagram_stops_nothing)

@@ -78,7 +78,7 @@ static int dial(void)
 
 static void expect_all_peers(void)
 {
-	struct mroce_stat_snapshot snapshot = {.with_flows = true};
+	struct mroce_stat_snapshot snapshot = {0};
 
 	EXPECT_EQ(mroce_stat_take(&snapshot, getpid(), &(struct mroce_stat_snapshot){0}), 0);
 	EXPECT_EQ(snapshot.count, 1);
