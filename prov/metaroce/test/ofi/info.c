@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_getinfo, the settings, and the devices that they select. */
 #include <arpa/inet.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -269,6 +270,30 @@ CASE(info, settings_choose_the_devices)
 	unsetenv("FI_METAROCE_PLANES");
 	setenv("FI_METAROCE_IFACE", "d", 1);
 	expect_complaint(has_offer, "accepts interfaces that are up");
+}
+
+CASE(info, a_chosen_device_tells_its_pci_address)
+{
+	struct fi_info *copy;
+
+	add_interfaces();
+	if (unshare(CLONE_NEWNS))
+		cr_skip_test("needs a mount namespace");
+	host_run("mount --make-rprivate /; mount -t tmpfs none /sys/class/net; cd /sys/class/net;"
+		 "mkdir -p a 0000:00:01.0/0001:3b:02.1/virtio0;"
+		 "ln -s ../0000:00:01.0/0001:3b:02.1/virtio0 a/device");
+	EXPECT(has_offer() && !info->nic);
+	setenv("FI_METAROCE_PLANES", "a,b", 1);
+	setenv("FI_METAROCE_IFACE", "c", 1);
+	setenv("FI_METAROCE_LINK_RATE", "25000", 1);
+	EXPECT(has_offer() && !info->next->nic);
+	copy = fi_dupinfo(info);
+	fi_freeinfo(info);
+	info = copy;
+	EXPECT(strstr(fi_tostr(info, FI_TYPE_INFO), "nic: a,b at 0001:3b:02.1, 50000 Mbit/s"));
+	EXPECT_TEXT(info->nic->device_attr->name, "a,b");
+	EXPECT_TEXT(info->nic->link_attr->address, "10.1.0.1");
+	EXPECT_EQ(info->nic->link_attr->state, FI_LINK_UP);
 }
 
 CASE(info, a_wrong_setting_is_named_and_never_replaced)

@@ -8,7 +8,7 @@
 #include "ofi/core/address.h"
 #include "ofi/core/attr.h"
 #include "ofi/core/limits.h"
-#include "ofi/core/nic.h"
+#include "ofi/core/locality.h"
 #include "ofi/core/provider.h"
 #include "util/log.h"
 
@@ -171,6 +171,10 @@ static int add_entry(struct query *query, const struct mroce_nic *nic, enum fi_e
 	info->domain_attr->name = strdup(nic->name);
 	info->fabric_attr->name = strdup(fabric_name(nic));
 	if (!info->domain_attr->name || !info->fabric_attr->name)
+		return -FI_ENOMEM;
+	/* MPICH spreads over all that have a PCI address, which is safe only among chosen ones. */
+	if ((query->settings.iface[0] || query->settings.planes[0]) &&
+	    mroce_locality_describe(nic, &query->settings, &info->nic))
 		return -FI_ENOMEM;
 	return set_addresses(query, nic, info);
 }
