@@ -11,12 +11,17 @@
 
 static struct fi_metaroce_ep_ops *ext;
 
+static void get_name(struct node *node)
+{
+	node->name_size = sizeof(node->name);
+	OK(fi_getname(&node->ep->fid, node->name, &node->name_size));
+}
+
 static void open_unconnected(struct node *node, enum kind kind)
 {
 	OK(node_open(node, (struct setup){.kind = kind}));
 	OK(fi_open_ops(&node->ep->fid, FI_METAROCE_EP_OPS, 0, (void **)&ext, NULL));
-	node->name_size = sizeof(node->name);
-	OK(fi_getname(&node->ep->fid, node->name, &node->name_size));
+	get_name(node);
 }
 
 static void open_both(void)
@@ -304,6 +309,28 @@ CASE(ext, a_send_invalidates_only_a_key_that_allows_it)
 	AWAIT_ERROR(&alice, &done, ANY_ERROR);
 	target_close(&other);
 	CLOSE(mr);
+}
+
+CASE(ext, more_receives_than_a_tag_has_numbers_wait_their_turn)
+{
+	const size_t count = 33000;
+	uint32_t *sinks = calloc(count, sizeof(*sinks));
+
+	OK(node_open_domain(&bob, (struct setup){.kind = PLAIN}));
+	bob.info->rx_attr->size = count;
+	OK(node_open_endpoint(&bob, bob.info));
+	get_name(&bob);
+	open_unconnected(&alice, PLAIN);
+	start_both();
+	for (size_t i = 0; i < count; i++)
+		OK(fi_recv(bob.ep, &sinks[i], sizeof(*sinks), NULL, 0, NULL));
+	for (uint32_t i = 0; i < count; i++)
+		POST(&alice, fi_inject(alice.ep, &i, sizeof(i), 0));
+	for (uint64_t end = now_ms() + PATIENCE; bob.unasked.done < count && now_ms() < end;)
+		node_poll(&bob, 5);
+	for (size_t i = 0; i < count; i++)
+		EXPECT_EQ(sinks[i], i);
+	free(sinks);
 }
 
 CASE(ext, a_setting_holds_for_one_qp)

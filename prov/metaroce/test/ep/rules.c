@@ -15,6 +15,18 @@ static void open_with_limit(const char *limit)
 	pair_open((struct setup){0});
 }
 
+/* Returns its address, for bob. */
+static fi_addr_t open_known_script(void)
+{
+	fi_addr_t address;
+
+	script_open(&script, MROCE_FRAME_VERSION);
+	script_settle(&script);
+	EXPECT_EQ(fi_av_insert(bob.av, mroce_service_name(script.service), 1, &address, 0, NULL),
+		  1);
+	return address;
+}
+
 /* The script's connection ends, and no other. */
 static void expect_dropped(void)
 {
@@ -74,19 +86,14 @@ CASE(rules, a_message_must_be_paid_for)
 
 CASE(rules, an_accept_cannot_reach_past_the_message)
 {
-	const struct mroce_name *name;
 	uint8_t *bytes = pattern_new(MIB, 1);
 	struct op sent = {0};
 	fi_addr_t address;
 
 	pair_open((struct setup){0});
-	script_open(&script, MROCE_FRAME_VERSION);
-	script_settle(&script);
-	name = mroce_service_name(script.service);
-	EXPECT_EQ(fi_av_insert(bob.av, name, 1, &address, 0, NULL), 1);
+	address = open_known_script();
 	OK(fi_send(bob.ep, bytes, MIB, NULL, address, &sent));
-	while (!script.counts[MROCE_FRAME_OFFER])
-		script_settle(&script);
+	script_await(&script, MROCE_FRAME_OFFER, 1);
 	script_send(&script,
 		    FRAME(ACCEPT, .id = script.latest[MROCE_FRAME_OFFER].id, .length = MIB + 1), 0);
 	AWAIT_ERROR(&bob, &sent, ANY_ERROR);
@@ -100,9 +107,7 @@ CASE(rules, a_ping_pong_needs_no_control_frame)
 	fi_addr_t address;
 
 	pair_open((struct setup){0});
-	script_open(&script, MROCE_FRAME_VERSION);
-	EXPECT_EQ(fi_av_insert(bob.av, mroce_service_name(script.service), 1, &address, 0, NULL),
-		  1);
+	address = open_known_script();
 	for (int i = 0; i < 100; i++) {
 		OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &received));
 		script_send(&script, FRAME(EAGER, .credit = i ? 2 : 0), 0);
@@ -180,6 +185,30 @@ CASE(rules, idle_peers_are_asked_to_return_their_credit)
 	EXPECT_WITHIN(promised, 0, MIB / 2);
 	for (size_t i = 0; i < MROCE_COUNT(idle); i++)
 		script_close(&idle[i]);
+}
+
+CASE(rules, a_sender_asks_once_obeys_tight_and_returns_its_surplus)
+{
+	static uint8_t bytes[4000];
+	struct op sent[3] = {0};
+	fi_addr_t address;
+
+	pair_open((struct setup){0});
+	address = open_known_script();
+	for (size_t i = 0; i < MROCE_COUNT(sent); i++)
+		OK(fi_send(bob.ep, bytes, sizeof(bytes), NULL, address, &sent[i]));
+	EXPECT_EQ(fi_inject(bob.ep, NULL, 0, address), -FI_EAGAIN);
+	EXPECT(node_pending(&bob, &sent[0]));
+	script_await(&script, MROCE_FRAME_WANT, 1);
+	EXPECT_EQ(script.latest[MROCE_FRAME_WANT].amount, 8192);
+	script_send(&script, FRAME(CREDIT, .credit = 5), 0);
+	AWAIT(&bob, &sent[0]);
+	script_send(&script, FRAME(CREDIT, .flags = MROCE_FRAME_TIGHT, .credit = 100), 0);
+	script_await(&script, MROCE_FRAME_OFFER, 2);
+	script_settle(&script);
+	EXPECT_EQ(script.counts[MROCE_FRAME_WANT], 1);
+	EXPECT_EQ(script.latest[MROCE_FRAME_RETURN].amount, 105 * 64 - 4160 - 2 * 128);
+	script_close(&script);
 }
 
 static void receive_tag(uint64_t tag, struct op *op)

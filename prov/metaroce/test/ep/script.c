@@ -189,23 +189,31 @@ static bool all_sent(void *context)
 	return !((struct script *)context)->sending;
 }
 
-static bool echoed(void *context)
-{
-	const struct script *script = context;
+struct quota {
+	const unsigned int *count;
+	unsigned int wanted;
+};
 
-	return script->counts[MROCE_FRAME_RETURN] || script->ended;
+static bool reached(void *context)
+{
+	const struct quota *quota = context;
+
+	return *quota->count >= quota->wanted;
+}
+
+void script_await(struct script *script, enum mroce_frame_type type, unsigned int count)
+{
+	await(reached, &(struct quota){&script->counts[type], count});
 }
 
 void script_settle(struct script *script)
 {
+	unsigned int returns = script->counts[MROCE_FRAME_RETURN];
+
 	await(all_sent, script);
 	/* The answer to a RECALL follows all that bob has put on the control lane. */
-	mroce_device_lock(device);
-	script->counts[MROCE_FRAME_RETURN] = 0;
-	mroce_device_unlock(device);
 	script_send(script, (struct mroce_frame){.type = MROCE_FRAME_RECALL}, 0);
-	await(echoed, script);
-	EXPECT(!script->ended);
+	script_await(script, MROCE_FRAME_RETURN, returns + 1);
 }
 
 void script_await_end(struct script *script)

@@ -30,6 +30,8 @@ void script_send_bytes(struct script *script, unsigned int lane, const void *byt
 void script_send(struct script *script, struct mroce_frame frame, size_t payload);
 /* Returns once bob has acted on all that was sent, and his answers have come. */
 void script_settle(struct script *script);
+/* Waits until so many frames of a type have come in all. */
+void script_await(struct script *script, enum mroce_frame_type type, unsigned int count);
 void script_await_end(struct script *script);
 
 #endif

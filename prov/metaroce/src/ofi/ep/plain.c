@@ -53,27 +53,35 @@ static void finish(struct mroce_rx *rx, enum mroce_status status)
 
 static void done(struct mroce_wr *wr)
 {
-	finish(MROCE_CONTAINER(wr, struct mroce_rx, wr), wr->status);
+	struct mroce_rx *rx = MROCE_CONTAINER(wr, struct mroce_rx, wr);
+	struct mroce_ep *ep = rx->ep;
+
+	finish(rx, wr->status);
+	if (ep->peer->conn)
+		mroce_plain_post_waiting(ep);
 }
 
-void mroce_plain_post(struct mroce_rx *rx)
+bool mroce_plain_post(struct mroce_rx *rx)
 {
+	struct mroce_qp *qp = rx->ep->peer->qp;
 	struct mroce_wr *wr = &rx->wr;
 
 	mroce_wr_prepare(wr, done, MROCE_OP_SEND, rx->lane);
 	wr->flags = rx->wr_flags;
 	wr->iov_count = (uint8_t)mroce_iov_slice(rx->iov, rx->iov_count, 0,
-						 mroce_qp_max_message(rx->ep->peer->qp), wr->iov);
+						 mroce_qp_max_message(qp), wr->iov);
+	if (mroce_qp_post_recv(qp, wr))
+		return false;
 	mroce_list_append(&rx->ep->plain_receives, &rx->link);
-	if (mroce_qp_post_recv(rx->ep->peer->qp, wr))
-		finish(rx, MROCE_CANCELED);
+	return true;
 }
 
 void mroce_plain_post_waiting(struct mroce_ep *ep)
 {
 	mroce_list_for_each (&ep->matchers[0].posted, rx, struct mroce_rx, posted.order) {
+		if (!mroce_plain_post(rx))
+			break;
 		mroce_matcher_remove_posted(&ep->matchers[0], &rx->posted);
-		mroce_plain_post(rx);
 	}
 }
 

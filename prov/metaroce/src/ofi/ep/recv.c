@@ -156,11 +156,12 @@ static void post(struct mroce_rx *rx)
 {
 	struct mroce_ep *ep = rx->ep;
 
-	if (!ep->framed && mroce_cm_connected(ep))
-		mroce_plain_post(rx);
-	else if (!match_stored(rx))
+	if (!ep->framed && mroce_cm_connected(ep) && !matcher_of(rx)->posted_count &&
+	    mroce_plain_post(rx))
 		return;
-	else if (ep->cm && mroce_cm_ended(ep))
+	if (!match_stored(rx))
+		return;
+	if (ep->cm && mroce_cm_ended(ep))
 		mroce_rx_cancel(rx);
 	else
 		mroce_matcher_add_posted(matcher_of(rx), &rx->posted);

@@ -92,9 +92,9 @@ bool mroce_landing_input(struct mroce_peer *peer, uint32_t key);
 /* The peer's connection has closed. */
 void mroce_landing_fail_all(struct mroce_peer *peer);
 
-/* Posts rx to the plain QP of a connected endpoint. */
-void mroce_plain_post(struct mroce_rx *rx);
-/* Does so with those that waited for the connection. */
+/* Posts rx to the plain QP of a connected endpoint; false if its Tag holds all that it can. */
+bool mroce_plain_post(struct mroce_rx *rx);
+/* Does so with those that waited in the matcher, for the connection or for room. */
 void mroce_plain_post_waiting(struct mroce_ep *ep);
 bool mroce_plain_cancel(struct mroce_ep *ep, void *context);
 
