@@ -33,7 +33,8 @@ static void change_entropy(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 
 	for (unsigned int i = 0; i < ENTROPY_TRIES; i++) {
 		flow->entropy = next_entropy(qp);
-		if (flow->entropy != old && !mroce_health_avoids(qp, flow->port, flow->entropy))
+		if ((flow->entropy != old || !flow->packets) &&
+		    !mroce_health_avoids(qp, flow->port, flow->entropy))
 			break;
 	}
 }
