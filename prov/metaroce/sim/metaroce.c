@@ -185,7 +185,7 @@ static bool connect_flow(struct mroce_sim_flow *flow, const struct mroce_qp_sett
 		if (mroce_sim_end_open(end, settings, 1, &(struct mroce_tag_attr){0}))
 			return false;
 	}
-	return !mroce_sim_ends_connect(end_of(flow, SOURCE), end_of(flow, SINK));
+	return !mroce_sim_ends_connect(end_of(flow, SOURCE), end_of(flow, SINK), !flow->starts_at);
 }
 
 static bool connect_flows(struct mroce_sim *sim, const struct mroce_qp_settings settings[2])

@@ -250,7 +250,7 @@ void mroce_sim_end_close(struct mroce_sim_end *end)
 	end->qp = NULL;
 }
 
-static int start(const struct mroce_sim_end *end, const struct mroce_sim_end *other)
+static int start(const struct mroce_sim_end *end, const struct mroce_sim_end *other, bool idle)
 {
 	const struct mroce_sim_fabric *fabric = &end->nic->nics->network->fabric;
 	struct mroce_qp_peer peer = {
@@ -259,8 +259,7 @@ static int start(const struct mroce_sim_end *end, const struct mroce_sim_end *ot
 		.tx_psn = end->psn,
 		.rx_psn = other->psn,
 		.rx_flows = mroce_qp_settings(other->qp)->rx_flows,
-		.rtt = mroce_sim_fabric_path_rtt(fabric, end->nic->host, other->nic->host) /
-		       MROCE_SIM_NS,
+		.rtt = idle ? mroce_sim_fabric_path_rtt(fabric, end->nic->host, other->nic->host) / MROCE_SIM_NS : 0,
 		.negotiated = true,
 		.udp_port = MROCE_UDP_PORT,
 		.ports = (uint16_t)((1U << fabric->planes) - 1)};
@@ -273,9 +272,9 @@ static int start(const struct mroce_sim_end *end, const struct mroce_sim_end *ot
 	return mroce_qp_start(end->qp, &peer, mroce_sim_nic_now(end->nic));
 }
 
-int mroce_sim_ends_connect(const struct mroce_sim_end *a, const struct mroce_sim_end *b)
+int mroce_sim_ends_connect(const struct mroce_sim_end *a, const struct mroce_sim_end *b, bool idle)
 {
-	int error = start(a, b);
+	int error = start(a, b, idle);
 
-	return error ? error : start(b, a);
+	return error ? error : start(b, a, idle);
 }

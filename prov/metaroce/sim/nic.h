@@ -61,8 +61,8 @@ struct mroce_sim_end {
 int mroce_sim_end_open(struct mroce_sim_end *end, const struct mroce_qp_settings *settings,
 		       unsigned int tags, const struct mroce_tag_attr *tag_attr);
 void mroce_sim_end_close(struct mroce_sim_end *end);
-/* Starts both QPs, as a handshake would. */
-int mroce_sim_ends_connect(const struct mroce_sim_end *a, const struct mroce_sim_end *b);
+/* Starts both QPs, as a handshake would; if idle, as one that measured the RTT of an idle path. */
+int mroce_sim_ends_connect(const struct mroce_sim_end *a, const struct mroce_sim_end *b, bool idle);
 
 /*
  * Changes the defaults, which suit a host that a kernel schedules, to suit a NIC whose ports have

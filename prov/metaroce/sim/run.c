@@ -10,7 +10,7 @@
 
 static void post_more(struct mroce_sim_flow *flow)
 {
-	while (!flow->failure && flow->posted < flow->allowed &&
+	while (!flow->failure && flow->starts_at <= flow->sim->network->clock.now && flow->posted < flow->allowed &&
 	       flow->posted - flow->completed < flow->depth &&
 	       flow->posted * flow->message_size < flow->bytes) {
 		uint64_t left = flow->bytes - flow->posted++ * flow->message_size;
@@ -92,10 +92,25 @@ static void mark_flows(struct mroce_sim_timer *timer)
 		sim->flows[i].mark = sim->transport->delivered(&sim->flows[i]);
 }
 
+static void start_flows(struct mroce_sim_timer *timer)
+{
+	struct mroce_sim *sim = MROCE_CONTAINER(timer, struct mroce_sim, starter);
+
+	for (; sim->flows_started < sim->flow_count; sim->flows_started++) {
+		struct mroce_sim_flow *flow = &sim->flows[sim->flows_started];
+
+		if (flow->starts_at > timer->clock->now) {
+			mroce_sim_timer_arm(timer, flow->starts_at);
+			return;
+		}
+		post_more(flow);
+	}
+}
+
 static uint64_t end_time(const struct mroce_sim *sim)
 {
 	const struct mroce_sim_scenario *scenario = &sim->scenario;
-	uint64_t repaired = 0;
+	uint64_t repaired = sim->flows[sim->flow_count - 1].starts_at;
 
 	if (scenario->duration || scenario->limit)
 		return scenario->duration + scenario->limit;
@@ -119,8 +134,8 @@ static void start(struct mroce_sim *sim)
 	if (scenario->duration)
 		mroce_sim_timer_arm(&sim->marker, scenario->duration / 2);
 	mroce_sim_faults_start(&sim->faults, sim->network, scenario->faults, scenario->fault_count);
-	for (size_t i = 0; i < sim->flow_count; i++)
-		post_more(&sim->flows[i]);
+	mroce_sim_timer_init(&sim->starter, clock, start_flows);
+	start_flows(&sim->starter);
 }
 
 static bool build(struct mroce_sim *sim)

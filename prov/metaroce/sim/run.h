@@ -17,6 +17,7 @@ struct mroce_sim_flow {
 	uint32_t src;
 	uint32_t dst;
 	bool read;
+	uint64_t starts_at;
 	uint64_t bytes;
 	uint32_t message_size;
 	uint32_t depth;
@@ -78,7 +79,9 @@ struct mroce_sim {
 	/* A bystander is the last. */
 	struct mroce_sim_flow *flows;
 	size_t flow_count;
+	size_t flows_started;
 	size_t flows_ended;
+	struct mroce_sim_timer starter;
 	/* The busiest wire's time, and one round trip: no transport can take less. */
 	uint64_t ideal;
 	uint64_t end;
@@ -120,7 +123,7 @@ struct mroce_sim_results {
 	size_t finished;
 	/* Why the first unfinished flow is so, or NULL. */
 	const char *failure;
-	/* Of the finished flows, in rising order. The caller frees it. */
+	/* When the finished flows ended, in rising order. The caller frees it. */
 	uint64_t *times;
 	uint64_t delivered;
 	double gbps;

@@ -39,6 +39,8 @@ struct mroce_sim_scenario {
 	uint32_t senders;
 	/* The ring follows the hosts' numbers, not a random order. */
 	bool packed;
+	/* Each flow starts this long after the one before, and has then measured no RTT yet. */
+	uint64_t stagger;
 	/* If not 0, flows have no end and the run lasts this long. */
 	uint64_t duration;
 	/* When to give up on unfinished flows; 0 chooses a time. */

@@ -42,7 +42,7 @@ void pair_open(struct pair *pair, const struct pair_attr *attr)
 	cr_assert_not_null(pair->nics);
 	open_end(pair, 0, attr);
 	open_end(pair, 1, attr);
-	cr_assert_eq(mroce_sim_ends_connect(&pair->ends[0], &pair->ends[1]), 0);
+	cr_assert_eq(mroce_sim_ends_connect(&pair->ends[0], &pair->ends[1], true), 0);
 }
 
 void pair_close(struct pair *pair)

@@ -89,6 +89,7 @@ static const struct entry entries[] = {
 	{"senders", COUNT, RUN(senders), "N", 1, MROCE_SIM_MAX_HOSTS,
 	 "in incast, kv-read, bystander and pairs (all)"},
 	{"packed", ON, RUN(packed), NULL, 0, 0, "the ring follows host numbers, not chance"},
+	{"stagger", TIME, RUN(stagger), "TIME", 1e3, HOUR_NS, "between the starts of flows"},
 	{"duration", TIME, RUN(duration), "TIME", 1e3, HOUR_NS, "endless flows for this long"},
 	{"limit", TIME, RUN(limit), "TIME", 1e3, HOUR_NS, "give up on unfinished flows"},
 	{.help = "Transport"},
