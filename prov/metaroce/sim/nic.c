@@ -30,7 +30,7 @@ static uint32_t source_ports(const struct mroce_sim_nics *nics)
 
 uint64_t mroce_sim_nic_now(const struct mroce_sim_nic *nic)
 {
-	return nic->nics->attr.epoch + nic->timer.clock->now / MROCE_SIM_NS;
+	return nic->epoch + nic->timer.clock->now / MROCE_SIM_NS;
 }
 
 /* Copies length bytes of a burst, but for a piece that lies in the constant memory. */
@@ -120,8 +120,7 @@ static void progress(struct mroce_sim_nic *nic)
 	deadline = mroce_engine_deadline(nic->engine);
 	if (deadline != MROCE_NEVER)
 		mroce_sim_timer_arm(&nic->timer,
-				    (MROCE_MAX(deadline, now + 1) - nic->nics->attr.epoch) *
-					    MROCE_SIM_NS);
+				    (MROCE_MAX(deadline, now + 1) - nic->epoch) * MROCE_SIM_NS);
 }
 
 static void on_timer(struct mroce_sim_timer *timer)
@@ -176,6 +175,8 @@ static int nic_open(struct mroce_sim_nics *nics, uint32_t host, struct mroce_eng
 	nic->endpoint = (struct mroce_sim_endpoint){on_receive, on_pull, on_carrier};
 	nic->nics = nics;
 	nic->host = host;
+	nic->epoch = nics->attr.epoch ? nics->attr.epoch
+				      : MROCE_S + (mroce_random(&network->random) >> 20);
 	mroce_sim_timer_init(&nic->timer, &network->clock, on_timer);
 	network->nodes[host].endpoint = &nic->endpoint;
 	attr->seed = mroce_random(&network->random);
@@ -204,7 +205,7 @@ struct mroce_sim_nics *mroce_sim_nics_open(struct mroce_sim_network *network,
 		return NULL;
 	nics->network = network;
 	nics->attr = *attr;
-	nics->attr.epoch = MROCE_MAX(attr->epoch, MROCE_S);
+
 	mroce_batch_init(&nics->batch, &limits);
 	mroce_settings_init(&defaults);
 	engine_attr.settings = attr->settings ? *attr->settings : defaults.qp;
@@ -259,7 +260,9 @@ static int start(const struct mroce_sim_end *end, const struct mroce_sim_end *ot
 		.tx_psn = end->psn,
 		.rx_psn = other->psn,
 		.rx_flows = mroce_qp_settings(other->qp)->rx_flows,
-		.rtt = idle ? mroce_sim_fabric_path_rtt(fabric, end->nic->host, other->nic->host) / MROCE_SIM_NS : 0,
+		.rtt = idle ? mroce_sim_fabric_path_rtt(fabric, end->nic->host, other->nic->host) /
+				       MROCE_SIM_NS
+			    : 0,
 		.negotiated = true,
 		.udp_port = MROCE_UDP_PORT,
 		.ports = (uint16_t)((1U << fabric->planes) - 1)};

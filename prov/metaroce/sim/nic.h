@@ -13,7 +13,7 @@ struct mroce_sim_nic_attr {
 	const struct metaroce_cc_ops *cc;
 	/* Sends in bursts from 64 source ports, as the UDP datapath does, not packet by packet. */
 	bool software;
-	/* The engines' clock at time 0, in nanoseconds. */
+	/* The engines' clock at time 0, in nanoseconds; 0 gives each host a random one. */
 	uint64_t epoch;
 	/* Memory that never changes, so that packets may point into it and need no copy. */
 	const uint8_t *constant;
@@ -27,6 +27,7 @@ struct mroce_sim_nic {
 	struct mroce_sim_timer timer;
 	struct mroce_sim_nics *nics;
 	struct mroce_engine *engine;
+	uint64_t epoch;
 	uint32_t host;
 };
 

@@ -62,7 +62,8 @@ static double bystander_share(const struct mroce_sim *sim)
 	uint64_t time = flow->finished_at ? flow->finished_at : sim->network->clock.now;
 	uint64_t rtt = mroce_sim_fabric_path_rtt(&sim->scenario.fabric, flow->src, flow->dst);
 
-	return gbps((double)sim->transport->delivered(flow), time - MROCE_MIN(time, flow->starts_at + rtt)) /
+	return gbps((double)sim->transport->delivered(flow),
+		    time - MROCE_MIN(time, flow->starts_at + rtt)) /
 	       mroce_sim_host_goodput(sim);
 }
 

@@ -10,8 +10,8 @@
 
 static void post_more(struct mroce_sim_flow *flow)
 {
-	while (!flow->failure && flow->starts_at <= flow->sim->network->clock.now && flow->posted < flow->allowed &&
-	       flow->posted - flow->completed < flow->depth &&
+	while (!flow->failure && flow->starts_at <= flow->sim->network->clock.now &&
+	       flow->posted < flow->allowed && flow->posted - flow->completed < flow->depth &&
 	       flow->posted * flow->message_size < flow->bytes) {
 		uint64_t left = flow->bytes - flow->posted++ * flow->message_size;
 

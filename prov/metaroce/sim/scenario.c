@@ -53,7 +53,8 @@ const char *mroce_sim_scenario_complete(struct mroce_sim_scenario *scenario)
 		scenario->senders = most_senders(scenario);
 	if (scenario->packed && scenario->pattern != MROCE_SIM_ALL_REDUCE)
 		return "only an all-reduce has a ring to pack";
-	if ((double)scenario->stagger * (double)mroce_sim_scenario_flows(scenario) > MROCE_SIM_MAX_TIME)
+	if ((double)scenario->stagger * (double)mroce_sim_scenario_flows(scenario) >
+	    MROCE_SIM_MAX_TIME)
 		return "the flows would take over an hour to start";
 	if (scenario->duration && scenario->limit)
 		return "a run of fixed duration needs no time limit";

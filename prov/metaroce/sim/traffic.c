@@ -23,7 +23,8 @@ static struct mroce_sim_flow *add_flow(struct mroce_sim *sim, uint32_t src, uint
 	*flow = (struct mroce_sim_flow){
 		.sim = sim,
 		.src = src,
-		.dst = dst, .starts_at = sim->scenario.stagger * (sim->flow_count - 1),
+		.dst = dst,
+		.starts_at = sim->scenario.stagger * (sim->flow_count - 1),
 		.bytes = sim->scenario.size,
 		.message_size = MROCE_SIM_MESSAGE_MAX,
 		.depth = (uint32_t)MROCE_CLAMP(depth, LEAST_DEPTH, MOST_DEPTH),

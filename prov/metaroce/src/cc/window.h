@@ -53,6 +53,14 @@ struct mroce_budget {
 	struct mroce_round round;
 };
 
+/* Flows give up window only as their ACKs arrive, and an idle one gets none. A cut holds at once.
+ */
+static inline uint32_t mroce_window_limit(const struct mroce_window *window)
+{
+	return window->fast_start ? window->qwnd
+				  : MROCE_MIN(window->qwnd, (uint32_t)window->controls.qwnd);
+}
+
 /* window.c: §6.1.2 and §6.3.3 */
 void mroce_window_start(struct mroce_qp *qp, uint64_t now);
 void mroce_window_feedback(struct mroce_qp *qp, struct mroce_tx_flow *flow,

@@ -78,9 +78,11 @@ void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64
 	}
 }
 
-static void fire_probe(struct mroce_qp *qp, struct mroce_tx_flow *flow)
+/* Its ACK shows all that is still missing. Or each further probe would mend one packet only. */
+static void fire_probe(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
 {
 	flow->probed = true;
+	flow->recovery_at = now;
 	mroce_tx_flow_mark_lost(qp, flow, mroce_list_last(&flow->sent, struct mroce_sent, link),
 				MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE);
 }
@@ -113,7 +115,7 @@ static void fire(struct mroce_qp *qp, struct mroce_tx_flow *flow, bool overtaken
 	if (is_rto)
 		fire_rto(qp, flow, now);
 	else
-		fire_probe(qp, flow);
+		fire_probe(qp, flow, now);
 	if (overtaken || is_rto)
 		mroce_window_feedback(qp, flow, &(struct mroce_feedback){.lost = 1}, now);
 	if (!overtaken) {
@@ -137,6 +139,9 @@ static uint64_t expire_flow(struct mroce_qp *qp, struct mroce_tx_flow *flow, uin
 		at = MROCE_MAX(at, qp->recovery.hush_until);
 	if (at > now)
 		return at;
+	/* Its timer starts again when the pacer lets the retransmission go. */
+	if (flow->lost && qp->window.paced_until > now)
+		return qp->window.paced_until + qp->settings.rto_min;
 	fire(qp, flow, overtaken, now);
 	return deadline(qp, flow);
 }

@@ -40,7 +40,7 @@ struct mroce_tx_flow {
 	uint64_t rto_at;
 	/* When snd.una last moved, or the flow last left idleness. */
 	uint64_t progress_at;
-	/* When the last RTO fired: packets sent before it may be resent once more. */
+	/* When its timer last fired: packets sent before it may be resent once more. */
 	uint64_t recovery_at;
 	/* When snd.nxt entered the current and the previous quarter of the FSN space. */
 	uint64_t quarter_at[2];

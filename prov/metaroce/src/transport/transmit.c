@@ -89,8 +89,8 @@ static struct mroce_tx_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports,
 {
 	for (uint32_t tries = 0;; tries++) {
 		/* A flow that gave up its window may still have packets in the network. */
-		*window_open =
-			qp->in_flight < qp->window.qwnd && !mroce_list_empty(&qp->paths.ready);
+		*window_open = qp->in_flight < mroce_window_limit(&qp->window) &&
+			       !mroce_list_empty(&qp->paths.ready);
 		mroce_list_for_each (&qp->paths.ready, flow, struct mroce_tx_flow, ready_link) {
 			if (*window_open && (open_ports >> flow->port & 1))
 				return flow;
@@ -206,13 +206,17 @@ static void count_retransmission(struct mroce_qp *qp, struct mroce_tx_flow *flow
 	qp->engine->budget.round.counts.retransmitted++;
 }
 
-/* A timer's retransmission ignores the window (§4.5.3); a SACK's takes its turn in it. */
+/*
+ * A timer's retransmission ignores the window (§4.5.3); a SACK's takes its turn in it. Both keep to
+ * the rate limit, or the timers of a large incast would by themselves overflow its link.
+ */
 static bool may_resend(struct mroce_qp *qp, const struct mroce_sent *sent, uint64_t now)
 {
 	if (!(sent->flags & MROCE_SENT_LOST) || (qp->hrnr.until && !mroce_wr_is_response(sent->wr)))
 		return false;
-	return (sent->flags & MROCE_SENT_TIMEOUT) ||
-	       (qp->in_flight - qp->recovery.lost <= qp->window.qwnd && !paced(qp, now));
+	return ((sent->flags & MROCE_SENT_TIMEOUT) ||
+		qp->in_flight - qp->recovery.lost <= mroce_window_limit(&qp->window)) &&
+	       !paced(qp, now);
 }
 
 static uint32_t resend_burst(struct turn *turn)

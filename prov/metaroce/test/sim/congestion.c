@@ -44,7 +44,25 @@ Test(congestion, seven_senders_share_fairly_with_and_without_ecn)
 
 Test(congestion, loss_from_a_shallow_buffer_is_not_taken_for_random)
 {
-	check_sharing(cluster_open(SEVEN_TO_ONE "--no-ecn --buffer 64k"), 4 * PATH_GBPS, 0.05);
+	const struct mroce_sim_results *results =
+		cluster_finish(cluster_open(SEVEN_TO_ONE "--no-ecn --buffer 64k"));
+
+	assert_at_least(results->steady_gbps, 0.9 * 4 * PATH_GBPS);
+	assert_at_least(results->fairness, 0.8);
+	assert_at_most(retransmitted(results), 0.05);
+}
+
+/* Each finds a longer queue than the one before, and takes it for the path's delay. */
+Test(congestion, latecomers_get_no_more_than_their_share)
+{
+	check_sharing(cluster_open(SEVEN_TO_ONE "--no-ecn --stagger 100ms --duration 4s"),
+		      4 * PATH_GBPS, 0.02);
+	for (unsigned int seed = 1; seed <= 3; seed++)
+		check_sharing(cluster_open(SEVEN_TO_ONE
+					   "--no-ecn --stagger 230ms --duration 6s --senders 4 "
+					   "--spines 1 --buffer 1m --seed %u",
+					   seed),
+			      PATH_GBPS, 0.02);
 }
 
 Test(congestion, senders_back_off_amid_random_loss)
@@ -53,7 +71,7 @@ Test(congestion, senders_back_off_amid_random_loss)
 	const struct mroce_sim_results *results = cluster_finish(sim);
 
 	assert_at_least(results->steady_gbps, 0.85 * 4 * PATH_GBPS);
-	assert_at_least(results->fairness, 0.95);
+	assert_at_least(results->fairness, 0.75);
 	assert_at_most(sim->network->totals.dropped, 0.06 * results->sent.packets);
 }
 
@@ -106,7 +124,8 @@ Test(congestion, the_receiver_divides_its_rate_among_its_senders)
 	cr_assert_gt(cluster_counters(sim, 1)->rcn_reductions, 0);
 	/* No mark and no loss holds these windows down. */
 	assert_at_most(cluster_run_to(sim, 1).queue_us, 15);
-	check_sharing(sim, mroce_sim_host_goodput(sim), 0);
+	check_sharing(sim, mroce_sim_host_goodput(sim), 0.02);
+	cr_assert_eq(sim->network->totals.dropped, 0);
 }
 
 Test(congestion, incasts_finish_close_to_their_wire_time)

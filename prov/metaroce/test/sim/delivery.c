@@ -240,6 +240,32 @@ Test(delivery, without_probes_a_lost_tail_waits_for_the_timeout)
 	cr_assert_eq(counters->retransmits_timeout, 1);
 }
 
+static bool drops_all_but_the_last(void *context, const struct mroce_sim_packet *raw)
+{
+	unsigned int *copies = context;
+	struct mroce_packet packet;
+
+	if (raw->control || mroce_packet_decode(&packet, raw->bytes, raw->length) != MROCE_DECODED)
+		return false;
+	return packet.data.posn < 7 && copies[packet.data.posn]++ < 2;
+}
+
+Test(delivery, one_probe_mends_many_lost_retransmissions)
+{
+	unsigned int copies[7] = {0};
+
+	pair_open(&pair, &(struct pair_attr){.settings = {"flows", "1", "tx_flows", "1"}});
+	pair.network->drops = drops_all_but_the_last;
+	pair.network->drops_context = copies;
+	streams_run(
+		&pair,
+		&(struct stream_attr){
+			.count = 1, .ops = 1U << STREAM_WRITE, .min_size = 8192, .max_size = 8192},
+		1);
+	cr_assert_eq(pair_counters(&pair, 0)->retransmits, 14);
+	cr_assert_eq(pair_counters(&pair, 0)->tail_probes, 1);
+}
+
 Test(delivery, lost_acks_deliver_nothing_twice)
 {
 	write_past((struct victim){.ack = true, .times = 9}, "400us");
