@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Devices on real sockets, which only their own threads drive. */
+#include <netinet/in.h>
+#include <netinet/udp.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "test/device/scene.h"
 #include "util/log.h"
@@ -63,6 +66,33 @@ Test(thread_loopback, a_closed_port_ends_the_attempt_long_before_the_timeout)
 	node_link(&a, &gone);
 	AWAIT(a.links[0].ended);
 	EXPECT_EQ(a.links[0].status, MROCE_PEER_EXITED);
+}
+
+/* As a NIC sends it (§4.1). */
+static void expect_echo_without_checksum(struct node *node, struct metaroce_addr addr)
+{
+	struct mroce_packet echo = {.opcode = MROCE_CONTROL};
+	struct sockaddr_storage to;
+	uint8_t bytes[MROCE_HEADER_MAX];
+	bool v4 = mroce_ip_is_v4(addr.ip);
+	int fd = socket(v4 ? AF_INET : AF_INET6, SOCK_DGRAM, 0);
+	socklen_t size;
+
+	if (node_open(node, &addr, 1, MROCE_SERVICE_MESH))
+		cr_skip_test("this host has no ::1");
+	mroce_name_addr(&node->name, 0, &addr);
+	size = (socklen_t)mroce_addr_to_sockaddr(&addr, &to);
+	EXPECT(!setsockopt(fd, v4 ? SOL_SOCKET : SOL_UDP, v4 ? SO_NO_CHECK : UDP_NO_CHECK6_TX,
+			   &(int){1}, sizeof(int)));
+	EXPECT(sendto(fd, bytes, mroce_packet_encode(&echo, bytes), 0, (void *)&to, size) > 0);
+	close(fd);
+	AWAIT(node->counters->echoes_answered);
+}
+
+Test(thread_loopback, a_zero_udp_checksum_is_accepted)
+{
+	expect_echo_without_checksum(&a, address_of(&a));
+	expect_echo_without_checksum(&b, (struct metaroce_addr){{[15] = 1}, 0});
 }
 
 static int open_at_a(struct node *node)

@@ -184,6 +184,8 @@ static size_t host_send(void *datapath, const struct metaroce_burst *bursts, siz
 	static uint8_t bytes[MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + 8];
 	const struct host *host = datapath;
 
+	if (network.send_fails)
+		return count;
 	for (const struct metaroce_burst *burst = bursts; burst < bursts + count; burst++) {
 		struct metaroce_addr src = {.udp_port = burst->entropy};
 

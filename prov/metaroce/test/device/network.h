@@ -27,6 +27,7 @@ struct network {
 	struct mroce_list hosts;
 	/* A packet to a closed port draws an ICMP error. */
 	bool icmp;
+	bool send_fails;
 };
 
 extern struct network network;

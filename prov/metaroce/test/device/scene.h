@@ -23,10 +23,10 @@ void open_as(struct node *node, enum mroce_service_kind kind);
 struct link *mesh_dial(void);
 void step(void);
 void run_for(uint64_t time);
-/* Waits up to 20 s. */
+/* Waits 10 s at least. */
 #define AWAIT(condition)                                                                           \
 	for (uint64_t waited = 0; !(condition); waited += NODE_STEP, step())                       \
-	EXPECT(waited < 20 * MROCE_S || (condition))
+	EXPECT(waited < 10 * MROCE_S || (condition))
 /* Both were established once, and carry a message each way. */
 void expect_working(struct link *one, struct link *other);
 struct mroce_qp_info link_info(const struct link *link);

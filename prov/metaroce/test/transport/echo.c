@@ -83,13 +83,7 @@ static void start_negotiated(void)
 /* Answers the echo request in rig.out. */
 static void answer_echo(enum mroce_echo_error error)
 {
-	struct mroce_packet response = find(MROCE_CONTROL)->packet;
-
-	response.dst_qp = OUR_QP;
-	response.src_qp = PEER_QP;
-	response.control.type = MROCE_ECHO_RESPONSE;
-	response.control.error = error;
-	inject(response);
+	inject(echo_response(&find(MROCE_CONTROL)->packet, error));
 }
 
 Test(echo, ours_concern_flow_0_and_give_our_flow_count)

@@ -279,6 +279,18 @@ Test(nak_sent, for_a_send_longer_than_its_buffer)
 	EXPECT_EQ(qp_info().status, MROCE_OK);
 }
 
+Test(nak_sent, for_whole_packets_too_many_from_a_peer_that_marks_its_ends)
+{
+	start();
+	POST_RECV(.length = 8);
+	POST_RECV(.length = MTU);
+	exchange(small_send(0));
+	exchange(DATA(MROCE_SEND, .fsn = 1, .msn = 1, .csn = 1, .length = MTU));
+	EXPECT_NAK(DATA(MROCE_SEND_LAST, .fsn = 2, .msn = 1, .csn = 1, .posn = 1, .length = MTU),
+		   MROCE_NAK_INVALID);
+	EXPECT_DONE(&rig.work[1], MROCE_TRUNCATED);
+}
+
 /* The Padding field is authoritative, so these three bytes are data (§8.2). */
 Test(nak_sent, for_a_send_whose_excess_is_not_padding)
 {

@@ -98,6 +98,17 @@ struct mroce_packet echo_request(void)
 	return packet;
 }
 
+struct mroce_packet echo_response(const struct mroce_packet *request, enum mroce_echo_error error)
+{
+	struct mroce_packet response = *request;
+
+	response.dst_qp = OUR_QP;
+	response.src_qp = PEER_QP;
+	response.control.type = MROCE_ECHO_RESPONSE;
+	response.control.error = error;
+	return response;
+}
+
 const struct mroce_ack *last_ack(void)
 {
 	size_t i = rig.count;

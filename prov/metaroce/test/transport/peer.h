@@ -67,6 +67,7 @@ struct mroce_packet small_write(uint16_t n);
 struct mroce_packet nak_of(const struct mroce_packet *packet, uint8_t status);
 struct mroce_packet rnr_cancel(uint8_t tag, uint16_t posted_csn);
 struct mroce_packet echo_request(void);
+struct mroce_packet echo_response(const struct mroce_packet *request, enum mroce_echo_error error);
 
 /* Sends a packet that must draw exactly one ACK or NAK, and returns that. */
 #define ANSWER(packet) (exchange(packet), EXPECT_EQ(count_of(MROCE_ACK), 1), last_ack())
