@@ -43,6 +43,7 @@ static uint32_t link_mbps(const char *name)
 	static const char *const invented[] = {"veth", "tun", "bridge", "netkit", "openvswitch"};
 	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
 	struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
+	uint32_t mbps;
 
 	if (mroce_netif_ethtool(name, &driver))
 		return 0;
@@ -50,9 +51,11 @@ static uint32_t link_mbps(const char *name)
 		if (!strcmp(driver.driver, invented[i]))
 			return 0;
 	}
-	if (mroce_netif_ethtool(name, &link) || ethtool_cmd_speed(&link) == (uint32_t)SPEED_UNKNOWN)
+	if (mroce_netif_ethtool(name, &link))
 		return 0;
-	return ethtool_cmd_speed(&link);
+	/* ethtool_cmd_speed overflows an int when the speed is unknown. */
+	mbps = (uint32_t)link.speed_hi << 16 | link.speed;
+	return mbps == (uint32_t)SPEED_UNKNOWN ? 0 : mbps;
 }
 
 static unsigned int prefix_bits(const struct sockaddr *netmask)

@@ -46,6 +46,20 @@ Test(netif, addresses_are_listed_in_order_with_their_state)
 	free(list);
 }
 
+Test(netif, an_unknown_speed_reads_as_zero)
+{
+	struct mroce_netif *list;
+
+	rig_cable("udp", 4, 1, RIG_MTU);
+	host_run(&rig.near, "ip link add tunnel type vxlan id 1 dstport 4789 || exit 0;"
+			    "ip address add 10.5.0.1/24 dev tunnel");
+	if (mroce_netif_list(&list) < 4)
+		cr_skip_test("the kernel has no VXLAN");
+	for (int i = 0; i < 4; i++)
+		EXPECT_EQ(list[i].mbps, 0);
+	free(list);
+}
+
 static void note(void *context, uint32_t ifindex, bool running)
 {
 	if (ifindex == rig.near.ports[0].ifindex)
