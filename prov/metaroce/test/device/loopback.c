@@ -8,6 +8,9 @@
 #include "test/device/scene.h"
 #include "util/log.h"
 
+/* Tests run in the build directory. */
+#define PLUGIN_DIR "prov/metaroce/test/device/.libs"
+
 static char warning[512];
 
 static void keep_warning(enum metaroce_log_level level, const char *text)

@@ -7,6 +7,11 @@
 #include "test/fuzz/fuzz.h"
 #include "test/util/expect.h"
 
+/* The build gives the full path. */
+#ifndef CORPUS_DIR
+#define CORPUS_DIR "prov/metaroce/test/fuzz/corpus"
+#endif
+
 static void replay(const char *path, void (*target)(struct fuzz_input *))
 {
 	FILE *file = fopen(path, "re");
