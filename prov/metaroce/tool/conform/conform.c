@@ -200,11 +200,9 @@ static int judge(struct mroce_conform_options *options, struct mroce_findings *f
 
 static int run(struct mroce_conform_options *options, struct mroce_findings *findings)
 {
-	if (options->help)
-		fputs(mroce_conform_usage, stdout);
-	else if (!patterns_known(options))
+	if (!patterns_known(options))
 		return MROCE_EXIT_USAGE;
-	else if (options->list)
+	if (options->list)
 		visit_cases(options, NULL, findings);
 	else if (options->list_rules)
 		list_rules(options, findings);
@@ -225,9 +223,8 @@ int mroce_conform_main(int argc, char **argv)
 	findings.list = calloc(MROCE_MAX(cases, MROCE_RULE_COUNT), sizeof(*findings.list));
 	if (!options || !findings.list)
 		mroce_complain(COMMAND, "out of memory");
-	else
-		status = mroce_conform_parse(options, argc, argv) ? run(options, &findings)
-								  : MROCE_EXIT_USAGE;
+	else if (mroce_conform_parse(options, argc, argv, &status))
+		status = run(options, &findings);
 	free(findings.list);
 	free(options);
 	return status;

@@ -3,12 +3,13 @@
 
 #include <string.h>
 
+#include "tool/commands.h"
 #include "tool/conform/target.h"
 #include "util/quantity.h"
 
 #define COMMAND "conform"
 
-const char mroce_conform_usage[] =
+static const char usage[] =
 	"usage: metaroce conform --exec COMMAND [OPTION...] [CASE...]\n"
 	"       metaroce conform --ready LINE --bind IP:PORT --peer IP:PORT --qp N --peer-qp N\n"
 	"                        [OPTION...] [CASE...]\n"
@@ -44,113 +45,133 @@ const char mroce_conform_usage[] =
 	"  --junit FILE     also write them as JUnit XML\n"
 	"  --help           show this text\n";
 
-static bool take_time(const char *name, uint64_t *time)
+static const char *take_time(const char *text, uint64_t *time)
 {
-	if (mroce_parse_time(optarg, time) && *time >= MROCE_MS && *time <= 3600 * MROCE_S)
-		return true;
-	return mroce_complain(COMMAND, "--%s takes a time from 1ms to 3600s, not \"%s\"", name,
-			      optarg);
+	if (mroce_parse_time(text, time) && *time >= MROCE_MS && *time <= 3600 * MROCE_S)
+		return NULL;
+	return "a time from 1ms to 3600s";
 }
 
-static bool take_without(struct mroce_rig *rig)
+static const char *take_without(struct mroce_rig *rig, const char *text)
 {
+	static const char words[] = "send-last|send-immediate|read|read-immediate|atomics";
 	static const uint8_t opcodes[] = {MROCE_SEND_LAST, MROCE_SEND_IMM_PRESENT, MROCE_READ,
 					  MROCE_READ_IMM_PRESENT, MROCE_FETCH_ADD};
-	char *rest = optarg;
-	const char *word;
 
-	while ((word = strsep(&rest, ","))) {
+	do {
+		int length = (int)strcspn(text, ",");
+		char word[sizeof(words)];
 		uint32_t index;
 
-		if (!mroce_parse_choice(
-			    word, "send-last|send-immediate|read|read-immediate|atomics", &index))
-			return mroce_complain(COMMAND, "--without does not know \"%s\"; see --help",
-					      word);
+		snprintf(word, sizeof(word), "%.*s", length, text);
+		if (!mroce_parse_choice(word, words, &index))
+			return "a list of send-last, send-immediate, read, read-immediate and atomics";
 		rig->lacks[opcodes[index]] = true;
-	}
+		text += length;
+	} while (*text++);
 	rig->lacks[MROCE_CMP_SWAP] = rig->lacks[MROCE_FETCH_ADD];
 	rig->lacks[MROCE_READ_IMM_PRESENT] |= rig->lacks[MROCE_READ];
-	return true;
+	return NULL;
 }
 
-static bool take_ignore(struct mroce_conform_options *options)
+static const char *take_ignore(struct mroce_conform_options *options, const char *name)
 {
 	for (size_t rule = 0; rule < MROCE_RULE_COUNT; rule++) {
-		if (!strcmp(optarg, mroce_rule_texts[rule].name)) {
+		if (!strcmp(name, mroce_rule_texts[rule].name)) {
 			options->ignored[rule] = true;
-			return true;
+			return NULL;
 		}
 	}
-	return mroce_complain(COMMAND, "\"%s\" is not a rule; see --rules", optarg);
+	return "a name that --rules lists";
 }
 
-static bool take_ready(struct mroce_conform_options *options)
+static const char *take_for_capture(struct mroce_conform_options *options, int option,
+				    const char *value)
 {
-	options->ready = true;
-	return mroce_target_parse_ready(optarg, &options->rig.region) ||
-	       mroce_complain(COMMAND,
-			      "--ready takes {\"addr\":N,\"rkey\":N,\"length\":N}, not \"%s\"",
-			      optarg);
-}
+	uint32_t port;
 
-static bool take(struct mroce_conform_options *options, int option, char **argv)
-{
-	uint64_t value;
-
+	options->capture_option = true;
 	switch (option) {
-	case 'e':
-		options->command = optarg;
-		return true;
-	case 'c':
-		options->pcap = optarg;
-		return true;
-	case 'u':
-		options->junit = optarg;
-		return true;
-	case 'r':
-		return take_ready(options);
-	case 'w':
-		return take_without(&options->rig);
-	case 't':
-		return take_time("timeout", &options->rig.patience);
-	case 'q':
-		return take_time("quiet", &options->rig.quiet);
 	case 'i':
-		return take_ignore(options);
+		return take_ignore(options, value);
 	case 'p':
-		if (!mroce_option_in_range(COMMAND, "port", optarg, 1, UINT16_MAX, &value))
-			return false;
-		mroce_audit_add_port(&options->audit, (uint16_t)value);
-		return true;
+		if (!mroce_cli_number(value, 1, UINT16_MAX, &port))
+			return "a number from 1 to 65535";
+		mroce_audit_add_port(&options->audit, (uint16_t)port);
+		return NULL;
 	case 'g':
-		if (!mroce_option_in_range(COMMAND, "gbps", optarg, 1, UINT32_MAX, &value))
-			return false;
-		options->audit.attr.link_gbps = (uint32_t)value;
-		return true;
+		return mroce_cli_number(value, 1, UINT16_MAX, &options->audit.attr.link_gbps)
+			       ? NULL
+			       : "a number from 1 to 65535";
 	default:
-		return mroce_static_link_option(&options->rig.link, option, argv);
+		options->audit.attr.partial = true;
+		return NULL;
 	}
 }
 
-static bool check_mode(const struct mroce_conform_options *options, bool capture_option)
+static const char *take(void *context, int option, const char *value)
+{
+	struct mroce_conform_options *options = context;
+
+	if (option >= MROCE_OPTION_BIND)
+		return mroce_static_link_take(&options->rig.link, option, value);
+	switch (option) {
+	case 'e':
+		options->command = value;
+		break;
+	case 'c':
+		options->pcap = value;
+		break;
+	case 'u':
+		options->junit = value;
+		break;
+	case 's':
+		options->strict = true;
+		break;
+	case 'v':
+		options->rig.verbose = true;
+		break;
+	case 'l':
+		options->list = true;
+		break;
+	case 'L':
+		options->list_rules = true;
+		break;
+	case 'j':
+		options->json = true;
+		break;
+	case 'r':
+		options->ready = mroce_target_parse_ready(value, &options->rig.region);
+		return options->ready ? NULL : "{\"addr\":N,\"rkey\":N,\"length\":N}";
+	case 'w':
+		return take_without(&options->rig, value);
+	case 't':
+		return take_time(value, &options->rig.patience);
+	case 'q':
+		return take_time(value, &options->rig.quiet);
+	default:
+		return take_for_capture(options, option, value);
+	}
+	return NULL;
+}
+
+static bool check_mode(const struct mroce_conform_options *options)
 {
 	int modes = !!options->command + options->ready + !!options->pcap;
 
-	if (options->help || options->list || options->list_rules)
+	if (options->list || options->list_rules)
 		return true;
 	if (modes != 1)
-		return mroce_complain(COMMAND,
-				      "give one of --exec, --ready and --pcap; see --help");
+		return mroce_complain(COMMAND, "give one of --exec, --ready and --pcap; see --help");
 	if (options->pcap && options->pattern_count)
 		return mroce_complain(COMMAND, "--pcap runs no cases, so \"%s\" is out of place",
 				      options->patterns[0]);
-	if (!options->pcap && capture_option)
-		return mroce_complain(COMMAND,
-				      "--port, --partial, --gbps and --ignore need --pcap");
+	if (!options->pcap && options->capture_option)
+		return mroce_complain(COMMAND, "--port, --partial, --gbps and --ignore need --pcap");
 	return true;
 }
 
-bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char **argv)
+bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char **argv, int *status)
 {
 	static const struct option known[] = {
 		MROCE_LINK_OPTIONS,
@@ -173,33 +194,17 @@ bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char *
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	static const char switch_letters[] = "PsvlLjh";
-	bool *const switches[] = {&options->audit.attr.partial,
-				  &options->strict,
-				  &options->rig.verbose,
-				  &options->list,
-				  &options->list_rules,
-				  &options->json,
-				  &options->help};
-	bool capture_option = false;
-	int option;
+	static const struct mroce_cli cli = {usage, ":h", known, take};
 
 	options->rig.link.mtu = MROCE_LINK_DEFAULT_MTU;
 	options->rig.patience = 5 * MROCE_S;
 	options->rig.quiet = 30 * MROCE_MS;
-	while ((option = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
-		bool letter = option < MROCE_OPTION_BIND;
-		const char *found = letter ? strchr(switch_letters, option) : NULL;
-
-		capture_option |= letter && strchr("pgiP", option);
-		if (found)
-			*switches[found - switch_letters] = true;
-		else if (!take(options, option, argv))
-			return false;
-	}
+	if (!mroce_cli_parse(&cli, options, argc, argv, status))
+		return false;
 	options->patterns = argv + optind;
 	options->pattern_count = argc - optind;
 	if (options->rig.link.given & MROCE_OPTION_MTU)
 		options->audit.attr.mtu = options->rig.link.mtu;
-	return check_mode(options, capture_option);
+	*status = MROCE_EXIT_USAGE;
+	return check_mode(options);
 }

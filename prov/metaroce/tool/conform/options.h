@@ -15,7 +15,8 @@ struct mroce_conform_options {
 	bool list_rules;
 	bool json;
 	bool strict;
-	bool help;
+	/* One that only a capture takes was given. */
+	bool capture_option;
 	bool ignored[MROCE_RULE_COUNT];
 	/* Patterns for the names of cases. */
 	char **patterns;
@@ -24,9 +25,7 @@ struct mroce_conform_options {
 	struct mroce_rig rig;
 };
 
-extern const char mroce_conform_usage[];
-
-/* Fills in zeroed options, or complains. */
-bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char **argv);
+/* Fills in zeroed options; or returns false, and the status to exit with. */
+bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char **argv, int *status);
 
 #endif

@@ -5,18 +5,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* In multiples of quiet: by default longer than the largest RTO that §4.5.2 asks for. */
 #define SILENCE 5
-
-uint64_t mroce_rig_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * MROCE_S + (uint64_t)now.tv_nsec;
-}
 
 static void rule_broken(void *context, enum mroce_rule rule, uint64_t frame, const char *packet)
 {
@@ -80,7 +71,7 @@ void mroce_rig_check(struct mroce_rig *rig, bool holds, const struct mroce_heard
 
 struct mroce_rig_watch mroce_rig_watch(size_t mark, uint64_t duration)
 {
-	return (struct mroce_rig_watch){mark, mroce_rig_now() + duration};
+	return (struct mroce_rig_watch){mark, mroce_cli_now() + duration};
 }
 
 /* Time is up only after a look at the sockets that began past the deadline. */
@@ -115,7 +106,7 @@ const struct mroce_heard *mroce_rig_hear_ack(struct mroce_rig *rig, struct mroce
 
 void mroce_rig_linger(struct mroce_rig *rig, uint64_t duration)
 {
-	uint64_t deadline = mroce_rig_now() + duration;
+	uint64_t deadline = mroce_cli_now() + duration;
 
 	while (rig->polled_at < deadline)
 		mroce_rig_pump(rig, deadline);
@@ -143,7 +134,7 @@ const struct mroce_heard *mroce_rig_await_ack(struct mroce_rig *rig, size_t mark
 
 void mroce_rig_await_silence(struct mroce_rig *rig, const char *fault)
 {
-	uint64_t deadline = mroce_rig_now() + rig->patience;
+	uint64_t deadline = mroce_cli_now() + rig->patience;
 
 	for (;;) {
 		struct mroce_rig_watch watch =

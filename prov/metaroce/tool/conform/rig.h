@@ -153,7 +153,6 @@ struct mroce_rig {
 	char broken_rule[MROCE_DETAIL_SIZE];
 };
 
-uint64_t mroce_rig_now(void);
 /* Opens the sockets. Returns a negative errno. */
 int mroce_rig_open(struct mroce_rig *rig);
 void mroce_rig_close(struct mroce_rig *rig);

@@ -167,8 +167,8 @@ static void retry(struct mroce_rig *rig)
 
 void mroce_rig_flush(struct mroce_rig *rig)
 {
-	uint64_t deadline = mroce_rig_now() + rig->patience;
-	uint64_t next_retry = mroce_rig_now() + RETRY_INTERVAL;
+	uint64_t deadline = mroce_cli_now() + rig->patience;
+	uint64_t next_retry = mroce_cli_now() + RETRY_INTERVAL;
 	char text[MROCE_DESCRIPTION_SIZE];
 	const struct mroce_sent *sent;
 
@@ -179,7 +179,7 @@ void mroce_rig_flush(struct mroce_rig *rig)
 				       mroce_describe(&sent->packet, text));
 		if (rig->polled_at >= next_retry) {
 			retry(rig);
-			next_retry = mroce_rig_now() + RETRY_INTERVAL;
+			next_retry = mroce_cli_now() + RETRY_INTERVAL;
 		}
 		mroce_rig_pump(rig, MROCE_MIN(deadline, next_retry));
 	}

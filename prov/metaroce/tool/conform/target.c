@@ -156,10 +156,9 @@ static void explain(const struct mroce_target *target, struct mroce_rig *rig, co
 {
 	char text[LAST_WORDS];
 
-	for (char *c = read_output(target, text, sizeof(text)); *c; c++) {
-		if (iscntrl((unsigned char)*c))
-			*c = ' ';
-	}
+	for (char *c = read_output(target, text, sizeof(text)); (c = strchr(c, '\n'));)
+		*c = ' ';
+	mroce_cli_tame(text);
 	snprintf(rig->detail, sizeof(rig->detail), "the target %s%s%s", what,
 		 text[0] ? "; it said: " : "", text);
 }
@@ -181,7 +180,7 @@ bool mroce_target_died(struct mroce_target *target, struct mroce_rig *rig)
 
 bool mroce_target_start(struct mroce_target *target, const char *command, struct mroce_rig *rig)
 {
-	uint64_t deadline = mroce_rig_now() + MROCE_MAX(rig->patience, SHORTEST_START);
+	uint64_t deadline = mroce_cli_now() + MROCE_MAX(rig->patience, SHORTEST_START);
 	char text[OUTPUT_MAX];
 	int error;
 
@@ -195,7 +194,7 @@ bool mroce_target_start(struct mroce_target *target, const char *command, struct
 	while (!mroce_target_parse_ready(read_output(target, text, sizeof(text)), &rig->region)) {
 		if (mroce_target_died(target, rig))
 			return false;
-		if (mroce_rig_now() > deadline) {
+		if (mroce_cli_now() > deadline) {
 			explain(target, rig, "printed no line with addr, rkey and length");
 			return false;
 		}
@@ -206,13 +205,13 @@ bool mroce_target_start(struct mroce_target *target, const char *command, struct
 
 void mroce_target_stop(struct mroce_target *target, const struct mroce_rig *rig)
 {
-	uint64_t deadline = mroce_rig_now() + LONGEST_STOP;
+	uint64_t deadline = mroce_cli_now() + LONGEST_STOP;
 	char text[OUTPUT_MAX];
 
 	if (target->pid) {
 		kill(-target->pid, SIGTERM);
 		while (waitpid(-target->pid, NULL, WNOHANG) >= 0) {
-			if (mroce_rig_now() > deadline)
+			if (mroce_cli_now() > deadline)
 				kill(-target->pid, SIGKILL);
 			usleep(POLL_MICROSECONDS);
 		}

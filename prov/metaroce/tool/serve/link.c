@@ -2,35 +2,10 @@
 #include "tool/serve/link.h"
 
 #include <arpa/inet.h>
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "util/quantity.h"
 #include "wire/packet.h"
-
-bool mroce_complain(const char *command, const char *format, ...)
-{
-	va_list arguments;
-
-	fprintf(stderr, "metaroce %s: ", command);
-	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
-	va_end(arguments);
-	fputc('\n', stderr);
-	return false;
-}
-
-bool mroce_option_in_range(const char *command, const char *name, const char *text, uint64_t low,
-			   uint64_t high, uint64_t *value)
-{
-	if (mroce_parse_number(text, value) && *value >= low && *value <= high)
-		return true;
-	return mroce_complain(command,
-			      "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
-			      name, low, high, text);
-}
 
 static bool parse_ip(uint8_t ip[16], const char *text, size_t length)
 {
@@ -72,65 +47,48 @@ static bool is_wildcard(const uint8_t ip[16])
 	return mroce_ip_is_v4(ip) ? !memcmp(ip + 12, zeros, 4) : !memcmp(ip, zeros, 16);
 }
 
-static bool take_address(const char *command, const char *name, struct metaroce_addr *addr)
+static const char *take_address(const char *text, struct metaroce_addr *addr)
 {
-	if (!parse_address(addr, optarg))
-		return mroce_complain(command, "--%s takes IP:PORT or [IPv6]:PORT, not \"%s\"",
-				      name, optarg);
-	if (is_wildcard(addr->ip))
-		return mroce_complain(command, "--%s takes one address, not the wildcard \"%s\"",
-				      name, optarg);
-	return true;
+	if (!parse_address(addr, text))
+		return "IP:PORT or [IPv6]:PORT";
+	return is_wildcard(addr->ip) ? "one address, not the wildcard" : NULL;
 }
 
-static bool take_word(const char *command, const char *name, uint32_t low, uint32_t *word)
+static const char *take_qp(const char *text, uint32_t *qp)
 {
-	uint64_t value;
-
-	if (!mroce_option_in_range(command, name, optarg, low, UINT32_MAX, &value))
-		return false;
-	*word = (uint32_t)value;
-	return true;
+	return mroce_cli_number(text, 1, UINT32_MAX, qp) ? NULL : "a number from 1 to 4294967295";
 }
 
-static bool take_mtu(const char *command, uint32_t *mtu)
+static const char *take_psn(const char *text, uint32_t *psn)
 {
-	uint64_t value;
-
-	if (!mroce_parse_bytes(optarg, &value) || value < MROCE_MTU_MIN || value > MROCE_MTU_MAX ||
-	    (value & (value - 1)))
-		return mroce_complain(command, "--mtu takes 1024, 2048, 4096 or 8192, not \"%s\"",
-				      optarg);
-	*mtu = (uint32_t)value;
-	return true;
+	return mroce_cli_number(text, 0, UINT32_MAX, psn) ? NULL : "a number from 0 to 4294967295";
 }
 
-bool mroce_static_link_option(struct mroce_static_link *link, int option, char **argv)
+static const char *take_mtu(const char *text, uint32_t *mtu)
 {
-	const char *command = argv[0];
+	if (mroce_cli_number(text, MROCE_MTU_MIN, MROCE_MTU_MAX, mtu) && !(*mtu & (*mtu - 1)))
+		return NULL;
+	return "1024, 2048, 4096 or 8192";
+}
 
+const char *mroce_static_link_take(struct mroce_static_link *link, int option, const char *value)
+{
 	link->given |= (unsigned int)option;
 	switch (option) {
 	case MROCE_OPTION_BIND:
-		return take_address(command, "bind", &link->bind);
+		return take_address(value, &link->bind);
 	case MROCE_OPTION_PEER:
-		return take_address(command, "peer", &link->peer);
+		return take_address(value, &link->peer);
 	case MROCE_OPTION_QP:
-		return take_word(command, "qp", 1, &link->qp);
+		return take_qp(value, &link->qp);
 	case MROCE_OPTION_PEER_QP:
-		return take_word(command, "peer-qp", 1, &link->peer_qp);
+		return take_qp(value, &link->peer_qp);
 	case MROCE_OPTION_PSN:
-		return take_word(command, "psn", 0, &link->psn);
+		return take_psn(value, &link->psn);
 	case MROCE_OPTION_PEER_PSN:
-		return take_word(command, "peer-psn", 0, &link->peer_psn);
-	case MROCE_OPTION_MTU:
-		return take_mtu(command, &link->mtu);
-	case ':':
-		return mroce_complain(command, "%s needs a value", argv[optind - 1]);
+		return take_psn(value, &link->peer_psn);
 	default:
-		if (optopt > ' ' && optopt <= '~' && strncmp(argv[optind - 1], "--", 2) != 0)
-			return mroce_complain(command, "-%c is not an option; see --help", optopt);
-		return mroce_complain(command, "%s is not an option; see --help", argv[optind - 1]);
+		return take_mtu(value, &link->mtu);
 	}
 }
 

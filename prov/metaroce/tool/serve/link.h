@@ -3,8 +3,7 @@
 #ifndef MROCE_TOOL_LINK_H
 #define MROCE_TOOL_LINK_H
 
-#include <getopt.h>
-
+#include "tool/cli.h"
 #include "util/addr.h"
 
 /* As one end sees it: psn is what it sends with, peer_psn what it expects (§10.3). */
@@ -47,16 +46,12 @@ enum {
 #define MROCE_SERVE_REGION_SIZE 0x100000U
 #define MROCE_SERVE_RECEIVE_SIZE 0x10000U
 
-/* Prints "metaroce COMMAND: ..." on standard error. Returns false, for its caller to pass on. */
-bool mroce_complain(const char *command, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+/* Gives false, for its caller to pass on. */
+#define mroce_complain(command, ...) mroce_cli_error(command, false, __VA_ARGS__)
 
-/* Each of these complains before it returns false. */
-bool mroce_option_in_range(const char *command, const char *name, const char *text, uint64_t low,
-			   uint64_t high, uint64_t *value);
-/* Takes a result of getopt_long, called with ":", that is not one of the command's own. */
-bool mroce_static_link_option(struct mroce_static_link *link, int option, char **argv);
-/* Whether the addresses, ports and QP numbers are all there, and fit together. */
+/* Takes one of MROCE_LINK_OPTIONS; returns NULL, or what the option accepts. */
+const char *mroce_static_link_take(struct mroce_static_link *link, int option, const char *value);
+/* Complains unless the addresses, ports and QP numbers are all there, and fit together. */
 bool mroce_static_link_complete(const struct mroce_static_link *link, const char *command);
 
 #endif

@@ -39,7 +39,6 @@ static const char usage[] =
 struct server {
 	struct mroce_static_link link;
 	bool json;
-	bool help;
 	struct mroce_settings settings;
 	struct mroce_netif port;
 	struct mroce_device *device;
@@ -52,7 +51,17 @@ struct server {
 	bool registered;
 };
 
-static bool parse(struct server *server, int argc, char **argv)
+static const char *take(void *context, int option, const char *value)
+{
+	struct server *server = context;
+
+	if (option != 'j')
+		return mroce_static_link_take(&server->link, option, value);
+	server->json = true;
+	return NULL;
+}
+
+static bool parse(struct server *server, int argc, char **argv, int *status)
 {
 	static const struct option options[] = {
 		MROCE_LINK_OPTIONS,
@@ -60,19 +69,14 @@ static bool parse(struct server *server, int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	int option;
+	static const struct mroce_cli cli = {usage, ":h", options, take};
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'h')
-			server->help = true;
-		else if (option == 'j')
-			server->json = true;
-		else if (!mroce_static_link_option(&server->link, option, argv))
-			return false;
-	}
+	if (!mroce_cli_parse(&cli, server, argc, argv, status))
+		return false;
+	*status = MROCE_EXIT_USAGE;
 	if (optind < argc)
-		return mroce_complain(COMMAND, "\"%s\" is not an option; see --help", argv[optind]);
-	return server->help || mroce_static_link_complete(&server->link, COMMAND);
+		return mroce_complain(COMMAND, "%s is not an option; see --help", argv[optind]);
+	return mroce_static_link_complete(&server->link, COMMAND);
 }
 
 static bool read_settings(struct mroce_settings *settings)
@@ -289,14 +293,11 @@ int mroce_serve_main(int argc, char **argv)
 {
 	struct server server = {.link.mtu = MROCE_LINK_DEFAULT_MTU};
 	char text[MROCE_ADDR_TEXT_SIZE];
+	int status;
 	int error;
 
-	if (!parse(&server, argc, argv))
-		return MROCE_EXIT_USAGE;
-	if (server.help) {
-		fputs(usage, stdout);
-		return MROCE_EXIT_OK;
-	}
+	if (!parse(&server, argc, argv, &status))
+		return status;
 	if (!read_settings(&server.settings))
 		return MROCE_EXIT_USAGE;
 	server.settings.qp.mtu = server.link.mtu;

@@ -74,7 +74,7 @@ static bool refuses(const struct mroce_ack *ack, uint16_t fsn)
 
 const struct mroce_heard *mroce_draw_refusal(struct mroce_rig *rig, struct mroce_packet *packet)
 {
-	uint64_t deadline = mroce_rig_now() + rig->patience;
+	uint64_t deadline = mroce_cli_now() + rig->patience;
 
 	for (uint64_t wait = rig->quiet; rig->polled_at < deadline; wait *= 2) {
 		struct mroce_rig_watch watch = mroce_rig_watch(rig->heard_count, wait);

@@ -1,0 +1,273 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Each rule of metaroce conform --pcap fires, alone, and only on what the specification forbids."""
+
+import json
+import os
+import struct
+import subprocess
+import unittest
+
+import packets as p
+from packets import Udp, ack, data, echo, reth, vector
+
+METAROCE = os.environ["METAROCE_BUILD"] + "/metaroce"
+FULL = bytes(1024)
+AGAIN = p.ASK | p.RETRANSMIT
+ONE = data(p.SEND_LAST, b"abcd")
+TWO = [ONE, data(p.SEND_LAST, b"efgh", fsn=1, msn=1, csn=1)]
+FOUR = [data(p.SEND, FULL, fsn=n, posn=n) for n in range(4)]
+NONE = 0xFFFF
+
+BROKEN = {
+    "mcrc": [[ONE[:-1] + bytes([ONE[-1] ^ 1])]],
+    "udp-checksum": [[Udp(ONE, checksum=0x1234)]],
+    "alignment": [[p.seal(ONE[:-4] + b"x")]],
+    "size": [[p.seal(ONE[:28])], [data(p.READ, reth(8) + b"more")], [p.seal(ONE[:8])]],
+    "reserved": [
+        [p.poke(ONE, 1, 1)],
+        [p.poke(ONE, 17, 0x10)],
+        *([p.poke(ack(0), offset, 0x10)] for offset in (12, 19, 24, 25)),
+        [p.poke(p.cancel(1), 16, 1)],
+        [p.poke(echo(0), 25, 1)],
+    ],
+    "opcode": [[data(0xC5)], [data(0x04)]],
+    "version": [[p.poke(ONE, 2, 0x10)]],
+    "qp-swap": [
+        [ONE, Udp(ack(0, back=False), back=True)],
+        [echo(0), Udp(echo(1), back=True)],
+    ],
+    "ect": [[Udp(ONE, ecn=0)], [Udp(ONE, ecn=1)]],
+    "hop-limit": [
+        [ONE, Udp(TWO[1], hop_limit=192)],
+        [ONE, Udp(data(p.SEND_LAST, flags=AGAIN, time=2000), hop_limit=192, source_port=50001)],
+    ],
+    "una": [[data(p.SEND_LAST, una=1)]],
+    "padding": [[p.poke(ONE, 17, 8)]],
+    "desired-rate": [[data(p.SEND_LAST, rate=100000)]],
+    "fsn-binding": [[ONE, data(p.SEND_LAST, b"abcd", msn=1, flags=AGAIN, time=2000)]],
+    "one-fsn": [[ONE, ack(0), data(p.SEND_LAST, b"abcd", flow=1)]],
+    "r-bit": [[ONE, data(p.SEND_LAST, b"abcd", time=2000)], [data(p.SEND_LAST, flags=p.TIMEOUT)]],
+    "retransmit-timestamp": [[ONE, data(p.SEND_LAST, b"abcd", flags=AGAIN)]],
+    "full-size": [
+        [data(p.SEND, bytes(1000)), data(p.SEND_LAST, b"abcd", fsn=1, posn=1)],
+        [data(p.SEND_LAST, b"abcd", posn=1), data(p.SEND, bytes(1000), fsn=1)],
+        [*FOUR[:2], data(p.SEND_LAST, bytes(2048), fsn=2, msn=1)],
+    ],
+    "last-opcode": [
+        [data(p.SEND_LAST, FULL), data(p.SEND, FULL, fsn=1, posn=1)],
+        [data(p.SEND, FULL, posn=1), data(p.SEND_IMM, b"immd" + FULL, fsn=1)],
+    ],
+    "one-operation": [
+        [
+            data(p.WRITE, reth(1028) + FULL),
+            data(p.WRITE_IMM_PRESENT, reth(1028) + b"immdabcd", fsn=1, posn=1),
+        ],
+        [FOUR[0], data(p.SEND_LAST, fsn=1, posn=1, csn=1)],
+    ],
+    "empty-write": [[data(p.WRITE, reth(0))]],
+    "same-reth": [
+        [data(p.WRITE, reth(2048) + FULL), data(p.WRITE, reth(2048, 0x1400) + FULL, fsn=1, posn=1)]
+    ],
+    "message-length": [
+        [data(p.WRITE, reth(4) + bytes(8))],
+        [data(p.WRITE, reth(100) + bytes(96))],
+        [data(p.WRITE, reth(1024) + FULL, posn=1)],
+        [data(p.READ, reth(100)), data(p.RESPONSE, bytes(96), back=True)],
+    ],
+    "immediate-last": [
+        [data(p.WRITE_IMM, reth(8) + bytes(8))],
+        [data(p.WRITE_IMM_PRESENT, reth(2048) + b"immd" + FULL)],
+    ],
+    "response-msn": [
+        [data(p.READ, reth(4)), data(p.RESPONSE, b"abcd", back=True, msn=1)],
+        [data(p.READ, reth(8)), data(p.ATOMIC_ACK, bytes(8), back=True)],
+    ],
+    "atomic-posn": [[data(p.FETCH_ADD, p.atomic(1), posn=1)]],
+    "fetch-add-compare": [[data(p.FETCH_ADD, p.atomic(1, 2))]],
+    "ack-status": [[ack(0, status=0x64)], [ack(0, status=2)]],
+    "rnr-backoff": [[ack(0, status=0x30)]],
+    "max-fsn": [
+        [ack(5, max=4)],
+        [ack(0, vector(1), max=3, status=1)],
+        [ack(0, vector(1, 4), max=2, status=1)],
+    ],
+    "vectors": [
+        [ack(0, max=2, status=1)],
+        [ack(0, vector(1)[:4], max=40, status=1)],
+        [ack(0, vector(), status=0x20)],
+        [ack(0, vector(1), max=2, status=0x40)],
+    ],
+    "both-vectors": [[ack(0, vector(1) + vector(1), max=2, status=0x40)]],
+    "cumulative-fsn": [[*FOUR, ack(2, cdmsn=NONE), ack(1, cdmsn=NONE)]],
+    "ack-unsent": [[ONE, ack(1, time=1000)]],
+    "cdmsn": [[ONE, ack(0, cdmsn=1)], [*TWO, ack(1, cdmsn=1), ack(1, cdmsn=0)]],
+    "echo-timestamp": [[ONE, ack(0, time=5)]],
+    "nak-fields": [
+        [*TWO, ack(1, status=0x61, cdmsn=0)],
+        [ONE, ack(9, status=0x62, time=1000)],
+    ],
+    "nak-rate-hint": [
+        [ack(0, status=0x61, rate=1)],
+        [ack(0, status=0x60, rate=1)],
+        [ack(0, status=0x60, flow=9)],
+    ],
+    "cancel-flows": [[p.cancel(0)]],
+    "echo-error": [[echo(0, error=1)], [echo(1, error=2)], [echo(1, error=7)]],
+    "echo-repeats": [
+        [echo(0), echo(1, b"pong", back=True)],
+        *([echo(0), echo(1, back=True, **{name: 9})] for name in ("id", "time", "tag", "flow")),
+    ],
+}
+
+ALLOWED = {
+    "a copy made by the network": [ONE, ONE, ack(0), ack(0)],
+    "an original behind its retransmission": [
+        data(p.SEND_LAST, b"abcd", flags=AGAIN, time=2000),
+        ONE,
+    ],
+    "an ACK overtaken on another path": [
+        *FOUR,
+        ack(2, cdmsn=NONE),
+        Udp(ack(1, cdmsn=NONE), source_port=50001),
+    ],
+    "a new FSN after a BRNR": [
+        ONE,
+        ack(-1, vector() + vector(0), max=0, status=0x4A, cdmsn=NONE),
+        data(p.SEND_LAST, b"abcd", fsn=1, una=1),
+    ],
+    "a Max FSN that leaves out what is refused": [
+        *TWO,
+        ack(0, vector() + vector(0), status=0x4A, time=1001),
+    ],
+    "no R bit after an HRNR": [ONE, ack(0, status=0x2A), data(p.SEND_LAST, b"abcd", time=2000)],
+    "UNA - 1 in an HRNR": [ONE, ack(-1, status=0x2A, time=1000)],
+    "a short vector": [*FOUR, ack(0, vector(1)[:4], max=2, status=1, cdmsn=NONE)],
+    "vectors of zeros": [ONE, ack(0, vector() + vector())],
+    "a lagging Cumulative FSN": [*FOUR, ack(0, vector(0, 1), max=2, status=1, cdmsn=NONE)],
+    "undisclosed padding": [data(p.WRITE, reth(5) + bytes(8))],
+    "a zero checksum and a CE mark": [Udp(ONE, checksum=0, ecn=3)],
+    "a marked retransmission": [
+        ONE,
+        Udp(data(p.SEND_LAST, b"abcd", flags=AGAIN, time=2000), hop_limit=192),
+    ],
+    "a capture that begins late": [
+        data(p.READ, reth(4), fsn=500, una=490, msn=70),
+        ack(495, cdmsn=60),
+        data(p.RESPONSE, b"abcd", back=True, msn=69, fsn=8),
+    ],
+    "FSNs and MSNs that wrap": [
+        data(p.SEND_LAST, fsn=n & NONE, una=n & NONE, msn=(n + n // 65536) & NONE, time=n)
+        for n in range(0, 0x30000, 0x1000)
+    ],
+}
+
+
+def conform(capture, *options):
+    command = [METAROCE, "conform", "--pcap", "-", "--json", *options]
+    done = subprocess.run(command, input=capture, capture_output=True, timeout=60, check=False)
+    report = json.loads(done.stdout) if done.stdout else {"rules": []}
+    report["broken"] = [rule["name"] for rule in report["rules"] if rule["result"] == "fail"]
+    return done.returncode, report, done.stderr.decode()
+
+
+def capture_of(items):
+    return p.pcap([p.ip_packet(item, 6) for item in items])
+
+
+class Rules(unittest.TestCase):
+    def test_every_rule_has_an_example(self):
+        listed = json.loads(subprocess.check_output([METAROCE, "conform", "--rules", "--json"]))
+        self.assertEqual({rule["name"] for rule in listed["rules"]}, set(BROKEN))
+
+    def test_each_fires_alone(self):
+        for name, examples in BROKEN.items():
+            for number, items in enumerate(examples):
+                with self.subTest(name, example=number):
+                    status, report, _ = conform(capture_of(items))
+                    self.assertEqual((status, report["broken"]), (1, [name]))
+
+    def test_what_is_allowed_is_clean(self):
+        for name, items in ALLOWED.items():
+            with self.subTest(name):
+                status, report, _ = conform(capture_of(items))
+                self.assertEqual((status, report["broken"], report["packets"]), (0, [], len(items)))
+
+    def test_options(self):
+        unsent = capture_of(BROKEN["ack-unsent"][0])
+        self.assertEqual(conform(unsent, "--partial")[0], 0)
+        self.assertEqual(conform(unsent, "--ignore", "ack-unsent")[0], 0)
+        self.assertEqual(conform(capture_of(FOUR), "--mtu", "2048")[1]["broken"], ["full-size"])
+        fast = capture_of([data(p.SEND_LAST, rate=401)])
+        self.assertEqual(conform(fast, "--gbps", "400")[1]["broken"], ["desired-rate"])
+
+
+class Reader(unittest.TestCase):
+    # Its second packet breaks a rule, which shows that both were read.
+    ITEMS = BROKEN["ack-unsent"][0]
+
+    def assert_read(self, capture):
+        _, report, _ = conform(capture)
+        self.assertEqual((report["packets"], report["broken"]), (2, ["ack-unsent"]))
+
+    def test_link_types(self):
+        for version, kind in ((4, b"\x08\x00"), (6, b"\x86\xdd")):
+            for link, header in (
+                (0, bytes(4)),
+                (1, bytes(12) + kind),
+                (1, bytes(12) + b"\x88\xa8\0\1\x81\0\0\2" + kind),
+                (113, bytes(14) + kind),
+                (276, kind + bytes(18)),
+                (228 if version == 4 else 229, b""),
+            ):
+                with self.subTest(link=link, version=version):
+                    frames = [header + p.ip_packet(item, version) + b"FCS!" for item in self.ITEMS]
+                    self.assert_read(p.pcap(frames, link))
+
+    def test_formats(self):
+        frames = [p.ip_packet(item) for item in self.ITEMS]
+        for order in "<>":
+            self.assert_read(p.pcap(frames, order=order, magic=0xA1B23C4D))
+            self.assert_read(p.pcapng(frames, order=order))
+            self.assert_read(p.pcapng(frames, order=order, simple=True))
+        self.assert_read(p.pcapng(frames[:1], order=">") + p.pcapng(frames[1:]))
+
+    def test_ipv6_extension_header(self):
+        def extend(ip):
+            header = struct.pack("!HB", len(ip) - 32, 60)
+            return ip[:4] + header + ip[7:40] + b"\x11" + bytes(7) + ip[40:]
+
+        self.assert_read(p.pcap([extend(p.ip_packet(item, 6)) for item in self.ITEMS]))
+
+    def test_gso_batch(self):
+        batch = b"".join([*FOUR, data(p.SEND_LAST, fsn=4, posn=4, una=5)])
+        _, report, _ = conform(capture_of([batch]))
+        self.assertEqual((report["packets"], report["broken"]), (5, ["una"]))
+
+    def test_other_ports(self):
+        items = [Udp(b"not MetaRoCE at all", port=53), Udp(ONE, port=9), Udp(b"junk", port=9)]
+        self.assertEqual(conform(capture_of(items))[1]["packets"], 2)
+        self.assertEqual(conform(capture_of(items), "--port", "53")[1]["packets"], 1)
+
+    def test_nothing_to_check_is_no_pass(self):
+        status, report, errors = conform(p.pcap([p.ip_packet(FOUR[0])[:96]]))
+        self.assertEqual((status, report["incomplete"]), (1, 1))
+        self.assertIn("no whole MetaRoCE packet", errors)
+
+    def test_damage_is_reported(self):
+        whole = p.pcapng([p.ip_packet(ONE)])
+        for capture, message in (
+            (b"", "neither pcap nor pcapng"),
+            (capture_of([ONE])[:-1], "middle of a record"),
+            (whole[:-1], "middle of a record"),
+            (whole[:-4] + bytes(4), "impossible length"),
+            (p.pcap([]) + struct.pack("<4I", 0, 0, 1 << 31, 0), "impossible length"),
+            (p.pcap([], link=105), "link type"),
+        ):
+            with self.subTest(message):
+                status, _, errors = conform(capture)
+                self.assertEqual(status, 2)
+                self.assertIn(message, errors)
+
+
+if __name__ == "__main__":
+    unittest.main()
