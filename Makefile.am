@@ -57,3 +57,4 @@ include prov/metaroce/sim/Makefile.include
 include prov/metaroce/tool/Makefile.include
 include prov/metaroce/test/Makefile.include
 include fabtests/Makefile.include
+include wireshark/Makefile.include

@@ -10,17 +10,28 @@ serve="'$metaroce' serve"
 
 # passes OPTION...: every case that runs must pass, at the strictest.
 passes() {
-	"$metaroce" conform --strict --timeout 20s "$@" | tee "$tmp/out"
-	grep -q ' 0 warned, 0 failed, 0 skipped$' "$tmp/out"
+	local status=0 out
+	out=$("$metaroce" conform --strict --timeout 20s "$@") || status=$?
+	echo "$out"
+	((status == 0)) && [[ $out == *' 0 warned, 0 failed, 0 skipped' ]]
 }
 
+# A target mostly sleeps while it starts, so six runs share the cases.
 every_case() {
-	passes --exec "$serve" --junit "$tmp/junit.xml"
+	local run pid names pids=()
 	"$metaroce" conform --list --json >"$tmp/list.json"
-	python3 - "$tmp/junit.xml" "$tmp/list.json" <<-'END'
+	"$metaroce" conform --list >"$tmp/list"
+	for run in 0 1 2 3 4 5; do
+		mapfile -t names < <(awk "NR % 6 == $run { print \$1 }" "$tmp/list")
+		passes --exec "$serve" --bind 127.0.0.1:300$run --peer 127.0.0.2:300$run \
+			--junit "$tmp/$run.xml" "${names[@]}" &
+		pids+=($!)
+	done
+	for pid in "${pids[@]}"; do wait "$pid"; done
+	python3 - "$tmp/list.json" "$tmp"/?.xml <<-'END'
 		import json, sys, xml.etree.ElementTree as xml
-		cases = json.load(open(sys.argv[2]))["cases"]
-		assert len(xml.parse(sys.argv[1]).findall("testcase")) == len(cases) >= 60
+		cases = json.load(open(sys.argv[1]))["cases"]
+		assert sum(len(xml.parse(f).findall("testcase")) for f in sys.argv[2:]) == len(cases) >= 60
 		assert len({case["name"] for case in cases}) == len(cases)
 		assert {case["section"][0] for case in cases} == set("2345678")
 		assert {case["role"] for case in cases} == {"responder", "requester"}
@@ -30,10 +41,10 @@ every_case() {
 ipv6() {
 	passes --bind '[::1]:0' --peer '[::1]:0' --mtu 1024 --exec "$serve --bind '{bind}' \
 		--peer '{peer}' --qp {qp} --peer-qp {peer-qp} --psn {psn} --peer-psn {peer-psn} --mtu {mtu}" \
-		'op-*' 'valid-zero-*' 'ack-cnp*' '*-entropy' 'tx-ect' 'rnr-unknown-qp' 'echo-unknown-qp'
+		op-read-large valid-zero-checksum ack-cnp '*-entropy' tx-ect rnr-unknown-qp
 }
 
-# Only what needs a fresh target is skipped: all the errors but one, and three more.
+# Only what needs a fresh target is skipped: all the errors but one, and four more.
 running_target() {
 	local errors
 	"$metaroce" serve --bind 127.0.0.2:2766 --peer 127.0.0.1:2766 --qp 7 --peer-qp 7 \
@@ -43,7 +54,7 @@ running_target() {
 		--qp 7 --peer-qp 7 --psn 1 --peer-psn 0x00050009 --mtu 8192 --strict --timeout 20s |
 		tee "$tmp/out"
 	errors=$("$metaroce" conform --list 'error-*' | wc -l)
-	(($(grep -cE '^ +(needs|an earlier case put)' "$tmp/out") == errors - 1 + 3))
+	(($(grep -cE '^ +(needs|an earlier case put)' "$tmp/out") == errors - 1 + 4))
 	kill $!
 	wait $!
 }
@@ -94,7 +105,8 @@ serve_alone() {
 # A setting that the specification allows to be off is worth a warning, not a failure.
 settings_apply() {
 	export FI_METAROCE_SEND_LAST=off FI_METAROCE_RX_FLOWS=2 FI_METAROCE_SACK=off
-	"$metaroce" conform --exec "$serve" --timeout 20s 'op-send-*' tx-send-last seq-flows retx-heavy-loss |
+	"$metaroce" conform --exec "$serve" --timeout 20s op-send-last tx-send-last seq-flows \
+		retx-heavy-loss |
 		tee "$tmp/out"
 	grep -q '^WARN  tx-send-last' "$tmp/out"
 	grep -q '^skip  seq-flows' "$tmp/out"

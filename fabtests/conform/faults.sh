@@ -5,4 +5,4 @@
 . "$(dirname "$0")/../lib.sh"
 need python3
 isolate "$@"
-python3 -B "$top/fabtests/conform/test_faults.py" -v
+FI_METAROCE_RTO_MAX=20ms python3 -B "$top/fabtests/conform/test_faults.py" -v

@@ -86,7 +86,7 @@ def rounds_atomic_addresses(packet: Packet) -> None:
         packet.body[AFTER_METH + 7] &= 0xF8
 
 
-@fault(False, "op-send-padded")
+@fault(False, "tx-padding", "valid-long-padding")
 def ignores_the_padding_field(packet: Packet) -> None:
     if packet.is_data:
         packet.body[FLAGS] &= 0xF0

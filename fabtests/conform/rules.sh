@@ -4,5 +4,4 @@
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need python3
-
 python3 -B "$top/fabtests/conform/test_rules.py" -v

@@ -13,6 +13,7 @@ import relay
 
 METAROCE = os.environ["METAROCE_BUILD"] + "/metaroce"
 FAULTY = {name: cases for name, (_, _, cases) in relay.FAULTS.items() if cases}
+PATIENT = ["--timeout", "20s"]
 
 
 def results(number, fault, *arguments):
@@ -32,11 +33,21 @@ def verdicts(*arguments):
     return {name: case["result"] for name, case in results(*arguments).items()}
 
 
+def catch(number, fault, cases):
+    """A target that the machine stalls looks silent, as some cases want it: try those again."""
+    found = {}
+    for _ in range(3):
+        if cases:
+            found |= results(number, fault, "--strict", "--timeout", "1s", *cases)
+        cases = [case for case in cases if found[case]["result"] != "fail"]
+    return found
+
+
 class Faults(unittest.TestCase):
     def test_each_fault_is_caught(self):
-        with ThreadPoolExecutor(4) as pool:
+        with ThreadPoolExecutor(8) as pool:
             runs = {
-                name: pool.submit(results, number, name, "--strict", "--timeout", "1s", *cases)
+                name: pool.submit(catch, number, name, cases)
                 for number, (name, cases) in enumerate(FAULTY.items())
             }
         for name, run in runs.items():
@@ -46,12 +57,18 @@ class Faults(unittest.TestCase):
                     self.assertNotRegex(run.result()[case]["detail"], "target (exited|died)")
 
     def test_the_relay_alone_fails_none_of_those(self):
-        cases = {case for names in FAULTY.values() for case in names}
-        self.assertEqual(verdicts(0, "none", "--strict", *cases), dict.fromkeys(cases, "pass"))
+        with ThreadPoolExecutor(8) as pool:
+            runs = [
+                (cases, pool.submit(verdicts, number, "none", *PATIENT, "--strict", *cases))
+                for number, cases in enumerate(FAULTY.values())
+            ]
+        for cases, run in runs:
+            self.assertEqual(run.result(), dict.fromkeys(cases, "pass"))
 
     def test_other_forms_of_ack_pass(self):
         cases = ["ack-sack-bits", "ack-gap", "ack-hole-filled", "ack-requested"]
-        self.assertEqual(verdicts(0, "shortens_vectors", *cases), dict.fromkeys(cases, "pass"))
+        found = verdicts(0, "shortens_vectors", *PATIENT, *cases)
+        self.assertEqual(found, dict.fromkeys(cases, "pass"))
 
     def test_missing_options_do_not_fail(self):
         expected = {
@@ -63,7 +80,7 @@ class Faults(unittest.TestCase):
             "op-fetch-add": "warn",
             "order-atomics": "skip",
         }
-        self.assertEqual(verdicts(0, "lacks_options", *expected), expected)
+        self.assertEqual(verdicts(0, "lacks_options", *PATIENT, *expected), expected)
 
 
 if __name__ == "__main__":

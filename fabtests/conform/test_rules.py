@@ -6,6 +6,7 @@ import os
 import struct
 import subprocess
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import packets as p
 from packets import Udp, ack, data, echo, reth, vector
@@ -174,22 +175,29 @@ def capture_of(items):
     return p.pcap([p.ip_packet(item, 6) for item in items])
 
 
+def conform_all(captures):
+    """Loading libfabric can take a fifth of a second, most of it asleep."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(conform, captures))
+
+
 class Rules(unittest.TestCase):
     def test_every_rule_has_an_example(self):
         listed = json.loads(subprocess.check_output([METAROCE, "conform", "--rules", "--json"]))
         self.assertEqual({rule["name"] for rule in listed["rules"]}, set(BROKEN))
 
     def test_each_fires_alone(self):
-        for name, examples in BROKEN.items():
-            for number, items in enumerate(examples):
-                with self.subTest(name, example=number):
-                    status, report, _ = conform(capture_of(items))
-                    self.assertEqual((status, report["broken"]), (1, [name]))
+        examples = [(name, items) for name in BROKEN for items in BROKEN[name]]
+        runs = conform_all(capture_of(items) for _, items in examples)
+        self.assertEqual(
+            [(status, report["broken"]) for status, report, _ in runs],
+            [(1, [name]) for name, _ in examples],
+        )
 
     def test_what_is_allowed_is_clean(self):
-        for name, items in ALLOWED.items():
+        runs = conform_all(capture_of(items) for items in ALLOWED.values())
+        for (name, items), (status, report, _) in zip(ALLOWED.items(), runs, strict=True):
             with self.subTest(name):
-                status, report, _ = conform(capture_of(items))
                 self.assertEqual((status, report["broken"], report["packets"]), (0, [], len(items)))
 
     def test_options(self):
@@ -205,11 +213,12 @@ class Reader(unittest.TestCase):
     # Its second packet breaks a rule, which shows that both were read.
     ITEMS = BROKEN["ack-unsent"][0]
 
-    def assert_read(self, capture):
-        _, report, _ = conform(capture)
-        self.assertEqual((report["packets"], report["broken"]), (2, ["ack-unsent"]))
+    def assert_read(self, *captures):
+        found = [(report["packets"], report["broken"]) for _, report, _ in conform_all(captures)]
+        self.assertEqual(found, [(2, ["ack-unsent"])] * len(captures))
 
     def test_link_types(self):
+        captures = []
         for version, kind in ((4, b"\x08\x00"), (6, b"\x86\xdd")):
             for link, header in (
                 (0, bytes(4)),
@@ -219,17 +228,18 @@ class Reader(unittest.TestCase):
                 (276, kind + bytes(18)),
                 (228 if version == 4 else 229, b""),
             ):
-                with self.subTest(link=link, version=version):
-                    frames = [header + p.ip_packet(item, version) + b"FCS!" for item in self.ITEMS]
-                    self.assert_read(p.pcap(frames, link))
+                frames = [header + p.ip_packet(item, version) + b"FCS!" for item in self.ITEMS]
+                captures.append(p.pcap(frames, link))
+        self.assert_read(*captures)
 
     def test_formats(self):
         frames = [p.ip_packet(item) for item in self.ITEMS]
-        for order in "<>":
-            self.assert_read(p.pcap(frames, order=order, magic=0xA1B23C4D))
-            self.assert_read(p.pcapng(frames, order=order))
-            self.assert_read(p.pcapng(frames, order=order, simple=True))
-        self.assert_read(p.pcapng(frames[:1], order=">") + p.pcapng(frames[1:]))
+        self.assert_read(
+            *(p.pcap(frames, order=order, magic=0xA1B23C4D) for order in "<>"),
+            *(p.pcapng(frames, order=order) for order in "<>"),
+            *(p.pcapng(frames, order=order, simple=True) for order in "<>"),
+            p.pcapng(frames[:1], order=">") + p.pcapng(frames[1:]),
+        )
 
     def test_ipv6_extension_header(self):
         def extend(ip):

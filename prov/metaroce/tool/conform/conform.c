@@ -47,7 +47,7 @@ static void visit_cases(const struct mroce_conform_options *options, struct mroc
 	struct mroce_json json = {.to = stdout};
 	const struct mroce_case *test;
 
-	for (size_t i = 0; (test = mroce_case_at(i)); i++) {
+	for (size_t i = 0; (test = mroce_case_at(i)) && !(runner && runner->cannot_start); i++) {
 		struct mroce_finding *finding = &findings->list[findings->count];
 
 		if (!selected(options, test))

@@ -65,7 +65,8 @@ static const char *take_without(struct mroce_rig *rig, const char *text)
 
 		snprintf(word, sizeof(word), "%.*s", length, text);
 		if (!mroce_parse_choice(word, words, &index))
-			return "a list of send-last, send-immediate, read, read-immediate and atomics";
+			return "a list of send-last, send-immediate, read, read-immediate and "
+			       "atomics";
 		rig->lacks[opcodes[index]] = true;
 		text += length;
 	} while (*text++);
@@ -162,12 +163,14 @@ static bool check_mode(const struct mroce_conform_options *options)
 	if (options->list || options->list_rules)
 		return true;
 	if (modes != 1)
-		return mroce_complain(COMMAND, "give one of --exec, --ready and --pcap; see --help");
+		return mroce_complain(COMMAND,
+				      "give one of --exec, --ready and --pcap; see --help");
 	if (options->pcap && options->pattern_count)
 		return mroce_complain(COMMAND, "--pcap runs no cases, so \"%s\" is out of place",
 				      options->patterns[0]);
 	if (!options->pcap && options->capture_option)
-		return mroce_complain(COMMAND, "--port, --partial, --gbps and --ignore need --pcap");
+		return mroce_complain(COMMAND,
+				      "--port, --partial, --gbps and --ignore need --pcap");
 	return true;
 }
 

@@ -183,6 +183,9 @@ void mroce_rules_ack(struct mroce_rules *rules)
 	sender->got_hrnr |= kind == MROCE_ACK_HRNR;
 	sender->got_refusal |=
 		kind == MROCE_ACK_HRNR || kind == MROCE_ACK_BRNR || kind == MROCE_NAK_FLOW_ID;
+	/* The NAK for an opcode that the receiver does not know takes nothing from the METH. */
+	if (kind == MROCE_NAK_INVALID && !rules->packet.ack.echo_timestamp)
+		return;
 	check_timestamp(rules, sender, flow);
 	if (mroce_status_cumulative(kind))
 		check_cumulative(rules, flow);

@@ -205,7 +205,7 @@ static void run_fresh(struct mroce_runner *runner, const struct mroce_case *test
 		record(rig, finding,
 		       runner->used && (test->flags & MROCE_CASE_WRAP) ? MROCE_VERDICT_SKIP
 								       : MROCE_VERDICT_FAIL);
-		runner->spent = runner->used ? NULL : "the target does not start";
+		runner->cannot_start = !runner->used;
 	} else if (!mroce_rig_reset(rig)) {
 		finding->verdict = MROCE_VERDICT_FAIL;
 		snprintf(finding->detail, sizeof(finding->detail), "out of memory");
@@ -213,7 +213,6 @@ static void run_fresh(struct mroce_runner *runner, const struct mroce_case *test
 		play(runner, test, finding);
 		if (mroce_target_died(&target, rig))
 			record(rig, finding, MROCE_VERDICT_FAIL);
-		runner->spent = NULL;
 	}
 	mroce_target_stop(&target, rig);
 	rig->link = given;
@@ -221,7 +220,9 @@ static void run_fresh(struct mroce_runner *runner, const struct mroce_case *test
 
 static const char *obstacle(const struct mroce_runner *runner, const struct mroce_case *test)
 {
-	if (runner->spent || runner->command)
+	if (runner->command)
+		return NULL;
+	if (runner->spent)
 		return runner->spent;
 	if (test->flags & MROCE_CASE_WRAP)
 		return "needs --exec, to choose the target's PSNs";

@@ -14,6 +14,8 @@ struct mroce_runner {
 	/* Whether that target has had a case, and why it can have no more. */
 	bool used;
 	const char *spent;
+	/* The command failed the first time, so further cases are pointless. */
+	bool cannot_start;
 };
 
 /* In the order in which to run them; NULL past the last. */

@@ -165,7 +165,7 @@ static void send_too_long(struct mroce_rig *rig)
 	struct mroce_packet send;
 
 	mroce_rig_expect_working(rig);
-	send = mroce_rig_message(rig, MROCE_SEND, MROCE_SERVE_RECEIVE_SIZE + 4);
+	send = mroce_rig_send(rig, MROCE_SERVE_RECEIVE_SIZE + 4);
 	refused(rig, mroce_rig_part(rig, send, MROCE_SERVE_RECEIVE_SIZE / rig->link.mtu),
 		MROCE_NAK_INVALID);
 }

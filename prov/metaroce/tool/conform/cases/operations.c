@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Each operation of table 8.1, used as it is meant to be. */
-#include <string.h>
-
 #include "tool/conform/cases.h"
 
 /* Also shows the state of a target that has seen nothing. */
@@ -152,16 +150,16 @@ static void cmp_swap(struct mroce_rig *rig)
 const struct mroce_case mroce_cases_operations[] = {
 	{"op-first", "8.5.5", MROCE_CASE_FRESH, first_exchange,
 	 "the FSN starts at zero, and the MSN, CSN and CDMSN where the PSNs put them"},
-	{"op-send-last", "8.8.3", MROCE_CASE_SHOULD, send_last, "Send Last ends a send"},
+	/* These two come first, as a peer that uses Send Last ends every send with it (§9.1). */
 	{"op-send-full", "8.8.3", 0, send_full,
 	 "a plain send ends when it fills the receive buffer"},
-	{"op-send-short", "8.8.3", MROCE_CASE_SHOULD, send_short,
+	{"op-send-short", "8.8.3", MROCE_CASE_SHOULD | MROCE_CASE_FRESH, send_short,
 	 "a plain send ends on a short packet"},
+	{"op-send-last", "8.8.3", MROCE_CASE_SHOULD, send_last, "Send Last ends a send"},
 	{"op-send-immediate", "8.4", MROCE_CASE_SHOULD, send_immediate,
 	 "a send carries an immediate, unswapped"},
 	{"op-send-empty", "8.2.3", 0, send_empty, "a send may have no payload"},
-	{"op-send-padded", "8.2", 0, send_padded,
-	 "the Padding field gives a send its exact length"},
+	{"op-send-padded", "8.2", 0, send_padded, "a send need not be a multiple of 4 bytes"},
 	{"op-write", "8.3", 0, write_acknowledged, "a write is delivered, and consumes no receive"},
 	{"op-read", "8.3", MROCE_CASE_SHOULD, read_zeroed,
 	 "a read returns the memory, up to the region's last byte"},

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The Wireshark dissector shows every field of every header, and survives any bytes."""
+
+import json
+import pathlib
+import random
+import struct
+import subprocess
+import unittest
+
+import packets as p
+from packets import Udp, ack, data, echo, reth, vector
+
+SCRIPT = pathlib.Path(__file__).resolve().parents[2] / "wireshark/metaroce.lua"
+SEND = data(p.SEND_LAST, b"abcd")
+
+
+def hello(framed, addresses=b"\x0a\0\0\1\x0a\0\1\1", version=4):
+    fixed = struct.pack("!BBBxHxxIIIHH", 1, 1, 3, 2767, 9, 0x10002, 208, 8192, 1024)
+    private = struct.pack("!BBxxI", 1, framed, 16384)
+    count = len(addresses) // (4 if version == 4 else 16)
+    return p.control(0x4D52, fixed + struct.pack("!BBH", version, count, 8) + addresses + private)
+
+
+def frame(kind, flags, layout="", *values):
+    return data(p.SEND_LAST, struct.pack("!BBH" + layout, 0x10 | kind, flags, 2, *values))
+
+
+# A packet, and what tshark must find in it, by filter name: nothing if it is absent, * for any.
+EXAMPLES = [
+    (
+        data(p.SEND, b"hello", flow=291, fsn=9, una=7, tag=3, posn=2, csn=4, msn=5, rate=100),
+        "opcode=0xc0 version=0 flow=291 dst_qp=34 src_qp=17 fsn=9 una=7 tag=3 posn=2 csn=4 msn=5 "
+        "rate=100 timestamp=1009 ack_request=1 retransmit=0 pad=3 payload=68656c6c6f mcrc.good=1",
+    ),
+    (data(p.SEND_IMM, b"\1\2\3\4", flags=0x60), "immediate=0x01020304 retransmit=1 timeout=1"),
+    (data(p.SEND_INVALIDATE, b"\0\0\0\x09abcd"), "ieth.rkey=0x00000009 payload=61626364"),
+    (
+        data(p.WRITE_IMM_PRESENT, reth(4, 1 << 40) + b"\0\0\0\1abcd"),
+        "reth.address=0x0000010000000000 reth.rkey=0x00000007 reth.length=4 immediate=0x00000001",
+    ),
+    *((data(op, reth(4) + b"abcd"), "reth.length=4 payload=61626364") for op in (0xC6, 0xC7)),
+    (data(p.READ, reth(99)), "reth.length=99 payload="),
+    (data(p.READ_IMM, reth(99) + bytes(4)), "immediate=0x00000000"),
+    (data(p.RESPONSE, b"abcd"), "payload=61626364"),
+    (data(p.FETCH_ADD, p.atomic(5)), "atomic.address=0x0000000000001000 atomic.swap_add=5"),
+    (data(p.CMP_SWAP, p.atomic(5, 6)), "atomic.rkey=0x00000007 atomic.compare=6"),
+    (data(p.ATOMIC_ACK, struct.pack("!Q", 1 << 33)), "atomic.original=8589934592"),
+    (
+        ack(65534, vector(1, 40), max=39, status=1, cnp=3, tag=2, cdmsn=8, ports=15, rate=400),
+        "ack.cumulative_fsn=65534 ack.max_fsn=39 ack.sacked=0,39 ack.cnp=3 ack.tag=2 ack.cdmsn=8 "
+        "ack.ports=0x000f ack.rate=400 ack.timestamp=1039 nak=",
+    ),
+    (
+        ack(1, vector(1) + vector(0, 2), max=4, status=0x4A),
+        "ack.sacked=3 ack.refused=2,4 ack.backoff=5120",
+    ),
+    (ack(1, status=0x62), "ack.status=0x62 nak=*"),
+    (p.cancel(8, 77), "cancel.flows=8 cancel.tag=0 cancel.posted_csn=77 cancel.rate=0"),
+    (
+        echo(0, b"mroce\1\x0a\xcf", tag=2),
+        "control.type=0x0000 control.id=5 control.timestamp=77 echo.tag=2 echo.return_port=2767",
+    ),
+    (echo(1, error=3), "echo.error=3 echo.flows=8 echo.ports=0x0001 payload=70696e67"),
+    (data(0xDE, struct.pack("!HHI", 9, 4, 0), fsn=6), "fsn=6 control.id=4"),
+    (SEND[:-1] + bytes([SEND[-1] ^ 1]), "mcrc.good=0 bad_mcrc=* fsn=0"),
+    (p.seal(SEND[:20]), "short=* fsn="),
+    (data(0xC5), "unknown=*"),
+    (b"".join(data(p.SEND, bytes(64), fsn=n) for n in (1, 2)) + SEND, "fsn=1,2,0 mcrc.good=1,1,1"),
+    (Udp(SEND, port=41234), "opcode=0xc4"),
+    (Udp(SEND[:-4] + bytes(4), port=41235), "opcode="),
+    (
+        hello(False),
+        "handshake.version=1 handshake.kind=1 handshake.mesh=1 handshake.established=1 "
+        "handshake.abort=0 handshake.port=2767 handshake.echo=9 handshake.psn=0x00010002 "
+        "handshake.buffer=208 handshake.mtu=8192 handshake.flows=1024 "
+        "handshake.ipv4=10.0.0.1,10.0.1.1 hello.framed=0 hello.eager_limit=16384",
+    ),
+    (frame(5, 0), "frame.type= payload=15000002"),
+    (hello(True, b"\xfd" + bytes(14) + b"\1", 6), "handshake.ipv6=fd00::1 hello.framed=1"),
+    (
+        frame(1, 0x07, "QQI2s", 7, 8, 9, b"hi"),
+        "frame.type=1 frame.credit=2 frame.tag=0x0000000000000007 frame.data=0x0000000000000008 "
+        "frame.id=9 frame.on_delivery=1 payload=6869",
+    ),
+    (frame(2, 0x01, "QIQ", 7, 9, 1 << 32), "frame.id=9 frame.length=4294967296 payload="),
+    (frame(3, 0, "IIQ", 9, 5, 6), "frame.id=9 frame.key=0x00000005 frame.length=6"),
+    (frame(4, 0, "I", 9), "frame.type=4 frame.id=9"),
+    (frame(5, 0x10), "frame.tight=1"),
+    *((frame(kind, 0, "I", 64), "frame.bytes=64") for kind in (6, 8)),
+    (frame(7, 0), "frame.type=7 payload="),
+    *((frame(kind, 0, "BI", 3, 5), "frame.lane=3 frame.psn=0x00000005") for kind in (9, 10)),
+    (frame(11, 0x02, "QQ", 8, 6), "frame.data=0x0000000000000008 frame.length=6"),
+    (
+        frame(12, 0x20, "IIQBBH4s", 9, 5, 16, 2, 4, 1, b"abcd"),
+        "frame.fetch=1 frame.address=0x0000000000000010 frame.op=2 frame.datatype=4 frame.count=1 "
+        "payload=61626364",
+    ),
+    (frame(13, 0x40, "I", 9), "frame.refused=1 frame.id=9"),
+]
+
+
+def dissect(frames, names):
+    """Returns, for each frame, its fields' values. Versions of tshark differ in their spelling."""
+    command = ["tshark", "-n", "-X", f"lua_script:{SCRIPT}", "-r", "-", "-T", "json"]
+    command += [word for name in names for word in ("-e", name)]
+    output = subprocess.run(command, input=p.pcap(frames), stdout=subprocess.PIPE, check=True)
+    spelling = {"True": "1", "False": "0", "": "*"}
+    return [
+        {
+            name: ",".join(spelling.get(value, value) for value in values)
+            for name, values in entry["_source"]["layers"].items()
+        }
+        for entry in json.loads(output.stdout)
+    ]
+
+
+class Dissector(unittest.TestCase):
+    def test_fields(self):
+        wanted = [
+            dict(("metaroce." + pair).split("=") for pair in text.split()) for _, text in EXAMPLES
+        ]
+        frames = [p.ip_packet(item) for item, _ in EXAMPLES]
+        found = dissect(frames, {name for fields in wanted for name in fields})
+        for number, (fields, shown) in enumerate(zip(wanted, found, strict=True), 1):
+            for name, value in fields.items():
+                with self.subTest(frame=number, field=name):
+                    if value == "*":
+                        self.assertIn(name, shown)
+                    else:
+                        self.assertEqual(shown.get(name, ""), value)
+
+    def test_damaged_packets_raise_no_lua_error(self):
+        chance = random.Random(1)
+        packets = [hello(True)]
+        for packet in (item for item, _ in EXAMPLES if isinstance(item, bytes)):
+            packets += [p.seal(packet[:size]) for size in range(min(len(packet), 72))]
+            packets += [packet[:size] for size in range(1, 5)]
+            for _ in range(20):
+                offset = chance.randrange(len(packet) - 4)
+                packets.append(p.poke(packet, offset, chance.randrange(256)))
+        found = dissect([p.ip_packet(item) for item in packets], ["metaroce", "_ws.lua.error"])
+        self.assertEqual([list(shown) for shown in found], [["metaroce"]] * len(packets))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# A capture of the provider's own traffic, under loss, breaks no rule and dissects cleanly.
+# shellcheck source=fabtests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+need dumpcap tshark python3
+isolate "$@"
+export HOME=$tmp
+
+marker_captured() {
+	on a bash -c "echo 'the end' >/dev/udp/10.0.0.2/$1" || true
+	tshark -r "$tmp/capture" -Y "udp.dstport == $1" 2>/dev/null | grep -q .
+}
+
+# capture OPTION...: records a run of the benchmark for each set of options.
+capture() {
+	local options pid
+	rm -f "$tmp/capture"
+	ip netns exec a dumpcap -i eth0 -f udp -B 64 -w "$tmp/capture" 2>"$tmp/dumpcap" &
+	pid=$!
+	wait_for 30 marker_captured 8
+	for options; do
+		# shellcheck disable=SC2086 # several words
+		"$metaroce" bench --netns a,b --check --warmup 0 --wait sleep $options
+	done
+	wait_for 30 marker_captured 9
+	kill -INT $pid
+	wait $pid
+	grep -E "received/dropped.*: [0-9]+/0 " "$tmp/dumpcap" || skip "the capture dropped packets"
+}
+
+# clean LEAST-RETRANSMISSIONS
+clean() {
+	"$metaroce" conform --pcap "$tmp/capture"
+	"$metaroce" conform --pcap "$tmp/capture" --json | python3 -c '
+import json, sys
+report = json.load(sys.stdin)
+assert report["packets"] > 500 and not report["incomplete"], report
+assert report["retransmissions"] >= int(sys.argv[1]), report' "$1"
+}
+
+batches() {
+	capture "-s 64,200k -n 12"
+	clean 0
+	tshark -X "lua_script:$top/wireshark/metaroce.lua" -r "$tmp/capture" -Y 'udp.dstport > 9' >"$tmp/lines"
+	grep -q 'Handshake.*HELLO' "$tmp/lines"
+	grep -q 'Send.*EAGER' "$tmp/lines"
+	grep -q 'Write.*more)' "$tmp/lines"
+	! grep -v ' MetaRoCE ' "$tmp/lines" && ! grep -E 'Bad mCRC|Malformed|Undefined' "$tmp/lines"
+}
+
+under_loss() {
+	loss 5 a b
+	capture "-s 61,9001,300k --mix -n 90" "-o read -s 100001 -n 20" "-e msg -o send -s 50k -n 30"
+	clean 20
+}
+
+veth_pair
+run_case "batches, as captured before segmentation" batches
+run_case "sends, writes and reads with 5% loss each way" under_loss
+finish

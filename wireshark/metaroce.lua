@@ -1,0 +1,519 @@
+-- SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+-- A Wireshark dissector for MetaRoCE 1.0 over UDP, with the handshake and the framing of the
+-- metaroce libfabric provider. Section numbers are the specification's. It keeps to what
+-- Lua 5.2 has, so it uses no bit operator.
+
+local proto = Proto("metaroce", "MetaRoCE")
+
+local PORT = 2766
+local BASE_SIZE, MCRC_SIZE, VECTOR_SIZE = 12, 4, 32
+local SMALLEST, LARGEST = BASE_SIZE + MCRC_SIZE, 9056
+local HANDSHAKE = 0x4d52
+local ECHO_RETURN = "mroce\1"
+
+proto.prefs.check_mcrc = Pref.bool("Check the mCRC", true,
+	"Also needed to split GSO batches and to find MetaRoCE on other ports")
+proto.prefs.framed = Pref.bool("Assume framing", false,
+	"Read sends as the provider's frames even where the capture lacks the handshake")
+
+-- Table 8.1: the name, and the headers that follow the base header.
+local OPCODES = {
+	[0xc0] = { "Send", "meth", send = true },
+	[0xc1] = { "Send with Immediate Present", "meth", "immdt", send = true },
+	[0xc2] = { "Write with Immediate Present", "meth", "reth", "immdt" },
+	[0xc3] = { "Send with Invalidate", "meth", "ieth", send = true },
+	[0xc4] = { "Send Last", "meth", send = true },
+	[0xc6] = { "Write", "meth", "reth" },
+	[0xc7] = { "Write with Immediate", "meth", "reth" },
+	[0xcc] = { "Read", "meth", "reth" },
+	[0xcd] = { "Read with Immediate Present", "meth", "reth", "immdt" },
+	[0xcf] = { "Read Response", "meth" },
+	[0xd0] = { "RNR-Cancel", "cancel" },
+	[0xd1] = { "ACK", "ack" },
+	[0xd2] = { "Atomic Ack", "meth", "atomic_ack" },
+	[0xd4] = { "FetchAdd", "meth", "atomic" },
+	[0xd5] = { "CmpSwap", "meth", "atomic" },
+	[0xde] = { "Reliable Control", "meth", "control" },
+	[0xdf] = { "Control", "control" },
+}
+
+local opcode_names = {}
+for opcode, row in pairs(OPCODES) do
+	opcode_names[opcode] = row[1]
+end
+
+local STATUSES = {
+	[0x00] = "ACK", [0x01] = "SACK", [0x60] = "NAK Flow ID Unsupported",
+	[0x61] = "NAK Invalid Request", [0x62] = "NAK Address Invalid",
+	[0x63] = "NAK Operational Error",
+}
+for backoff = 0, 31 do
+	STATUSES[0x20 + backoff], STATUSES[0x40 + backoff] = "HRNR", "BRNR"
+end
+
+local CONTROL_TYPES = { [0] = "Echo Request", [1] = "Echo Response", [HANDSHAKE] = "Handshake" }
+local ECHO_ERRORS = {
+	[0] = "None", [1] = "Unknown QP", [3] = "Unknown Tag", [4] = "Wrong source address",
+	[5] = "Wrong destination address", [6] = "Flow ID unsupported",
+}
+local HANDSHAKE_KINDS = { "HELLO", "WAIT", "REJECT", "BYE", "BYE_ACK" }
+
+-- The provider's frames: the name, and the fields after the four common bytes.
+local FRAMES = {
+	{ "EAGER" },
+	{ "OFFER", "id", "length" },
+	{ "ACCEPT", "id", "key", "length" },
+	{ "RECEIPT", "id" },
+	{ "CREDIT" },
+	{ "WANT", "bytes" },
+	{ "RECALL" },
+	{ "RETURN", "bytes" },
+	{ "RESET", "lane", "psn" },
+	{ "RESUME", "lane", "psn" },
+	{ "NOTICE", "length" },
+	{ "ATOMIC", "id", "key", "address", "op", "datatype", "count" },
+	{ "RESULT", "id" },
+}
+
+local frame_names = {}
+for kind, row in ipairs(FRAMES) do
+	frame_names[kind] = row[1]
+end
+
+-- Fields. A header is a list of {offset, size, filter name, label}, where the offset is from the
+-- start of the header.
+
+local fields = {}
+
+local function declare(spec)
+	local name, bits = "metaroce." .. spec[3], spec[2] * 8
+	if spec.flag then
+		spec.field = ProtoField.bool(name, spec[4], bits, nil, spec.flag)
+	else
+		spec.field = ProtoField["uint" .. bits](name, spec[4], spec.hex and base.HEX or base.DEC,
+			spec.names, spec.mask)
+	end
+	table.insert(fields, spec.field)
+	return spec
+end
+
+local function header(title, size, specs)
+	for _, spec in ipairs(specs) do
+		declare(spec)
+	end
+	return { title = title, size = size, specs = specs }
+end
+
+local HEADERS = {
+	base = header("Base Header", BASE_SIZE, {
+		{ 0, 1, "opcode", "Opcode", hex = true, names = opcode_names },
+		{ 2, 2, "version", "Version", mask = 0xf000 },
+		{ 2, 2, "flow", "Flow ID", mask = 0x0fff },
+		{ 4, 4, "dst_qp", "Destination QP" },
+		{ 8, 4, "src_qp", "Source QP" },
+	}),
+	meth = header("Data Header (METH)", 20, {
+		{ 0, 2, "fsn", "FSN" },
+		{ 2, 2, "una", "UNA" },
+		{ 4, 1, "tag", "Tag" },
+		{ 5, 1, "ack_request", "ACK Request", flag = 0x80 },
+		{ 5, 1, "retransmit", "Retransmission", flag = 0x40 },
+		{ 5, 1, "timeout", "By Timeout", flag = 0x20 },
+		{ 5, 1, "pad", "Padding", mask = 0x0f },
+		{ 6, 2, "posn", "POSN" },
+		{ 8, 2, "csn", "CSN" },
+		{ 10, 2, "msn", "MSN" },
+		{ 12, 4, "rate", "Desired Rate (Gbit/s)" },
+		{ 16, 4, "timestamp", "Transmit Timestamp" },
+	}),
+	reth = header("Read and Write Header (RETH)", 16, {
+		{ 0, 8, "reth.address", "Address", hex = true },
+		{ 8, 4, "reth.rkey", "R_Key", hex = true },
+		{ 12, 4, "reth.length", "Message Length" },
+	}),
+	immdt = header("Immediate Data", 4, { { 0, 4, "immediate", "Immediate", hex = true } }),
+	ieth = header("Invalidate Header (IETH)", 4, { { 0, 4, "ieth.rkey", "R_Key", hex = true } }),
+	atomic = header("Atomic Header", 28, {
+		{ 0, 8, "atomic.address", "Address", hex = true },
+		{ 8, 4, "atomic.rkey", "R_Key", hex = true },
+		{ 12, 8, "atomic.swap_add", "Swap or Add Data" },
+		{ 20, 8, "atomic.compare", "Compare Data" },
+	}),
+	atomic_ack = header("Atomic Ack Header", 8, {
+		{ 0, 8, "atomic.original", "Original Remote Data" },
+	}),
+	ack = header("ACK Header (SAETH)", 20, {
+		{ 0, 1, "ack.cnp", "CE Marks", mask = 0x0f },
+		{ 1, 1, "ack.tag", "Tag" },
+		{ 2, 2, "ack.cumulative_fsn", "Cumulative FSN" },
+		{ 4, 2, "ack.max_fsn", "Max FSN" },
+		{ 6, 1, "ack.status", "Status", hex = true, names = STATUSES },
+		{ 8, 2, "ack.cdmsn", "CDMSN" },
+		{ 10, 2, "ack.ports", "Active Port Set", hex = true },
+		{ 14, 2, "ack.rate", "Rate Hint (Gbit/s), or Flow Count" },
+		{ 16, 4, "ack.timestamp", "Echo Timestamp" },
+	}),
+	cancel = header("RNR-Cancel Header", 8, {
+		{ 0, 1, "cancel.flows", "Flows Available" },
+		{ 1, 1, "cancel.tag", "Tag" },
+		{ 2, 2, "cancel.posted_csn", "Posted CSN" },
+		{ 6, 2, "cancel.rate", "Rate Hint (Gbit/s)" },
+	}),
+	control = header("Control Header", 8, {
+		{ 0, 2, "control.type", "Type", hex = true, names = CONTROL_TYPES },
+		{ 2, 2, "control.id", "Response Identifier" },
+		{ 4, 4, "control.timestamp", "Timestamp" },
+	}),
+	echo = header("Echo Header", 8, {
+		{ 0, 1, "echo.tag", "Tag" },
+		{ 1, 1, "echo.error", "Error State", names = ECHO_ERRORS },
+		{ 2, 2, "echo.flows", "Supported Flow Count" },
+		{ 6, 2, "echo.ports", "Active Port Set", hex = true },
+	}),
+	echo_return = header("Return Port", 8, { { 6, 2, "echo.return_port", "UDP Port" } }),
+	handshake = header("Handshake", 8, {
+		{ 0, 1, "handshake.version", "Version" },
+		{ 1, 1, "handshake.kind", "Kind", names = HANDSHAKE_KINDS },
+		{ 2, 1, "handshake.mesh", "Between RDM Endpoints", flag = 0x01 },
+		{ 2, 1, "handshake.established", "Established", flag = 0x02 },
+		{ 2, 1, "handshake.incompatible", "Incompatible", flag = 0x04 },
+		{ 2, 1, "handshake.abort", "Abort", flag = 0x08 },
+		{ 4, 2, "handshake.port", "Sender's UDP Port" },
+	}),
+	offer = header("Offer", 20, {
+		{ 0, 4, "handshake.echo", "Echoed Timestamp" },
+		{ 4, 4, "handshake.psn", "PSN", hex = true },
+		{ 8, 4, "handshake.buffer", "Receive Buffer (KiB)" },
+		{ 12, 2, "handshake.mtu", "MTU" },
+		{ 14, 2, "handshake.flows", "Receive Flows" },
+		{ 16, 1, "handshake.ip_version", "IP Version" },
+		{ 17, 1, "handshake.address_count", "Address Count" },
+		{ 18, 2, "handshake.private_length", "Private Data Length" },
+	}),
+	hello = header("Hello", 8, {
+		{ 0, 1, "hello.version", "Framing Version" },
+		{ 1, 1, "hello.framed", "Wants Framing", flag = 0x01 },
+		{ 4, 4, "hello.eager_limit", "Eager Limit" },
+	}),
+	frame = header("Frame", 4, {
+		{ 0, 1, "frame.version", "Version", mask = 0xf0 },
+		{ 0, 1, "frame.type", "Type", mask = 0x0f, names = frame_names },
+		{ 1, 1, "frame.tagged", "Tagged", flag = 0x01 },
+		{ 1, 1, "frame.has_data", "Remote CQ Data", flag = 0x02 },
+		{ 1, 1, "frame.on_delivery", "Receipt on Delivery", flag = 0x04 },
+		{ 1, 1, "frame.on_match", "Receipt on Match", flag = 0x08 },
+		{ 1, 1, "frame.tight", "Tight", flag = 0x10 },
+		{ 1, 1, "frame.fetch", "Fetch", flag = 0x20 },
+		{ 1, 1, "frame.refused", "Refused", flag = 0x40 },
+		{ 2, 2, "frame.credit", "Credit (64 bytes)" },
+	}),
+}
+
+local FRAME_FIELDS = {
+	tag = declare({ 0, 8, "frame.tag", "Tag", hex = true }),
+	data = declare({ 0, 8, "frame.data", "Data", hex = true }),
+	id = declare({ 0, 4, "frame.id", "ID" }),
+	key = declare({ 0, 4, "frame.key", "Key", hex = true }),
+	length = declare({ 0, 8, "frame.length", "Length" }),
+	address = declare({ 0, 8, "frame.address", "Address", hex = true }),
+	op = declare({ 0, 1, "frame.op", "Operation (enum fi_op)" }),
+	datatype = declare({ 0, 1, "frame.datatype", "Datatype (enum fi_datatype)" }),
+	count = declare({ 0, 2, "frame.count", "Count" }),
+	bytes = declare({ 0, 4, "frame.bytes", "Bytes" }),
+	lane = declare({ 0, 1, "frame.lane", "Lane" }),
+	psn = declare({ 0, 4, "frame.psn", "PSN", hex = true }),
+}
+
+local other = {
+	backoff = ProtoField.uint32("metaroce.ack.backoff", "Back-off (us)"),
+	sacked = ProtoField.uint16("metaroce.ack.sacked", "Acknowledged FSN"),
+	refused = ProtoField.uint16("metaroce.ack.refused", "Refused FSN"),
+	ipv4 = ProtoField.ipv4("metaroce.handshake.ipv4", "Address"),
+	ipv6 = ProtoField.ipv6("metaroce.handshake.ipv6", "Address"),
+	payload = ProtoField.bytes("metaroce.payload", "Payload"),
+	padding = ProtoField.bytes("metaroce.padding", "Padding"),
+	mcrc = ProtoField.uint32("metaroce.mcrc", "mCRC", base.HEX),
+	mcrc_good = ProtoField.bool("metaroce.mcrc.good", "mCRC Is Correct"),
+}
+for _, field in pairs(other) do
+	table.insert(fields, field)
+end
+proto.fields = fields
+
+local function problem(name, text, group, severity)
+	return ProtoExpert.new("metaroce." .. name, text, group, severity)
+end
+
+local problems = {
+	mcrc = problem("bad_mcrc", "Bad mCRC", expert.group.CHECKSUM, expert.severity.ERROR),
+	short = problem("short", "Ends within a header", expert.group.MALFORMED, expert.severity.ERROR),
+	unknown = problem("unknown", "Undefined opcode or version", expert.group.PROTOCOL,
+		expert.severity.WARN),
+	nak = problem("nak", "NAK", expert.group.RESPONSE_CODE, expert.severity.WARN),
+}
+proto.experts = { problems.mcrc, problems.short, problems.unknown, problems.nak }
+
+local function has_bit(value, bit)
+	return value % (2 * bit) >= bit
+end
+
+-- The mCRC (section 4.1).
+
+local xor = (bit or bit32).bxor
+local crc_table = {}
+for byte = 0, 255 do
+	local crc = byte
+	for _ = 1, 8 do
+		local shifted = math.floor(crc / 2)
+		crc = crc % 2 == 1 and xor(shifted, 0xedb88320) % 0x100000000 or shifted
+	end
+	crc_table[byte] = crc
+end
+
+-- The length of the shortest packet with a good mCRC at the start of bytes; or nil. That is where a
+-- batch splits if it was captured before segmentation.
+local function good_length(bytes)
+	local crc = 0xffffffff
+	for length = 1, math.min(#bytes, LARGEST) do
+		crc = xor(crc_table[xor(crc % 256, bytes:byte(length))], math.floor(crc / 256)) % 0x100000000
+		if crc == 0xdebb20e3 and length >= SMALLEST then
+			return length
+		end
+	end
+end
+
+-- Dissection. A cursor holds the packet's tvb and tree, how far it has been read and where its
+-- payload stops.
+
+-- Shows a header and returns its range and subtree; or nil if the packet ends within it.
+local function take(cursor, name)
+	local layout = HEADERS[name]
+	if cursor.at + layout.size > cursor.stop then
+		cursor.tree:add_proto_expert_info(problems.short)
+		return nil
+	end
+	local range = cursor.tvb(cursor.at, layout.size)
+	local tree = cursor.tree:add(range, layout.title)
+	for _, spec in ipairs(layout.specs) do
+		tree:add(spec.field, range(spec[1], spec[2]))
+	end
+	cursor.at = cursor.at + layout.size
+	return range, tree
+end
+
+local function show_vector(cursor, tree, field, first_fsn)
+	for word = 0, VECTOR_SIZE / 4 - 1 do
+		if cursor.at + 4 > cursor.stop then
+			return
+		end
+		local range = cursor.tvb(cursor.at, 4)
+		local bits, fsn = range:uint(), first_fsn + 32 * word
+		while bits > 0 do
+			if bits % 2 == 1 then
+				tree:add(field, range, fsn % 0x10000)
+			end
+			bits, fsn = math.floor(bits / 2), fsn + 1
+		end
+		cursor.at = cursor.at + 4
+	end
+end
+
+-- The QP numbers whose handshake asked for framing.
+local framed_qps = {}
+
+function proto.init()
+	framed_qps = {}
+end
+
+local function show_offer(cursor)
+	local offer, tree = take(cursor, "offer")
+	if not offer then
+		return
+	end
+	local size = offer(16, 1):uint() == 4 and 4 or 16
+	for _ = 1, math.min(offer(17, 1):uint(), math.floor((cursor.stop - cursor.at) / size)) do
+		tree:add(size == 4 and other.ipv4 or other.ipv6, cursor.tvb(cursor.at, size))
+		cursor.at = cursor.at + size
+	end
+	local hello = offer(18, 2):uint() >= HEADERS.hello.size and cursor.is_hello and
+		take(cursor, "hello")
+	if hello and has_bit(hello(1, 1):uint(), 1) then
+		framed_qps[cursor.src_qp] = true
+	end
+end
+
+-- What follows from a header's fields. Each returns words for the Info column.
+local details = {}
+
+function details.meth(cursor, meth)
+	local flags = meth(5, 1):uint()
+	cursor.pad, cursor.posn = flags % 16, meth(6, 2):uint()
+	return string.format("FSN=%d Tag=%d MSN=%d POSN=%d%s", meth(0, 2):uint(), meth(4, 1):uint(),
+		meth(10, 2):uint(), cursor.posn, has_bit(flags, 0x40) and " [Retransmission]" or "")
+end
+
+function details.ack(cursor, ack, tree)
+	local status, cumulative = ack(6, 1):uint(), ack(2, 2):uint()
+	local name = STATUSES[status] or "NAK"
+	if name == "HRNR" or name == "BRNR" then
+		local shift = status % 32
+		if shift < 16 then
+			tree:add(other.backoff, ack(6, 1), shift > 0 and math.floor(5 * 2 ^ shift) or 0)
+				:set_generated()
+		end
+	elseif status > 1 then
+		tree:add_proto_expert_info(problems.nak, name)
+	end
+	if name == "SACK" or name == "BRNR" then
+		show_vector(cursor, tree, other.sacked, cumulative + 1)
+	end
+	if name == "BRNR" then
+		show_vector(cursor, tree, other.refused, cumulative + 1)
+	end
+	cursor.name = name
+	return string.format("FSN=%d Max=%d CDMSN=%d", cumulative, ack(4, 2):uint(), ack(8, 2):uint())
+end
+
+function details.control(cursor, control)
+	local kind = control(0, 2):uint()
+	cursor.name = CONTROL_TYPES[kind] or cursor.name
+	if kind == HANDSHAKE then
+		local handshake = take(cursor, "handshake")
+		if handshake and handshake(0, 1):uint() == 1 then
+			local name = HANDSHAKE_KINDS[handshake(1, 1):uint()]
+			cursor.is_hello = name == "HELLO"
+			show_offer(cursor)
+			return name
+		end
+	elseif kind <= 1 and take(cursor, "echo") and cursor.stop - cursor.at >= 8 and
+		cursor.tvb:raw(cursor.at, #ECHO_RETURN) == ECHO_RETURN then
+		take(cursor, "echo_return")
+	end
+end
+
+local function show_frame(cursor)
+	local first = cursor.tvb(cursor.at, 1):uint()
+	local layout = math.floor(first / 16) == 1 and FRAMES[first % 16]
+	if not layout then
+		return nil
+	end
+	local frame, tree = take(cursor, "frame")
+	if not frame then
+		return nil
+	end
+	local flags, names = frame(1, 1):uint(), {}
+	for index, name in ipairs({ "tag", "data", "id", "id" }) do
+		if has_bit(flags, 2 ^ (index - 1)) then
+			table.insert(names, name)
+		end
+	end
+	for index = 2, #layout do
+		table.insert(names, layout[index])
+	end
+	for _, name in ipairs(names) do
+		local spec = FRAME_FIELDS[name]
+		if cursor.at + spec[2] > cursor.stop then
+			tree:add_proto_expert_info(problems.short)
+			break
+		end
+		tree:add(spec.field, cursor.tvb(cursor.at, spec[2]))
+		cursor.at = cursor.at + spec[2]
+	end
+	return layout[1]
+end
+
+local function show_body(cursor, row, words)
+	for index = 2, #row do
+		local range, tree = take(cursor, row[index])
+		if not range then
+			return
+		end
+		local detail = details[row[index]]
+		words[#words + 1] = detail and detail(cursor, range, tree) or nil
+	end
+	local pad = cursor.whole and math.min(cursor.pad or 0, cursor.stop - cursor.at) or 0
+	cursor.stop = cursor.stop - pad
+	if row.send and cursor.posn == 0 and cursor.at < cursor.stop and
+		(proto.prefs.framed or framed_qps[cursor.src_qp] or framed_qps[cursor.dst_qp]) then
+		words[#words + 1] = show_frame(cursor)
+	end
+	if cursor.at < cursor.stop then
+		cursor.tree:add(other.payload, cursor.tvb(cursor.at, cursor.stop - cursor.at))
+		words[#words + 1] = string.format("Len=%d", cursor.stop - cursor.at)
+	end
+	if pad > 0 then
+		cursor.tree:add(other.padding, cursor.tvb(cursor.stop, pad))
+	end
+end
+
+-- Returns a summary. Unless whole, the capture has cut the packet short of its mCRC.
+local function show_packet(tvb, root, whole, good)
+	local tree = root:add(proto, tvb())
+	local cursor = { tvb = tvb, tree = tree, whole = whole, at = 0 }
+	cursor.stop = tvb:len() - (whole and MCRC_SIZE or 0)
+	local first = take(cursor, "base")
+	if not first then
+		return "Malformed"
+	end
+	local row = first(2, 1):uint() < 16 and OPCODES[first(0, 1):uint()]
+	cursor.dst_qp, cursor.src_qp = first(4, 4):uint(), first(8, 4):uint()
+	cursor.name = row and row[1] or "Undefined"
+	local words = { string.format("QP=%d Flow=%d", cursor.dst_qp, first(2, 2):uint() % 0x1000) }
+	if row then
+		show_body(cursor, row, words)
+	else
+		tree:add_proto_expert_info(problems.unknown)
+	end
+	if whole then
+		local item = tree:add_le(other.mcrc, tvb(tvb:len() - MCRC_SIZE, MCRC_SIZE))
+		if good ~= nil then
+			item:add(other.mcrc_good, good):set_generated()
+		end
+		if good == false then
+			item:add_proto_expert_info(problems.mcrc)
+			words[#words + 1] = "[Bad mCRC]"
+		end
+	end
+	local summary = cursor.name .. " " .. table.concat(words, " ")
+	tree:append_text(", " .. summary)
+	return summary
+end
+
+local function is_whole(tvb)
+	return tvb:len() == tvb:reported_len()
+end
+
+function proto.dissector(tvb, pinfo, root)
+	local length = tvb:len()
+	if length == 0 then
+		return 0
+	end
+	local checked = proto.prefs.check_mcrc and is_whole(tvb)
+	local first_good = checked and good_length(tvb:raw())
+	local size, count, summary = first_good or length, 0, nil
+	for offset = 0, length - 1, size do
+		local packet = tvb(offset, math.min(size, length - offset)):tvb()
+		local good
+		if checked then
+			good = (offset == 0 and first_good or good_length(packet:raw())) == packet:len()
+		end
+		local words = show_packet(packet, root, is_whole(tvb), good)
+		summary, count = summary or words, count + 1
+	end
+	pinfo.cols.protocol = "MetaRoCE"
+	pinfo.cols.info = count > 1 and string.format("%s (and %d more)", summary, count - 1) or summary
+	return length
+end
+
+-- Endpoints that share a host listen on other ports. A good mCRC tells their packets apart.
+local function heuristic(tvb, pinfo, root)
+	if tvb:len() < SMALLEST or not proto.prefs.check_mcrc or not OPCODES[tvb(0, 1):uint()] or
+		tvb(2, 1):uint() >= 16 or not good_length(tvb:raw()) then
+		return false
+	end
+	proto.dissector(tvb, pinfo, root)
+	return true
+end
+
+DissectorTable.get("udp.port"):add(PORT, proto)
+proto:register_heuristic("udp", heuristic)
