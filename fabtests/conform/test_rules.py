@@ -145,6 +145,10 @@ ALLOWED = {
     "a short vector": [*FOUR, ack(0, vector(1)[:4], max=2, status=1, cdmsn=NONE)],
     "vectors of zeros": [ONE, ack(0, vector() + vector())],
     "a lagging Cumulative FSN": [*FOUR, ack(0, vector(0, 1), max=2, status=1, cdmsn=NONE)],
+    "echoes that share an ID and a timestamp": [
+        *(echo(0, flow=flow) for flow in (1, 2)),
+        *(echo(1, flow=flow, back=True) for flow in (1, 2)),
+    ],
     "undisclosed padding": [data(p.WRITE, reth(5) + bytes(8))],
     "a zero checksum and a CE mark": [Udp(ONE, checksum=0, ecn=3)],
     "a marked retransmission": [

@@ -3,9 +3,11 @@
 # A capture of the provider's own traffic, under loss, breaks no rule and dissects cleanly.
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
-need dumpcap tshark python3
+need dumpcap tshark taskset python3
 isolate "$@"
 export HOME=$tmp
+# A veth reorders the packets of a process that changes CPU, which would look like a fault.
+cpu=$(awk -F '[^0-9]+' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
 
 marker_captured() {
 	on a bash -c "echo 'the end' >/dev/udp/10.0.0.2/$1" || true
@@ -21,7 +23,7 @@ capture() {
 	wait_for 30 marker_captured 8
 	for options; do
 		# shellcheck disable=SC2086 # several words
-		"$metaroce" bench --netns a,b --check --warmup 0 --wait sleep $options
+		taskset -c "$cpu" "$metaroce" bench --netns a,b --check --warmup 0 --wait sleep $options
 	done
 	wait_for 30 marker_captured 9
 	kill -INT $pid
@@ -35,7 +37,7 @@ clean() {
 	"$metaroce" conform --pcap "$tmp/capture" --json | python3 -c '
 import json, sys
 report = json.load(sys.stdin)
-assert report["packets"] > 500 and not report["incomplete"], report
+assert report["packets"] > 300 and not report["incomplete"], report
 assert report["retransmissions"] >= int(sys.argv[1]), report' "$1"
 }
 

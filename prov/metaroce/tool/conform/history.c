@@ -18,7 +18,7 @@ static const struct {
 	[MROCE_PAST_TAG] = {sizeof(struct mroce_past_tag), 1 << 16},
 	[MROCE_PAST_PACKET] = {sizeof(struct mroce_past_packet), 1 << 18},
 	[MROCE_PAST_MESSAGE] = {sizeof(struct mroce_past_message), 1 << 17},
-	[MROCE_PAST_ECHO] = {sizeof(struct mroce_past_echo), 1 << 16},
+	[MROCE_PAST_ECHO] = {0, 1 << 17},
 };
 
 void mroce_past_init(struct mroce_rules *rules)

@@ -83,16 +83,13 @@ struct mroce_past_message {
 	uint64_t address;
 };
 
-struct mroce_past_echo {
-	uint64_t digest;
-};
-
 enum mroce_past_kind {
 	MROCE_PAST_SENDER,
 	MROCE_PAST_FLOW,
 	MROCE_PAST_TAG,
 	MROCE_PAST_PACKET,
 	MROCE_PAST_MESSAGE,
+	/* Holds nothing but its key. */
 	MROCE_PAST_ECHO,
 	MROCE_PAST_KINDS,
 };

@@ -149,65 +149,54 @@ static void check_undecoded(struct mroce_rules *rules, enum mroce_decode_result 
 	}
 }
 
-/* A request is filed under its ID, its timestamp and both, to be found if one is altered. */
+/* A request is filed under all that its response repeats, and under parts, in case one is altered.
+ */
 enum {
-	BY_BOTH,
+	BY_ALL,
 	BY_ID,
 	BY_TIMESTAMP,
 	ECHO_KEYS
 };
 
-static uint64_t echo_key(uint64_t requester, const struct mroce_control *control, unsigned int by)
+static uint64_t echo_key(const struct mroce_packet *packet, uint64_t requester, unsigned int by)
 {
-	uint64_t id = by == BY_TIMESTAMP ? 0 : control->id;
-	uint64_t timestamp = by == BY_ID ? 0 : control->timestamp;
+	uint64_t id = by == BY_TIMESTAMP ? 0 : packet->control.id;
+	uint64_t timestamp = by == BY_ID ? 0 : packet->control.timestamp;
+	uint64_t key = mroce_past_key(requester, (uint64_t)by << 48 | id << 32 | timestamp);
 
-	return mroce_past_key(requester, (uint64_t)by << 48 | id << 32 | timestamp);
-}
-
-static uint64_t echo_digest(const struct mroce_packet *packet)
-{
-	return (uint64_t)packet->flow_id << 40 | (uint64_t)packet->control.tag << 32 |
-	       mroce_mcrc(0, packet->payload, packet->payload_length);
+	if (by != BY_ALL)
+		return key;
+	return mroce_past_key(key, (uint64_t)packet->flow_id << 40 |
+					   (uint64_t)packet->control.tag << 32 |
+					   mroce_mcrc(0, packet->payload, packet->payload_length));
 }
 
 static void check_echo_request(struct mroce_rules *rules)
 {
-	const struct mroce_control *control = &rules->packet.control;
-
-	mroce_rules_require(rules, MROCE_RULE_ECHO_ERROR, !control->error);
-	for (unsigned int by = 0; by < ECHO_KEYS; by++) {
-		struct mroce_past_echo *echo = mroce_past_get(rules, MROCE_PAST_ECHO,
-							      echo_key(rules->sender, control, by));
-
-		if (echo)
-			echo->digest = echo_digest(&rules->packet);
-	}
+	mroce_rules_require(rules, MROCE_RULE_ECHO_ERROR, !rules->packet.control.error);
+	for (unsigned int by = 0; by < ECHO_KEYS; by++)
+		mroce_past_get(rules, MROCE_PAST_ECHO, echo_key(&rules->packet, rules->sender, by));
 }
 
-static const struct mroce_past_echo *find_echo(struct mroce_rules *rules, uint64_t requester,
-					       unsigned int by)
+static bool asked(struct mroce_rules *rules, uint64_t requester, unsigned int by)
 {
-	return mroce_past_find(rules, MROCE_PAST_ECHO,
-			       echo_key(requester, &rules->packet.control, by));
+	return mroce_past_find(rules, MROCE_PAST_ECHO, echo_key(&rules->packet, requester, by));
 }
 
 static void check_echo_response(struct mroce_rules *rules)
 {
-	const struct mroce_past_echo *request = find_echo(rules, rules->peer, BY_BOTH);
 	uint8_t error = rules->packet.control.error;
 
 	mroce_rules_require(rules, MROCE_RULE_ECHO_ERROR,
 			    error <= MROCE_ECHO_UNKNOWN_FLOW && error != 2);
-	if (request)
+	if (asked(rules, rules->peer, BY_ALL))
+		return;
+	if (mroce_rules_require(rules, MROCE_RULE_QP_SWAP,
+				!asked(rules, rules->unswapped, BY_ALL)) &&
+	    mroce_past_complete(rules, MROCE_PAST_ECHO))
 		mroce_rules_require(rules, MROCE_RULE_ECHO_REPEATS,
-				    request->digest == echo_digest(&rules->packet));
-	else if (mroce_rules_require(rules, MROCE_RULE_QP_SWAP,
-				     !find_echo(rules, rules->unswapped, BY_BOTH)) &&
-		 mroce_past_complete(rules, MROCE_PAST_ECHO))
-		mroce_rules_require(rules, MROCE_RULE_ECHO_REPEATS,
-				    !find_echo(rules, rules->peer, BY_ID) &&
-					    !find_echo(rules, rules->peer, BY_TIMESTAMP));
+				    !asked(rules, rules->peer, BY_ID) &&
+					    !asked(rules, rules->peer, BY_TIMESTAMP));
 }
 
 static void check_decoded(struct mroce_rules *rules)
