@@ -122,5 +122,6 @@ def pcapng(frames: list[bytes], link: int = 101, order: str = "<", simple: bool 
     ]
     for frame in frames:
         header = [len(frame)] if simple else [0, 0, 0, len(frame), len(frame)]
-        blocks.append(block(3 if simple else 6, struct.pack(f"{order}{len(header)}I", *header) + frame))
+        body = struct.pack(f"{order}{len(header)}I", *header) + frame
+        blocks.append(block(3 if simple else 6, body))
     return b"".join(blocks)
