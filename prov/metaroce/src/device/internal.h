@@ -25,6 +25,8 @@ struct mroce_thread {
 	int link_fd;
 	/* When timer_fd fires. */
 	uint64_t armed_at;
+	/* When the application last returned with output that cannot wait long. */
+	uint64_t left_output_at;
 	bool running;
 	bool stop;
 	/* It is in charge, and wakes for every packet. */

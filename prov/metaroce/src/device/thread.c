@@ -7,12 +7,16 @@
 
 #include "device/internal.h"
 
-/* How long after the application's last progress the thread takes over: amid traffic, and not. */
-#define GRACE_BUSY (120 * MROCE_US)
-#define GRACE_IDLE MROCE_MS
-#define BUSY_FOR (2 * MROCE_MS)
-/* The timer is pushed back once it is this near. */
-#define PUSH_MARGIN (30 * MROCE_US)
+/* The thread takes over once the application has made no progress for this long. */
+#define GRACE (120 * MROCE_US)
+/*
+ * While the application drives the device, it keeps the timer this far ahead: near if it leaves
+ * output behind, and else far, as setting a timer can cost 10 us in a virtual machine.
+ */
+#define LEAD_NEAR (140 * MROCE_US)
+#define LEAD_FAR (600 * MROCE_US)
+/* The timer is pushed back when this part of its lead is left. */
+#define PUSH_FRACTION 6
 /* Used only if the datapath cannot be watched. */
 #define POLL_PERIOD MROCE_MS
 
@@ -28,21 +32,28 @@ static void arm(struct mroce_thread *thread, uint64_t at)
 
 static uint64_t take_over_at(const struct mroce_device *device)
 {
-	return device->progress_at +
-	       (device->now - device->traffic_at < BUSY_FOR ? GRACE_BUSY : GRACE_IDLE);
+	return device->progress_at + GRACE;
 }
 
 void mroce_thread_schedule(struct mroce_device *device)
 {
 	struct mroce_thread *thread = &device->thread;
-	uint64_t at = thread->watching ? mroce_progress_deadline(device) : take_over_at(device);
+	unsigned int pending = mroce_engine_pending(device->engine);
+	uint64_t now = device->now;
+	uint64_t lead;
+	uint64_t at;
 
-	if (mroce_engine_pending(device->engine))
-		at = MROCE_MIN(at, device->now + GRACE_BUSY);
 	if (device->forked)
 		return;
-	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + PUSH_MARGIN &&
-				      thread->armed_at < device->now + PUSH_MARGIN))
+	if (pending & ~MROCE_OUTPUT_LAZY_ACKS)
+		thread->left_output_at = now;
+	lead = now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR;
+	if (thread->watching)
+		at = MROCE_MIN(mroce_progress_deadline(device), pending ? now + lead : MROCE_NEVER);
+	else
+		at = device->progress_at + lead;
+	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&
+				      thread->armed_at < now + lead / PUSH_FRACTION))
 		arm(thread, at);
 }
 
