@@ -1,0 +1,174 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# metaroce bench itself: its tests, its output, its checks and its refusals.
+# shellcheck source=fabtests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+isolate "$@"
+need python3
+
+bench=("$metaroce" bench --wait sleep --warmup 0 --timeout 30)
+
+# holds CONDITION OPTION...: the condition is Python, over the list r of JSON results.
+holds() {
+	"${bench[@]}" --json "${@:2}" >"$tmp/json"
+	python3 -c "import json, sys; r = list(map(json.loads, sys.stdin)); sys.exit(not ($1))" \
+		<"$tmp/json" || fail "not true: $1, of $(cat "$tmp/json")"
+}
+
+# refused STATUS TEXT OPTION...
+refused() {
+	local status=0
+	"${bench[@]}" "${@:3}" >"$tmp/out" 2>"$tmp/err" || status=$?
+	if ((status != $1)) || [[ -s $tmp/out ]] || ! grep -q -- "$2" "$tmp/err"; then
+		fail "${*:3}: status $status, $(cat "$tmp/out" "$tmp/err")"
+	fi
+}
+
+serve() {
+	"${bench[@]}" --listen "$@" 2>"$tmp/server" &
+	server=$!
+	wait_for 20 listening tcp 18515
+}
+
+# operation OP
+operation() {
+	holds '[(x["sizes"], x["iterations"]) for x in r] == [([1], 50), ([100001], 50)]' \
+		--op "$1" --check --size 1,100001 --iterations 50
+	holds 'r[0]["iterations"] == 20 and
+		0 < r[0]["min_us"] <= r[0]["median_us"] <= r[0]["p99_us"] <= r[0]["max_us"]' \
+		--op "$1" --check --size 9000 --iterations 20 --test latency --endpoint msg
+}
+
+figures_agree() {
+	holds 'len(r[0]["timeline_gbps"]) == 10 and r[0]["longest_pause_ms"] > 0 and
+		abs(r[0]["gbps"] - r[0]["mpps"] * 4096 * 8 / 1000) < 1e-6 and
+		0 < round(sum(r[0]["timeline_gbps"]) * 5e7 / 8 / 4096) <= r[0]["iterations"]' \
+		--size 4k --duration 500ms --timeline 50ms
+}
+
+comparison() {
+	holds '[x["provider"].split(";")[0] for x in r] == ["metaroce", "tcp"] and
+		all(x["mpps"] == sorted(x["runs"])[1] for x in r) and
+		abs(r[0]["ratio"] * r[1]["mpps"] / r[0]["mpps"] - 1) < 1e-6' \
+		--compare tcp --endpoint msg --op send --size 64 --iterations 20
+}
+
+table() {
+	"${bench[@]}" --iterations 10 --inject --size 0:4 >"$tmp/out" 2>"$tmp/err"
+	[[ ! -s $tmp/err ]] || fail "progress was shown off a terminal"
+	grep -q '#bytes  *#iterations  *BW average\[Gb/sec\]  *MsgRate\[Mpps\]' "$tmp/out"
+	[[ $(awk '!/^#/ { printf "%s:%s ", $2, $3 }' "$tmp/out") == "0:10 1:10 2:10 4:10 " ]]
+}
+
+progress_on_a_terminal() {
+	python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' "${bench[@]}" --size 8 --iterations 5 \
+		</dev/null >"$tmp/out"
+	grep -q $'metaroce, 8 bytes: .* messages\r\033\\[K# bandwidth' "$tmp/out"
+}
+
+scaling() {
+	holds 'r[0]["depth"] == 3000' --test posted --window 3000 --check
+	holds 'r[0]["depth"] == 3000' --test unexpected --window 3000 --check
+	holds 'r[0]["addresses"] == 70000' --test insert --iterations 70000
+	holds 'r[0]["iterations"] == 5' --test burst --iterations 5 --check
+	holds 'r[0]["iterations"] == 5' --test latency --size 8 --iterations 5 --idle-peers 20
+}
+
+many_connections() {
+	local many=(--endpoint msg --op send --window 1 --size 1k) few
+	holds 'r[0]["connections"] == 2' "${many[@]}" --connections 2 --test idle --duration 10ms
+	few=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["descriptors"])' <"$tmp/json")
+	holds "r[0]['active_connections'] == 300 and r[0]['descriptors'] == $few" \
+		"${many[@]}" --connections 300 --iterations 3 --check
+}
+
+# two_hosts ADDRESS
+two_hosts() {
+	ip netns exec b "${bench[@]}" --listen &
+	server=$!
+	wait_for 20 listening tcp 18515 b
+	bench=(on a "${bench[@]}")
+	holds '[x["domain"] for x in r] == ["eth0"] * 2' --size 8,1m --iterations 5 --check "$1"
+	wait $server
+}
+
+# disagree WORD VALUE TEXT OPTION...: the server gets another plan than the client has.
+disagree() {
+	serve 127.0.0.1
+	python3 "$top/fabtests/bench/relay.py" 18516 18515 "$1" "$2" &
+	wait_for 20 listening tcp 18516
+	refused 1 "$3" --port 18516 --iterations 5 "${@:4}" 127.0.0.1
+	! wait $server || fail "the server did not notice"
+	wait
+}
+
+checks_can_fail() {
+	local check=4 window=6 first_size=16
+	disagree $check 0 'data check: message 0 .* wrong at byte 0 of 100' --size 100 --check
+	disagree $first_size 99 'message 0 has 99 bytes, not 100' --size 100
+	disagree $window 0 'failed: --window must be from 1' --size 100
+}
+
+stranger() {
+	serve 127.0.0.1
+	echo 'GET / HTTP/1.0' >/dev/tcp/127.0.0.1/18515
+	! wait $server || fail "the server ended well"
+	grep 'not this version of metaroce bench' "$tmp/server"
+}
+
+server_dies() {
+	serve 127.0.0.1
+	FI_METAROCE_LINGER=0 "${bench[@]}" --size 8 --duration 1h --progress 127.0.0.1 2>"$tmp/err" &
+	wait_for 20 grep -q messages "$tmp/err"
+	kill -KILL $server
+	! wait $! || fail "the client ended well"
+	grep -E 'has gone|may have exited' "$tmp/err"
+}
+
+bad_options() {
+	refused 2 'is not an option' --frobnicate
+	refused 2 'needs a value' --size
+	refused 2 'takes tagged|send|write|read' --op swap
+	refused 2 '--size takes' --size 4k:1k
+	refused 2 '--size takes' --size 8,,9
+	refused 2 '--size must be from' --size 2g
+	refused 2 '--window must be from' --window 0
+	refused 2 '--duration and --timeout must be' --duration 0
+	refused 2 'more than 8 GiB' --size 1g
+	refused 2 'needs --endpoint msg' --connections 2
+	refused 2 '--timeline needs --json' --timeline 10ms
+	refused 2 'give no host' --netns a,b 127.0.0.1
+	refused 1 'provider absent offers no rdm endpoint' --provider absent
+	refused 1 'on eth9' --domain eth9
+	refused 1 'injects .* bytes at most' --inject --size 1m
+	refused 1 'cannot enter network namespace' --netns x,y
+	refused 1 'cannot run on CPU 1023' --cpu 1023
+	"$metaroce" bench --help | grep '^usage: metaroce bench'
+}
+
+scripts_run() {
+	need nft ethtool tc
+	(($(nproc) > 1)) || skip "the scripts pin to CPUs 0 and 1"
+	local brief=(--results "$tmp/results" --args '--wait sleep' -D 0.3)
+	"${foreign[@]}" "$top/scripts/bench-link" "${brief[@]}" -r 1 --only metaroce,limit 4k |
+		grep -E 'metaroce [0-9].*limit [0-9]'
+	"${foreign[@]}" "$top/scripts/bench-fabric" "${brief[@]}" --only metaroce --seeds 1 loss1 |
+		grep -E 'gbps [0-9].*retransmitted_percent [0-9]'
+}
+
+veth_pair 9000
+for op in tagged send write read; do run_case "$op: a stream and round trips" operation $op; done
+run_case "rate, bandwidth and timeline agree" figures_agree
+run_case "--compare gives the ratio of the medians" comparison
+run_case "the table has a line for each size" table
+run_case "progress shows on a terminal, and is erased" progress_on_a_terminal
+run_case "deep queues, many addresses, bursts and idle peers" scaling
+run_case "many connections share their descriptors" many_connections
+run_case "between two hosts over IPv4" two_hosts 10.0.0.2
+run_case "between two hosts over IPv6" two_hosts fd00::2
+run_case "wrong data, a wrong length and a bad plan are noticed" checks_can_fail
+run_case "a server refuses another protocol" stranger
+run_case "a client notices that its server has died" server_dies
+run_case "bad options are refused with the reason" bad_options
+run_case "the two benchmark scripts take a result" scripts_run
+finish
