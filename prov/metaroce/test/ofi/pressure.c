@@ -35,8 +35,12 @@ static _Atomic uint64_t flooded;
 
 static void *flood(void *unused)
 {
-	for (uint64_t i = 0; i < MILLION; flooded = ++i)
-		POST(&alice, fi_tinject(alice.ep, &i, sizeof(i), alice.peer, 1));
+	uint64_t i;
+	struct iovec iov = {&i, sizeof(i)};
+	struct fi_msg_tagged message = {.msg_iov = &iov, .iov_count = 1, .addr = alice.peer, .tag = 1};
+
+	for (i = 0; i < MILLION; flooded = ++i)
+		POST(&alice, fi_tsendmsg(alice.ep, &message, FI_INJECT | FI_MORE));
 	return unused;
 }
 
