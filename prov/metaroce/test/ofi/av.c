@@ -87,6 +87,8 @@ CASE(av, a_bad_address_fails_alone)
 	EXPECT(!errors[0] && errors[1] && errors[2] && !errors[3]);
 	EXPECT(indices[1] == FI_ADDR_NOTAVAIL && indices[2] == FI_ADDR_NOTAVAIL);
 	EXPECT_EQ(indices[3], 1);
+	addresses[0].sin_port = 0;
+	EXPECT_EQ(fi_av_insert(alice.av, addresses, 1, indices, 0, NULL), 0);
 }
 
 CASE(av, names_and_ranges_resolve)

@@ -93,6 +93,11 @@ void host_lose(unsigned int percent)
 		 percent);
 }
 
+void host_keep_windows_open(void)
+{
+	setenv("FI_METAROCE_TARGET_DELAY", "1s", 1);
+}
+
 uint64_t now_ms(void)
 {
 	struct timespec now;

@@ -21,6 +21,8 @@ bool host_has_faults(void);
 void host_run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Drops this share of the packets from now on. */
 void host_lose(unsigned int percent);
+/* For long streams: on a busy machine, waiting for a CPU looks like congestion. */
+void host_keep_windows_open(void);
 
 uint64_t now_ms(void);
 void sleep_ms(unsigned int time);

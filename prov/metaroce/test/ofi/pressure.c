@@ -37,7 +37,8 @@ static void *flood(void *unused)
 {
 	uint64_t i;
 	struct iovec iov = {&i, sizeof(i)};
-	struct fi_msg_tagged message = {.msg_iov = &iov, .iov_count = 1, .addr = alice.peer, .tag = 1};
+	struct fi_msg_tagged message = {
+		.msg_iov = &iov, .iov_count = 1, .addr = alice.peer, .tag = 1};
 
 	for (i = 0; i < MILLION; flooded = ++i)
 		POST(&alice, fi_tsendmsg(alice.ep, &message, FI_INJECT | FI_MORE));
@@ -50,6 +51,7 @@ CASE(pressure, a_million_unexpected_messages_stay_within_the_bound)
 	pthread_t thread;
 	size_t heap;
 
+	host_keep_windows_open();
 	pair_open((struct setup){0});
 	OK(node_open(&carol, (struct setup){0}));
 	node_pass(&alice, alice.peer, &bob, 8);

@@ -135,6 +135,7 @@ CASE(rma, unread_write_data_stops_the_writer_and_is_all_delivered)
 	struct target target;
 	uint64_t written = 0;
 
+	host_keep_windows_open();
 	pair_open((struct setup){0});
 	target = target_open(&bob, 8, 0);
 	for (uint64_t stalled = 0; stalled < 200; written++) {

@@ -109,10 +109,10 @@ static int resolve(const char *node, const char *service, uint64_t flags, unsign
 	ret = getaddrinfo(node, service, &hints, &list);
 	if (ret)
 		return ret == EAI_MEMORY ? -FI_ENOMEM : -FI_EADDRNOTAVAIL;
-	for (best = list; best && best->ai_family != AF_INET;)
-		best = best->ai_next;
-	if (!best)
-		best = list;
+	best = list;
+	for (const struct addrinfo *other = list->ai_next; other; other = other->ai_next)
+		if (best->ai_family != AF_INET && other->ai_family == AF_INET)
+			best = other;
 	ret = mroce_address_read(best->ai_addr, best->ai_addrlen, name);
 	freeaddrinfo(list);
 	return MROCE_MIN(ret, 0);

@@ -144,7 +144,8 @@ static int insert_one(struct mroce_av *av, const struct insertion *insertion, si
 	*addr = FI_ADDR_NOTAVAIL;
 	if (ret < 0)
 		return ret;
-	if (name.ip_version != av->domain->ip_version || mroce_address_wild(&name))
+	if (name.ip_version != av->domain->ip_version || mroce_address_wild(&name) ||
+	    !(name.udp_port[0] | name.udp_port[1]))
 		return -FI_EADDRNOTAVAIL;
 	mroce_device_lock(av->domain->device);
 	ret = add(av, &name, addr);
