@@ -313,6 +313,36 @@ CASE(peers, two_may_connect_at_the_same_instant_under_loss)
 	}
 }
 
+CASE(peers, unequal_settings_agree_on_what_works)
+{
+	OK(node_open(&alice, (struct setup){0}));
+	setenv("FI_METAROCE_MTU", "1k", 1);
+	setenv("FI_METAROCE_EAGER_LIMIT", "4k", 1);
+	setenv("FI_METAROCE_RX_FLOWS", "2", 1);
+	OK(node_open(&bob, (struct setup){0}));
+	alice.peer = node_insert(&alice, &bob);
+	bob.peer = node_insert(&bob, &alice);
+	for (size_t length = 1; length <= MIB; length *= 3) {
+		node_pass(&alice, alice.peer, &bob, length);
+		node_pass(&bob, bob.peer, &alice, length);
+	}
+}
+
+ALL_CASES(peers, a_path_that_swallows_large_packets_is_named)
+{
+	static uint8_t bytes[100 * KIB];
+	struct op sent = {0};
+
+	setenv("FI_METAROCE_TIMEOUT", "2s", 1);
+	host_run("nft add rule inet test faults meta length gt 1500 drop");
+	pair_open((struct setup){.kind = kind});
+	node_pass(&alice, alice.peer, &bob, 8);
+	OK(fi_recv(bob.ep, bytes, sizeof(bytes), NULL, FI_ADDR_UNSPEC, NULL));
+	OK(fi_send(alice.ep, bytes, sizeof(bytes), NULL, alice.peer, &sent));
+	AWAIT_ERROR(&alice, &sent, FI_EMSGSIZE);
+	EXPECT(strstr(sent.text, "MTU"));
+}
+
 /* Fails if the new program has inherited a socket, a timer or an event descriptor beyond the count.
  */
 static void exec_counting(void *count)

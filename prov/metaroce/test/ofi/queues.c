@@ -124,6 +124,24 @@ CASE(cq, an_old_error_entry_is_not_overrun)
 	free(error);
 }
 
+CASE(cq, a_new_error_entry_has_its_source_set)
+{
+	struct {
+		struct fi_cq_err_entry error;
+		fi_addr_t appended;
+	} room = {0};
+	fi_addr_t source;
+
+	if (fi_version() < FI_VERSION(1, 20))
+		cr_skip_test("needs libfabric 1.20 or later");
+	fail_a_write(FI_VERSION(1, 20));
+	EXPECT_EQ(fi_cq_readerr(alice.cq, &room.error, 0), 1);
+	memcpy(&source,
+	       (char *)&room + offsetof(struct fi_cq_err_entry, err_data_size) + sizeof(size_t),
+	       sizeof(source));
+	EXPECT_EQ(source, FI_ADDR_NOTAVAIL);
+}
+
 CASE(cq, a_wait_ends_at_its_timeout_or_at_a_signal)
 {
 	struct fi_cq_tagged_entry entry;
