@@ -306,6 +306,8 @@ CASE(messages, sends_writes_and_reads_pass_4_gib)
 			OK(fi_write(alice.ep, source, HUGE_SIZE, NULL, alice.peer, 0, 1, &op));
 		else
 			OK(fi_read(alice.ep, source, HUGE_SIZE, NULL, alice.peer, 0, 1, &op));
+		for (alarm(600); !op.done;)
+			node_poll(&alice, 1000);
 		AWAIT(&alice, &op);
 		EXPECT(!memcmp(source + HUGE_SIZE - 2 * WINDOW, sink + HUGE_SIZE - 2 * WINDOW,
 			       2 * WINDOW));
