@@ -12,7 +12,7 @@
 #define SOFTWARE_SOURCE_PORTS 64
 #define SOFTWARE_BURST_PACKETS 64
 #define BURST_BYTES 65000
-#define CONTROL_OUTPUT (MROCE_OUTPUT_CONTROL | MROCE_OUTPUT_LAZY_ACKS)
+#define CONTROL_OUTPUT (MROCE_OUTPUT_ALL & ~MROCE_OUTPUT_DATA)
 
 /* 10.0.0.0/8: four bits of plane, then twenty of host. */
 static void host_ip(uint8_t ip[16], uint32_t host, unsigned int plane)

@@ -6,6 +6,8 @@
 
 /* A flow sends about this long at a time: one packet on a slow path, a GSO send on a fast one. */
 #define BURST_TIME (40.0 * MROCE_US)
+/* While the window stays half empty, the host is the limit, and larger sends cost it less. */
+#define OPEN_BURST_TIME (200.0 * MROCE_US)
 #define BURSTS_PER_WINDOW 4
 
 struct evaluation {
@@ -111,24 +113,40 @@ void mroce_cc_start(struct mroce_qp *qp, uint64_t now)
 	run(qp, now, qp->engine->attr.cc->start);
 }
 
+static bool host_limits(const struct mroce_qp *qp)
+{
+	const struct mroce_round *round = &qp->window.round;
+
+	return !round->window_limited &&
+	       2 * round->in_flight_sum < (uint64_t)round->samples * qp->window.qwnd;
+}
+
 /* The rate comes from Little's law, so that the gaps between messages do not count. */
 static void size_burst(struct mroce_qp *qp)
 {
 	const struct mroce_engine_attr *attr = &qp->engine->attr;
 	const struct mroce_round *round = &qp->window.round;
 	uint64_t size;
+	uint32_t least;
 	double burst;
 
-	if (!round->counts.delivered || round->in_flight_sum <= 2ULL * round->samples)
+	if (!round->counts.delivered)
 		return;
 	size = round->bytes / round->counts.delivered + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
+	/* So many packets that together fill no MTU may always share a flow, and so an ACK. */
+	least = (uint32_t)MROCE_CLAMP(qp->peer.mtu / size, 1, qp->settings.fast_start_burst);
+	if (round->in_flight_sum <= 2ULL * round->samples) {
+		qp->window.burst = MROCE_MAX(qp->window.burst, least);
+		return;
+	}
 	/* A few short packets among full ones leave the burst as it is. */
-	if (size > qp->peer.mtu / 2)
+	if (size > qp->peer.mtu * 3 / 4)
 		size = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
-	burst = BURST_TIME * (double)round->in_flight_sum / (double)round->rtt_sum;
+	burst = (host_limits(qp) ? OPEN_BURST_TIME : BURST_TIME) * (double)round->in_flight_sum /
+		(double)round->rtt_sum;
 	burst = fmin(burst, qp->window.controls.qwnd / BURSTS_PER_WINDOW);
 	burst = fmin(burst, MROCE_MIN(attr->burst_packets, qp->settings.fwnd_max));
-	qp->window.burst = (uint32_t)bound(burst, 1, floor(attr->burst_bytes / (double)size));
+	qp->window.burst = (uint32_t)bound(burst, least, floor(attr->burst_bytes / (double)size));
 }
 
 void mroce_cc_evaluate(struct mroce_qp *qp, uint64_t now)

@@ -50,6 +50,8 @@ struct mroce_device {
 	uint64_t submit_at;
 	uint64_t traffic_at;
 	uint64_t bounces_at;
+	/* When no unasked ACK was last seen to wait. */
+	uint64_t acked_at;
 
 	struct mroce_engine *engine;
 	const struct metaroce_datapath_ops *ops;
@@ -139,6 +141,7 @@ int mroce_fork_register(struct mroce_device *device);
 void mroce_fork_unregister(struct mroce_device *device);
 
 /* progress.c */
+#define MROCE_PROMPT (MROCE_OUTPUT_CONTROL | MROCE_OUTPUT_DATA)
 /* Receives, runs timers and sends, for the thread. Returns whether more is waiting. */
 bool mroce_progress_all(struct mroce_device *device);
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds);

@@ -12,12 +12,13 @@
 #define RECEIVE_ROUNDS 64
 #define FLUSH_BATCHES 8
 #define BOUNCE_PERIOD (20 * MROCE_MS)
-#define LAZY_PERIOD (25 * MROCE_US)
+#define LAZY_PERIOD (60 * MROCE_US)
 /* Sends this close together are a stream, and up to so many share a system call. */
-#define STREAM_GAP (2 * MROCE_US)
+#define STREAM_GAP (4 * MROCE_US)
 #define STREAM_SUBMITS 64
 #define WAIT_SLICE (10 * MROCE_MS)
-#define PROMPT (MROCE_OUTPUT_CONTROL | MROCE_OUTPUT_DATA)
+/* Well within the shortest wait before a tail-loss probe. */
+#define UNASKED_ACK_DELAY (100 * MROCE_US)
 
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 {
@@ -39,6 +40,16 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 			device->ops->send(device->datapath, batch->bursts, batch->burst_count);
 	}
 	device->holding = false;
+}
+
+/* What leaves while the application is about, and has nothing to reply to. */
+static unsigned int due_kinds(struct mroce_device *device)
+{
+	if (!(mroce_engine_pending(device->engine) & MROCE_OUTPUT_UNASKED_ACKS))
+		device->acked_at = device->now;
+	return device->now - device->acked_at < UNASKED_ACK_DELAY
+		       ? MROCE_OUTPUT_ALL & ~MROCE_OUTPUT_UNASKED_ACKS
+		       : MROCE_OUTPUT_ALL;
 }
 
 uint64_t mroce_progress_deadline(const struct mroce_device *device)
@@ -104,12 +115,13 @@ static void do_chores(struct mroce_device *device)
  */
 static bool progress(struct mroce_device *device, bool eager)
 {
+	unsigned int kinds = eager ? due_kinds(device) : MROCE_OUTPUT_ALL;
 	size_t completions = 0;
 	bool more = true;
 
 	if (device->forked)
 		return false;
-	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
+	mroce_progress_flush(device, kinds);
 	for (int round = 0; more && round < RECEIVE_ROUNDS; round++) {
 		more = receive(device);
 		completions += mroce_engine_dispatch(device->engine);
@@ -117,14 +129,13 @@ static bool progress(struct mroce_device *device, bool eager)
 		if (eager && completions && !chores_due(device))
 			break;
 		if (more)
-			mroce_progress_flush(device,
-					     eager && completions ? PROMPT : MROCE_OUTPUT_ALL);
+			mroce_progress_flush(device, eager && completions ? MROCE_PROMPT : kinds);
 	}
 	if (chores_due(device)) {
 		do_chores(device);
 		completions += mroce_engine_dispatch(device->engine);
 	}
-	mroce_progress_flush(device, eager && completions ? PROMPT : MROCE_OUTPUT_ALL);
+	mroce_progress_flush(device, eager && completions ? MROCE_PROMPT : kinds);
 	if (device->waiters)
 		pthread_cond_broadcast(&device->progressed);
 	return more;
@@ -160,7 +171,7 @@ void mroce_device_submit(struct mroce_device *device, bool more)
 		device->holding = true;
 		device->traffic_at = device->now;
 	} else {
-		mroce_progress_flush(device, MROCE_OUTPUT_ALL);
+		mroce_progress_flush(device, due_kinds(device));
 		device->now = mroce_clock();
 	}
 	device->submit_at = device->now;
@@ -206,7 +217,7 @@ void mroce_device_unlock(struct mroce_device *device)
 {
 	mroce_engine_dispatch(device->engine);
 	if (!device->holding)
-		mroce_progress_flush(device, PROMPT);
+		mroce_progress_flush(device, MROCE_PROMPT);
 	mroce_thread_schedule(device);
 	pthread_mutex_unlock(&device->lock);
 }

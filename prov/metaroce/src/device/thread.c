@@ -45,7 +45,7 @@ void mroce_thread_schedule(struct mroce_device *device)
 
 	if (device->forked)
 		return;
-	if (pending & ~MROCE_OUTPUT_LAZY_ACKS)
+	if (pending & MROCE_PROMPT)
 		thread->left_output_at = now;
 	lead = now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR;
 	if (thread->watching)

@@ -10,16 +10,20 @@
 #define STRAY_INTERVAL MROCE_MS
 #define STRAY_BURST 64
 
-void mroce_ack_schedule(struct mroce_rx_flow *flow, bool urgent)
+void mroce_ack_schedule(struct mroce_rx_flow *flow, enum mroce_urgency urgency)
 {
 	struct mroce_qp *qp = flow->qp;
+	struct mroce_engine *engine = qp->engine;
 
-	if (flow->urgent)
+	if (flow->urgency >= urgency)
 		return;
-	flow->urgent = urgent;
+	flow->urgency = (uint8_t)urgency;
 	mroce_list_remove(&flow->ack_link);
-	mroce_list_append(urgent ? &qp->engine->acks : &qp->engine->lazy_acks, &flow->ack_link);
-	if (!urgent)
+	mroce_list_append(urgency == MROCE_URGENT ? &engine->acks
+			  : urgency == MROCE_LAZY ? &engine->lazy_acks
+						  : &engine->unasked_acks,
+			  &flow->ack_link);
+	if (urgency == MROCE_LAZY)
 		qp->lazy_ack = flow;
 	else if (qp->lazy_ack == flow)
 		qp->lazy_ack = NULL;
@@ -82,7 +86,7 @@ void mroce_ack_take(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 	counters->brnr_sent += mroce_ack_kind(ack->status) == MROCE_ACK_BRNR;
 	flow->ce_count = 0;
 	flow->unacked = 0;
-	flow->urgent = false;
+	flow->urgency = MROCE_NOT_DUE;
 	mroce_list_remove(&flow->ack_link);
 	if (qp->lazy_ack == flow)
 		qp->lazy_ack = NULL;

@@ -156,18 +156,20 @@ static void input_new(struct mroce_rx_flow *flow, const struct mroce_packet *pac
 			flow->max_fsn == flow->cumulative;
 	const struct mroce_tag *tag = mroce_qp_tag(qp, packet->data.tag);
 	uint16_t cdmsn = tag ? tag->rq.cdmsn : 0;
+	bool asked = packet->data.flags & MROCE_ACK_REQUEST;
 	uint8_t verdict = deliver(qp, packet);
 
 	if (verdict == MROCE_DELIVERED) {
 		record(flow, packet->data.fsn, true);
 		qp->rx_bytes += packet->payload_length;
 		qp->engine->counters.rx_data++;
-		if (!in_order || (packet->data.flags & MROCE_ACK_REQUEST) ||
-		    (tag && tag->rq.cdmsn != cdmsn))
-			mroce_ack_schedule(flow, !in_order || !may_wait(flow, packet));
+		if (!in_order || asked || (tag && tag->rq.cdmsn != cdmsn))
+			mroce_ack_schedule(flow, !in_order || !may_wait(flow, packet) ? MROCE_URGENT
+						 : asked			      ? MROCE_LAZY
+							 : MROCE_UNASKED);
 	} else if (verdict == MROCE_REFUSED) {
 		record(flow, packet->data.fsn, false);
-		mroce_ack_schedule(flow, true);
+		mroce_ack_schedule(flow, MROCE_URGENT);
 	} else if (verdict != MROCE_IGNORED) {
 		qp->hrnr.sent |= verdict == MROCE_BUSY;
 		/* What was delivered before is reported first, as the QP may be about to fail. */
@@ -191,7 +193,7 @@ void mroce_data_input(struct mroce_qp *qp, const struct mroce_packet *packet,
 		mroce_rate_note_sender(qp, packet->data.rate_hint, now);
 		input_new(flow, packet, arrival);
 	} else {
-		mroce_ack_schedule(flow, true);
+		mroce_ack_schedule(flow, MROCE_URGENT);
 	}
 	if (flow->ce_count == CE_COUNT_MAX)
 		mroce_ack_flush(flow);

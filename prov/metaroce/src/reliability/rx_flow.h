@@ -5,6 +5,14 @@
 
 #include "transport/engine.h"
 
+/* How soon a flow's ACK should leave. */
+enum mroce_urgency {
+	MROCE_NOT_DUE,
+	MROCE_UNASKED,
+	MROCE_LAZY,
+	MROCE_URGENT,
+};
+
 struct mroce_rx_flow {
 	/* In one of the engine's two lists while an ACK is due. */
 	struct mroce_list ack_link;
@@ -22,7 +30,7 @@ struct mroce_rx_flow {
 	uint16_t max_fsn;
 	uint8_t ce_count;
 	uint8_t unacked;
-	bool urgent;
+	uint8_t urgency;
 };
 
 /* rx_flow.c */
@@ -30,7 +38,7 @@ void mroce_data_input(struct mroce_qp *qp, const struct mroce_packet *packet,
 		      const struct metaroce_arrival *arrival, uint64_t now);
 
 /* ack_output.c */
-void mroce_ack_schedule(struct mroce_rx_flow *flow, bool urgent);
+void mroce_ack_schedule(struct mroce_rx_flow *flow, enum mroce_urgency urgency);
 /* Builds the ACK that is due, and clears it. */
 void mroce_ack_take(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 		    struct mroce_route *route);

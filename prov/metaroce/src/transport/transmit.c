@@ -33,7 +33,7 @@ static void emit(struct turn *turn, struct mroce_sent *sent, uint8_t flags)
 	packet.flow_id = turn->flow->id;
 	packet.data.fsn = sent->fsn;
 	packet.data.una = mroce_tx_flow_una(turn->flow);
-	packet.data.flags = flags | (packet.payload_length < qp->peer.mtu ? MROCE_ACK_REQUEST : 0);
+	packet.data.flags = flags;
 	packet.data.rate_hint = turn->rate_hint;
 	packet.data.timestamp = (uint32_t)turn->now;
 	sent->at = turn->now;
@@ -112,6 +112,23 @@ static void let_ack_ride(struct turn *turn)
 	mroce_output_packet(turn->qp->engine, turn->batch, &turn->route, &packet, NULL, 0);
 }
 
+/*
+ * §4.2.1, but for a few short sends that nobody waits for: in an exchange of requests and replies,
+ * an ACK for each would take a tenth of the round trip. Our own peer acknowledges them unasked.
+ */
+static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent, bool last)
+{
+	const struct mroce_qp *qp = turn->qp;
+	const struct mroce_tx_flow *flow = turn->flow;
+
+	if (flow->fwnd < SMALL_FWND || (qp->window.fast_start && !flow->packets))
+		return true;
+	if (!(sent->wr->flags & MROCE_WR_UNHURRIED) || !qp->peer.negotiated ||
+	    !qp->settings.ack_riding)
+		return last || mroce_payload_length(qp, sent) < qp->peer.mtu;
+	return last && (has_data(qp) || qp->in_flight >= SMALL_FWND || !mroce_tx_flow_room(flow));
+}
+
 static uint32_t send_burst(struct turn *turn)
 {
 	struct mroce_qp *qp = turn->qp;
@@ -125,7 +142,6 @@ static uint32_t send_burst(struct turn *turn)
 
 	for (bool last = false; !last;) {
 		struct mroce_sent *sent = take_packet(qp);
-		bool first = qp->window.fast_start && !flow->packets;
 
 		if (!sent)
 			break;
@@ -134,7 +150,7 @@ static uint32_t send_burst(struct turn *turn)
 		       !mroce_batch_has_room_for(turn->batch, 2) ||
 		       turn->bytes + mroce_payload_length(qp, sent) + MROCE_DATA_HEADER_MAX >
 			       byte_limit;
-		emit(turn, sent, last || first || flow->fwnd < SMALL_FWND ? MROCE_ACK_REQUEST : 0);
+		emit(turn, sent, requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0);
 	}
 	return count;
 }
@@ -156,7 +172,8 @@ uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint
 
 	if (has_data(qp) && !paced(qp, now)) {
 		turn.flow = pick_flow(qp, open_ports, &window_open, now);
-		qp->window.round.window_limited |= !window_open;
+		/* A window that costs an ACK for every packet is a limit too, though never full. */
+		qp->window.round.window_limited |= !window_open || qp->window.qwnd < SMALL_FWND;
 	}
 	if (!window_open)
 		mroce_list_remove(&qp->ready_link);
@@ -175,12 +192,13 @@ uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint
 	mroce_flows_refresh(qp, turn.flow);
 	mroce_liveness_arm(qp);
 	mroce_health_resume(qp, now);
-	if (has_data(qp)) {
+	/* A flow keeps its turn only if another burst like this one would fit it whole. */
+	if (has_data(qp) || mroce_tx_flow_room(turn.flow) < count)
 		rotate(&qp->paths.ready, &turn.flow->ready_link);
+	if (has_data(qp))
 		rotate(&qp->ready_tags, qp->ready_tags.next);
-	} else {
+	else
 		mroce_list_remove(&qp->ready_link);
-	}
 	return count;
 }
 

@@ -73,7 +73,10 @@ static void send_eager(struct mroce_tx *tx)
 							     : MROCE_FRAME_ON_DELIVERY;
 		frame.id = mroce_tx_await(tx);
 	} else if (may_complete_early(tx) && mroce_tx_copy(tx)) {
+		tx->wr_flags |= MROCE_WR_UNHURRIED;
 		complete_early(tx);
+	} else if (!(tx->flags & (FI_COMPLETION | MROCE_LEVELS))) {
+		tx->wr_flags |= MROCE_WR_UNHURRIED;
 	}
 	tx->remaining = 0;
 	frame.credit = mroce_credit_grant(tx->peer);
