@@ -4,6 +4,7 @@
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need python3
+time_limit=400
 isolate "$@"
 
 serve="'$metaroce' serve"

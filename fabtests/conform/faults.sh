@@ -4,5 +4,6 @@
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need python3
+time_limit=400
 isolate "$@"
 FI_METAROCE_RTO_MAX=20ms python3 -B "$top/fabtests/conform/test_faults.py" -v

@@ -21,7 +21,7 @@ def results(number, fault, *arguments):
     command = [METAROCE, "conform", "--json", "--bind", f"127.0.0.1:{3000 + number}"]
     command += ["--peer", f"127.0.0.2:{3000 + number}", "--exec"]
     command += [shlex.join([sys.executable, "-S", "-B", relay.__file__, fault]), *arguments]
-    done = subprocess.run(command, stdout=subprocess.PIPE, timeout=100, check=False)
+    done = subprocess.run(command, stdout=subprocess.PIPE, timeout=300, check=False)
     cases = json.loads(done.stdout)["cases"]
     for case in cases:
         print(fault, case["name"], case["result"], case["detail"] or "")

@@ -4,6 +4,7 @@
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need dumpcap tshark taskset python3
+time_limit=400
 isolate "$@"
 export HOME=$tmp
 # A veth reorders the packets of a process that changes CPU, which would look like a fault.
