@@ -3,6 +3,7 @@
 # metaroce bench itself: its tests, its output, its checks and its refusals.
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
+time_limit=300
 isolate "$@"
 need python3
 

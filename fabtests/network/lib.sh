@@ -4,7 +4,7 @@
 # events and never for a time, so a slow machine only makes them longer.
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
-time_limit=240
+time_limit=400
 isolate "$@"
 need nft ethtool tc
 

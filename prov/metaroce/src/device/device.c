@@ -31,7 +31,8 @@ uint64_t mroce_clock(void)
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (uint64_t)time.tv_sec * MROCE_S + (uint64_t)time.tv_nsec;
+	/* Even, as an odd timestamp has a meaning: see MROCE_PATIENT_STAMP. */
+	return (uint64_t)time.tv_sec * MROCE_S + ((uint64_t)time.tv_nsec & ~1ULL);
 }
 
 void mroce_device_warn(struct mroce_device *device, const char *format, ...)

@@ -50,7 +50,7 @@ struct mroce_device {
 	uint64_t submit_at;
 	uint64_t traffic_at;
 	uint64_t bounces_at;
-	/* When no unasked ACK was last seen to wait. */
+	/* When no patient ACK was last seen to wait. */
 	uint64_t acked_at;
 
 	struct mroce_engine *engine;

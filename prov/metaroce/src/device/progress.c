@@ -18,7 +18,7 @@
 #define STREAM_SUBMITS 64
 #define WAIT_SLICE (10 * MROCE_MS)
 /* Well within the shortest wait before a tail-loss probe. */
-#define UNASKED_ACK_DELAY (100 * MROCE_US)
+#define PATIENT_ACK_DELAY (100 * MROCE_US)
 
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 {
@@ -45,10 +45,10 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 /* What leaves while the application is about, and has nothing to reply to. */
 static unsigned int due_kinds(struct mroce_device *device)
 {
-	if (!(mroce_engine_pending(device->engine) & MROCE_OUTPUT_UNASKED_ACKS))
+	if (!(mroce_engine_pending(device->engine) & MROCE_OUTPUT_PATIENT_ACKS))
 		device->acked_at = device->now;
-	return device->now - device->acked_at < UNASKED_ACK_DELAY
-		       ? MROCE_OUTPUT_ALL & ~MROCE_OUTPUT_UNASKED_ACKS
+	return device->now - device->acked_at < PATIENT_ACK_DELAY
+		       ? MROCE_OUTPUT_ALL & ~MROCE_OUTPUT_PATIENT_ACKS
 		       : MROCE_OUTPUT_ALL;
 }
 

@@ -21,7 +21,7 @@ void mroce_ack_schedule(struct mroce_rx_flow *flow, enum mroce_urgency urgency)
 	mroce_list_remove(&flow->ack_link);
 	mroce_list_append(urgency == MROCE_URGENT ? &engine->acks
 			  : urgency == MROCE_LAZY ? &engine->lazy_acks
-						  : &engine->unasked_acks,
+						  : &engine->patient_acks,
 			  &flow->ack_link);
 	if (urgency == MROCE_LAZY)
 		qp->lazy_ack = flow;

@@ -147,6 +147,14 @@ static bool may_wait(const struct mroce_rx_flow *flow, const struct mroce_packet
 		packet->opcode == MROCE_SEND);
 }
 
+static enum mroce_urgency urgency_of(const struct mroce_rx_flow *flow,
+				     const struct mroce_packet *packet)
+{
+	if (!may_wait(flow, packet))
+		return MROCE_URGENT;
+	return packet->data.timestamp & MROCE_PATIENT_STAMP ? MROCE_PATIENT : MROCE_LAZY;
+}
+
 /* §4.2.2 */
 static void input_new(struct mroce_rx_flow *flow, const struct mroce_packet *packet,
 		      const struct metaroce_arrival *arrival)
@@ -156,17 +164,17 @@ static void input_new(struct mroce_rx_flow *flow, const struct mroce_packet *pac
 			flow->max_fsn == flow->cumulative;
 	const struct mroce_tag *tag = mroce_qp_tag(qp, packet->data.tag);
 	uint16_t cdmsn = tag ? tag->rq.cdmsn : 0;
-	bool asked = packet->data.flags & MROCE_ACK_REQUEST;
 	uint8_t verdict = deliver(qp, packet);
 
 	if (verdict == MROCE_DELIVERED) {
 		record(flow, packet->data.fsn, true);
 		qp->rx_bytes += packet->payload_length;
 		qp->engine->counters.rx_data++;
-		if (!in_order || asked || (tag && tag->rq.cdmsn != cdmsn))
-			mroce_ack_schedule(flow, !in_order || !may_wait(flow, packet) ? MROCE_URGENT
-						 : asked			      ? MROCE_LAZY
-							 : MROCE_UNASKED);
+		if (!in_order)
+			mroce_ack_schedule(flow, MROCE_URGENT);
+		else if ((packet->data.flags & MROCE_ACK_REQUEST) ||
+			 (tag && tag->rq.cdmsn != cdmsn))
+			mroce_ack_schedule(flow, urgency_of(flow, packet));
 	} else if (verdict == MROCE_REFUSED) {
 		record(flow, packet->data.fsn, false);
 		mroce_ack_schedule(flow, MROCE_URGENT);

@@ -5,10 +5,17 @@
 
 #include "transport/engine.h"
 
+/*
+ * An ACK on every reply would take a tenth of a ping-pong's round trip. So between two of our
+ * endpoints, whose clocks read even, an odd timestamp says that the sender is in no hurry: the ACK
+ * may wait to be superseded (§4.2.2). To any other peer a timestamp is only something to echo.
+ */
+#define MROCE_PATIENT_STAMP 1U
+
 /* How soon a flow's ACK should leave. */
 enum mroce_urgency {
 	MROCE_NOT_DUE,
-	MROCE_UNASKED,
+	MROCE_PATIENT,
 	MROCE_LAZY,
 	MROCE_URGENT,
 };

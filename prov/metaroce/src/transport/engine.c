@@ -27,7 +27,7 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 	mroce_list_init(&engine->control);
 	mroce_list_init(&engine->acks);
 	mroce_list_init(&engine->lazy_acks);
-	mroce_list_init(&engine->unasked_acks);
+	mroce_list_init(&engine->patient_acks);
 	mroce_list_init(&engine->resend);
 	mroce_list_init(&engine->ready);
 	mroce_list_init(&engine->completed);

@@ -76,8 +76,8 @@ enum {
 	MROCE_OUTPUT_DATA = 1 << 1,
 	/* ACKs of small messages, which can wait a moment for a reply to ride on. */
 	MROCE_OUTPUT_LAZY_ACKS = 1 << 2,
-	/* ACKs that the sender did not request, which a later one may supersede. */
-	MROCE_OUTPUT_UNASKED_ACKS = 1 << 3,
+	/* ACKs for which the sender is in no hurry, and which a later one may supersede. */
+	MROCE_OUTPUT_PATIENT_ACKS = 1 << 3,
 	MROCE_OUTPUT_ALL = 15,
 };
 

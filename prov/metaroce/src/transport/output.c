@@ -26,8 +26,8 @@ unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 		kinds |= MROCE_OUTPUT_DATA;
 	if (!mroce_list_empty(&engine->lazy_acks))
 		kinds |= MROCE_OUTPUT_LAZY_ACKS;
-	if (!mroce_list_empty(&engine->unasked_acks))
-		kinds |= MROCE_OUTPUT_UNASKED_ACKS;
+	if (!mroce_list_empty(&engine->patient_acks))
+		kinds |= MROCE_OUTPUT_PATIENT_ACKS;
 	return kinds;
 }
 
@@ -87,6 +87,6 @@ void mroce_engine_output(struct mroce_engine *engine, struct mroce_batch *batch,
 	}
 	if (kinds & MROCE_OUTPUT_LAZY_ACKS)
 		output_acks(engine, &engine->lazy_acks, batch);
-	if (kinds & MROCE_OUTPUT_UNASKED_ACKS)
-		output_acks(engine, &engine->unasked_acks, batch);
+	if (kinds & MROCE_OUTPUT_PATIENT_ACKS)
+		output_acks(engine, &engine->patient_acks, batch);
 }

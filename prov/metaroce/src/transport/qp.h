@@ -102,7 +102,7 @@ struct mroce_engine {
 	size_t control_bytes;
 	struct mroce_list acks;
 	struct mroce_list lazy_acks;
-	struct mroce_list unasked_acks;
+	struct mroce_list patient_acks;
 	struct mroce_list resend;
 	struct mroce_list ready;
 

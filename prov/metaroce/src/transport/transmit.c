@@ -23,7 +23,7 @@ static void begin(struct turn *turn)
 	mroce_steering_route(turn->qp, turn->flow->port, turn->flow->entropy, true, &turn->route);
 }
 
-static void emit(struct turn *turn, struct mroce_sent *sent, uint8_t flags)
+static void emit(struct turn *turn, struct mroce_sent *sent, uint8_t flags, bool patient)
 {
 	struct mroce_qp *qp = turn->qp;
 	struct iovec payload[MROCE_IOV_MAX];
@@ -35,8 +35,8 @@ static void emit(struct turn *turn, struct mroce_sent *sent, uint8_t flags)
 	packet.data.una = mroce_tx_flow_una(turn->flow);
 	packet.data.flags = flags;
 	packet.data.rate_hint = turn->rate_hint;
-	packet.data.timestamp = (uint32_t)turn->now;
-	sent->at = turn->now;
+	sent->at = patient ? (turn->now - 1) | MROCE_PATIENT_STAMP : turn->now;
+	packet.data.timestamp = (uint32_t)sent->at;
 	turn->bytes +=
 		mroce_output_packet(qp->engine, turn->batch, &turn->route, &packet, payload, count);
 	turn->flow->packets++;
@@ -112,21 +112,24 @@ static void let_ack_ride(struct turn *turn)
 	mroce_output_packet(turn->qp->engine, turn->batch, &turn->route, &packet, NULL, 0);
 }
 
-/*
- * §4.2.1, but for a few short sends that nobody waits for: in an exchange of requests and replies,
- * an ACK for each would take a tenth of the round trip. Our own peer acknowledges them unasked.
- */
+/* §4.2.1 */
 static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent, bool last)
 {
 	const struct mroce_qp *qp = turn->qp;
-	const struct mroce_tx_flow *flow = turn->flow;
 
-	if (flow->fwnd < SMALL_FWND || (qp->window.fast_start && !flow->packets))
-		return true;
-	if (!(sent->wr->flags & MROCE_WR_UNHURRIED) || !qp->peer.negotiated ||
-	    !qp->settings.ack_riding)
-		return last || mroce_payload_length(qp, sent) < qp->peer.mtu;
-	return last && (has_data(qp) || qp->in_flight >= SMALL_FWND || !mroce_tx_flow_room(flow));
+	return last || turn->flow->fwnd < SMALL_FWND ||
+	       (qp->window.fast_start && !turn->flow->packets) ||
+	       mroce_payload_length(qp, sent) < qp->peer.mtu;
+}
+
+/* Neither the application nor the window waits for this packet's ACK. */
+static bool is_patient(const struct turn *turn, const struct mroce_sent *sent)
+{
+	const struct mroce_qp *qp = turn->qp;
+
+	return (sent->wr->flags & MROCE_WR_UNHURRIED) && qp->peer.negotiated &&
+	       qp->in_flight < SMALL_FWND && turn->flow->fwnd >= SMALL_FWND &&
+	       turn->flow->packets && mroce_tx_flow_room(turn->flow);
 }
 
 static uint32_t send_burst(struct turn *turn)
@@ -150,7 +153,8 @@ static uint32_t send_burst(struct turn *turn)
 		       !mroce_batch_has_room_for(turn->batch, 2) ||
 		       turn->bytes + mroce_payload_length(qp, sent) + MROCE_DATA_HEADER_MAX >
 			       byte_limit;
-		emit(turn, sent, requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0);
+		emit(turn, sent, requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0,
+		     is_patient(turn, sent));
 	}
 	return count;
 }
@@ -257,7 +261,8 @@ static uint32_t resend_burst(struct turn *turn)
 		count_retransmission(qp, flow, cause);
 		emit(turn, sent,
 		     MROCE_ACK_REQUEST | MROCE_RETRANSMIT |
-			     (cause & MROCE_SENT_TIMEOUT ? MROCE_TIMEOUT : 0));
+			     (cause & MROCE_SENT_TIMEOUT ? MROCE_TIMEOUT : 0),
+		     false);
 		count++;
 	}
 	if (count)

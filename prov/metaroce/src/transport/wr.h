@@ -34,7 +34,7 @@ enum {
 	MROCE_WR_FENCE = 1 << 2,
 	/* In an unordered queue, completes only after all earlier ones (§3.3.3). */
 	MROCE_WR_COMPLETION_FENCE = 1 << 3,
-	/* A send whose completion nobody waits for, so that it need not request an ACK. */
+	/* A send whose completion nobody waits for, so that its ACK may be late. */
 	MROCE_WR_UNHURRIED = 1 << 7,
 };
 

@@ -149,3 +149,21 @@ Test(defaults, the_window_is_the_path_and_target_delay_and_target_queue)
 	EXPECT_WITHIN(window_with("0", "60k"), 63, 77);
 	EXPECT_WITHIN(window_with("1ms", "20k"), 117, 143);
 }
+
+Test(defaults, the_ack_for_a_sender_in_no_hurry_waits_for_a_later_one)
+{
+	struct mroce_packet packet = small_send(0);
+
+	start();
+	POST_RECV(.length = 8);
+	POST_RECV(.length = 8);
+	packet.data.timestamp = 1001;
+	inject(packet);
+	EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_PATIENT_ACKS);
+	packet = small_send(1);
+	packet.data.timestamp = 1002;
+	inject(packet);
+	EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_LAZY_ACKS);
+	EXPECT_EQ(collect(), 1);
+	EXPECT_EQ(OUT(0).ack.cumulative_fsn, 1);
+}
