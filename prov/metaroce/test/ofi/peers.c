@@ -233,6 +233,19 @@ CASE(peers, operations_towards_a_silent_process_fail_at_the_timeout)
 	child_kill(actor.pid);
 }
 
+CASE(peers, a_lost_send_is_reported_even_if_it_had_completed)
+{
+	static const char source[1000];
+	struct op sent = {0};
+
+	setenv("FI_METAROCE_TIMEOUT", "1s", 1);
+	host_run("nft 'add rule inet test faults meta l4proto udp meta length > 900 drop'");
+	pair_open((struct setup){0});
+	OK(fi_send(alice.ep, source, sizeof(source), NULL, alice.peer, &sent));
+	AWAIT(&alice, &sent);
+	AWAIT_ERROR(&alice, &alice.unasked, ANY_ERROR);
+}
+
 CASE(peers, a_successor_gets_nothing_that_was_meant_for_its_predecessor)
 {
 	struct actor first = hire(echo), second = hire(echo);

@@ -46,6 +46,7 @@ void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
 	peer->status = MROCE_OK;
 	peer->eager_limit = peer->ep->eager_limit;
 	peer->heard_at = 0;
+	peer->loss_reported = false;
 	peer->waiters = 0;
 	peer->recovery[0] = peer->recovery[1] = (struct mroce_recovery){0};
 	peer->ep->connections++;

@@ -46,6 +46,8 @@ struct mroce_peer {
 	/* When it last showed life, and the copied sends that complete when it next does. */
 	uint64_t heard_at;
 	size_t unreported;
+	/* The application knows that this connection lost a completed send. */
+	bool loss_reported;
 	/* For MROCE_LANE_RMA and MROCE_LANE_ATOMIC. */
 	struct mroce_recovery recovery[2];
 

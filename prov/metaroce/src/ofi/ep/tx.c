@@ -165,6 +165,23 @@ static void unfence(struct mroce_peer *peer)
 	peer->unfencing = false;
 }
 
+/*
+ * A send that has completed is lost, and the next connection would hide the gap; so it fails once
+ * more, as an injected one does. A peer that has left may only have omitted its ACK.
+ */
+static void report_loss(struct mroce_tx *tx, enum mroce_status status)
+{
+	struct mroce_peer *peer = tx->peer;
+	struct mroce_cq *cq = peer->ep->tx.cq;
+
+	if (status == MROCE_PEER_CLOSED || status == MROCE_PEER_EXITED ||
+	    status == MROCE_CANCELED || peer->loss_reported || (cq && !mroce_cq_reserve(cq)))
+		return;
+	peer->loss_reported = true;
+	tx->reported = tx->early = false;
+	tx->context = NULL;
+}
+
 void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status)
 {
 	struct mroce_peer *peer = tx->peer;
@@ -174,6 +191,7 @@ void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status)
 
 		mroce_info("a completed send to %s may not have arrived: %s",
 			   mroce_name_text(&peer->name, text), mroce_status_text(status));
+		report_loss(tx, status);
 	}
 	mroce_tx_report(tx, status);
 	destroy(tx);
