@@ -30,6 +30,8 @@ int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device 
 void mroce_device_close(struct mroce_device *device);
 
 void mroce_device_lock(struct mroce_device *device);
+/* False if someone holds the lock, perhaps this very thread. */
+bool mroce_device_try_lock(struct mroce_device *device);
 /* First runs the callbacks that are due, and arranges for the thread to send what still waits. */
 void mroce_device_unlock(struct mroce_device *device);
 

@@ -213,6 +213,11 @@ void mroce_device_lock(struct mroce_device *device)
 	pthread_mutex_lock(&device->lock);
 }
 
+bool mroce_device_try_lock(struct mroce_device *device)
+{
+	return !pthread_mutex_trylock(&device->lock);
+}
+
 void mroce_device_unlock(struct mroce_device *device)
 {
 	mroce_engine_dispatch(device->engine);

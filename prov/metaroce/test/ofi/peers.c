@@ -100,6 +100,32 @@ CASE(peers, what_a_leaver_sent_arrives_under_loss)
 	hear_a_leaver();
 }
 
+static void send_and_exit(void)
+{
+	for (uint64_t i = 0; i < 20; i++)
+		POST(&bob, fi_inject(bob.ep, &i, sizeof(i), bob.peer));
+	exit(0);
+}
+
+CASE(peers, an_exit_without_a_close_still_delivers_under_loss)
+{
+	struct actor actor;
+
+	host_lose(10);
+	actor = hire(send_and_exit);
+	open_parent();
+	cue(&actor);
+	/* A leak checker may set its status. */
+	EXPECT_EQ(waitpid(actor.pid, NULL, 0), actor.pid);
+	for (uint64_t i = 0, value; i < 20; i++) {
+		struct op received = {0};
+
+		OK(fi_recv(alice.ep, &value, sizeof(value), NULL, FI_ADDR_UNSPEC, &received));
+		AWAIT(&alice, &received);
+		EXPECT_EQ(value, i);
+	}
+}
+
 ALL_CASES(peers, an_injected_message_outlives_its_endpoint_under_loss)
 {
 	host_lose(20);

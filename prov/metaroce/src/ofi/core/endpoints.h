@@ -22,4 +22,7 @@ int mroce_domain_ops_open(struct fid *fid, const char *name, uint64_t flags, voi
 /* From mroce_region.accessed of a user's region: counts on the counters of qp's endpoint. */
 void mroce_ep_accessed(struct mroce_qp *qp, enum mroce_op op);
 
+/* The process is exiting: delivers what endpoints that are still open have reported as sent. */
+void mroce_eps_finish(void);
+
 #endif

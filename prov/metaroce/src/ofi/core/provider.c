@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ofi/core/endpoints.h"
 #include "ofi/core/fabric.h"
 #include "ofi/core/info.h"
 #include "util/log.h"
@@ -20,6 +21,7 @@ static struct fi_provider provider = {
 	.name = "metaroce",
 	.getinfo = mroce_getinfo,
 	.fabric = mroce_fabric_open,
+	.cleanup = mroce_eps_finish,
 };
 
 /* The latest warning that FI_LOG_LEVEL hid. */

@@ -1,9 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The end of an endpoint's connections, at fi_close or fi_shutdown. */
+/* The end of an endpoint's connections, at fi_close, fi_shutdown or exit. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "ofi/core/endpoints.h"
 #include "ofi/ep/cm.h"
 
 /* Transfers that the application abandons may never be matched, so they get only this long. */
 #define GRACE (200 * MROCE_MS)
+/* A program that exits with endpoints open may be failing, and must not be held for long. */
+#define EXIT_PATIENCE (2 * MROCE_S)
+#define EXIT_LOCK_TRIES 200
+
+static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mroce_list open_eps = {&open_eps, &open_eps};
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 
 /* An acceptance is owed too: the peer should see the connection before its end. */
 static bool paid(void *context)
@@ -75,4 +86,65 @@ void mroce_ep_drain(struct mroce_ep *ep)
 		mroce_cm_end(ep, MROCE_CANCELED, NULL);
 	each_connected(ep, cut);
 	mroce_device_yield(ep->device);
+}
+
+/* A child owes nothing for its parent's endpoints, whose links it may find half made. */
+static void disown(void)
+{
+	pthread_mutex_init(&open_lock, NULL);
+	mroce_list_init(&open_eps);
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, disown);
+}
+
+void mroce_ep_set_open(struct mroce_ep *ep, bool open)
+{
+	pthread_once(&fork_once, watch_forks);
+	pthread_mutex_lock(&open_lock);
+	if (open) {
+		mroce_list_append(&open_eps, &ep->link);
+	} else {
+		mroce_list_for_each (&open_eps, other, struct mroce_ep, link) {
+			if (other == ep)
+				mroce_list_remove(&ep->link);
+		}
+	}
+	pthread_mutex_unlock(&open_lock);
+}
+
+/* A signal handler may have called exit while this thread held the lock. */
+static bool lock_at_exit(struct mroce_device *device)
+{
+	for (int i = 0; i < EXIT_LOCK_TRIES; i++) {
+		if (mroce_device_try_lock(device))
+			return true;
+		usleep(500);
+	}
+	return false;
+}
+
+void mroce_eps_finish(void)
+{
+	uint64_t spent = 0;
+
+	if (pthread_mutex_trylock(&open_lock))
+		return;
+	mroce_list_for_each (&open_eps, ep, struct mroce_ep, link) {
+		uint64_t limit =
+			MROCE_MIN(mroce_device_settings(ep->device)->linger, EXIT_PATIENCE);
+		uint64_t start;
+
+		if (!lock_at_exit(ep->device))
+			break;
+		mroce_device_wait(ep->device, paid, ep, 0);
+		start = mroce_device_now(ep->device);
+		wait_until(ep, paid, start + limit - MROCE_MIN(spent, limit));
+		spent += mroce_device_now(ep->device) - start;
+		mroce_device_yield(ep->device);
+		mroce_device_unlock(ep->device);
+	}
+	pthread_mutex_unlock(&open_lock);
 }

@@ -208,6 +208,7 @@ static int ep_close(struct fid *fid)
 {
 	struct mroce_ep *ep = mroce_ep_of_fid(fid);
 
+	mroce_ep_set_open(ep, false);
 	mroce_device_lock(ep->device);
 	ep->closing = true;
 	mroce_recv_cancel_all(ep);
@@ -303,9 +304,11 @@ int mroce_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	if (error)
 		destruct(ep);
 	mroce_device_unlock(ep->device);
-	if (error)
+	if (error) {
 		free(ep);
-	else
-		*fid = &ep->fid;
-	return error;
+		return error;
+	}
+	mroce_ep_set_open(ep, true);
+	*fid = &ep->fid;
+	return 0;
 }

@@ -50,6 +50,8 @@ struct mroce_ep {
 	struct mroce_domain *domain;
 	struct mroce_device *device;
 	struct mroce_service *service;
+	/* In the process's list of open endpoints. */
+	struct mroce_list link;
 	/* NULL on FI_EP_RDM. */
 	struct mroce_cm *cm;
 	uint64_t caps;
@@ -124,6 +126,8 @@ void mroce_ep_hello(const struct mroce_ep *ep, const void *data, size_t size,
 		    struct mroce_private *hello);
 /* Delivers what it can of the accepted operations, and ends every connection. */
 void mroce_ep_drain(struct mroce_ep *ep);
+/* Without the lock: whether the process's exit waits for it. */
+void mroce_ep_set_open(struct mroce_ep *ep, bool open);
 int mroce_ep_control(struct fid *fid, int command, void *arg);
 int mroce_ep_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
 
