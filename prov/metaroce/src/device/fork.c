@@ -20,10 +20,20 @@ static void in_parent(void)
 	pthread_mutex_unlock(&devices_lock);
 }
 
+/* A port that a child kept would hide its parent's exit from peers, and bar a successor. */
+static void give_up_ports(struct mroce_device *device)
+{
+	mroce_list_for_each (&device->services, service, struct mroce_service, link)
+		device->ops->unlisten(device->datapath, service->attr.udp_port);
+}
+
 static void in_child(void)
 {
-	mroce_list_for_each (&devices, device, struct mroce_device, link)
+	mroce_list_for_each (&devices, device, struct mroce_device, link) {
+		if (!device->forked)
+			give_up_ports(device);
 		device->forked = true;
+	}
 	in_parent();
 }
 

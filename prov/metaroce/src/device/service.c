@@ -81,7 +81,8 @@ void mroce_service_close(struct mroce_service *service)
 			mroce_list_first(&service->pending, struct mroce_conn, pending_link));
 	mroce_progress_flush(device, MROCE_OUTPUT_CONTROL);
 	mroce_engine_set_reply_port(device->engine, service->attr.udp_port, 0);
-	device->ops->unlisten(device->datapath, service->attr.udp_port);
+	if (!device->forked)
+		device->ops->unlisten(device->datapath, service->attr.udp_port);
 	mroce_list_remove(&service->link);
 	mroce_map_destroy(&service->map);
 	free(service);

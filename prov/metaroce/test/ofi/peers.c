@@ -413,6 +413,27 @@ ALL_CASES(peers, a_fork_and_exec_leave_a_transfer_alone)
 	free(sink);
 }
 
+static void stay(void *ready)
+{
+	EXPECT_EQ(write(*(int *)ready, "", 1), 1);
+	pause();
+}
+
+CASE(peers, a_forked_child_does_not_keep_the_port)
+{
+	int ready[2];
+	pid_t child;
+	char byte;
+
+	OK(pipe(ready));
+	open_parent();
+	child = child_start(stay, &ready[1]);
+	EXPECT_EQ(read(ready[0], &byte, 1), 1);
+	node_close(&alice);
+	open_parent();
+	child_kill(child);
+}
+
 static void close_inherited(void *unused)
 {
 	(void)unused;
