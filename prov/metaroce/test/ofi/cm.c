@@ -6,7 +6,7 @@
 static struct cm_event request_with(enum kind kind, size_t size)
 {
 	struct cm_event request = {0};
-	uint8_t data[sizeof(request.data)];
+	uint8_t data[2 * sizeof(request.data)];
 
 	OK(node_open_domain(&bob, (struct setup){.kind = kind}));
 	OK(node_listen(&bob));
@@ -15,6 +15,7 @@ static struct cm_event request_with(enum kind kind, size_t size)
 	OK(fi_connect(alice.ep, bob.name, data, size));
 	OK(node_event(&bob, &request));
 	EXPECT(request.type == FI_CONNREQ && request.fid == &bob.pep->fid);
+	size = MROCE_MIN(size, sizeof(request.data));
 	EXPECT(request.size == size && pattern_intact(request.data, size, 1));
 	return request;
 }
@@ -38,7 +39,7 @@ CONNECTED_CASES(cm, data_goes_both_ways_under_loss)
 	size_t size = sizeof(name);
 
 	host_lose(30);
-	event = request_with(kind, 256);
+	event = request_with(kind, 300);
 	OK(node_open_endpoint(&bob, event.info));
 	fi_freeinfo(event.info);
 	OK(fi_accept(bob.ep, "welcome", 8));

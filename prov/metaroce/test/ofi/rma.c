@@ -353,3 +353,17 @@ FRAMED_CASES(atomics, fetching_needs_the_right_to_read)
 	EXPECT(result == 7 && *(uint64_t *)(void *)target.bytes == 2);
 	target_close(&target);
 }
+
+FRAMED_CASES(rma, a_write_of_no_bytes_counts_at_the_target)
+{
+	struct target target;
+	struct op op = {0};
+
+	pair_open((struct setup){
+		.kind = kind, .caps = FI_RMA_EVENT, .cntr_bind_flags = FI_REMOTE_WRITE});
+	target = target_open(&bob, 8, 0);
+	OK(fi_write(alice.ep, "", 0, NULL, alice.peer, 0, target.key, &op));
+	AWAIT(&alice, &op);
+	OK(fi_cntr_wait(bob.cntr, 1, PATIENCE));
+	target_close(&target);
+}

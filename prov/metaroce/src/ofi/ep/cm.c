@@ -252,7 +252,7 @@ static int check_handshake(const struct mroce_ep *ep, const void *param, size_t 
 {
 	if (!ep->cm)
 		return -FI_ENOSYS;
-	if ((size && !param) || size > MROCE_CM_DATA_SIZE)
+	if (size && !param)
 		return -FI_EINVAL;
 	return ep->eq || ep->domain->eq ? 0 : -FI_ENOEQ;
 }

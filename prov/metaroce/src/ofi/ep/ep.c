@@ -21,6 +21,8 @@ _Static_assert(MROCE_IOV_LIMIT < MROCE_IOV_MAX, "a work request must have room f
 void mroce_ep_hello(const struct mroce_ep *ep, const void *data, size_t size,
 		    struct mroce_private *hello)
 {
+	/* fi_cm(3): what does not fit is cut off silently. */
+	size = MROCE_MIN(size, MROCE_CM_DATA_SIZE);
 	*hello = (struct mroce_private){.length = (uint16_t)(MROCE_HELLO_SIZE + size)};
 	mroce_hello_encode(&(struct mroce_hello){ep->framed, ep->eager_limit}, hello->bytes);
 	if (size)

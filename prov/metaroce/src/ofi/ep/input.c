@@ -2,6 +2,7 @@
 /* Hands what has landed in an inbox to the part that deals with it. */
 #include <endian.h>
 
+#include "ofi/core/endpoints.h"
 #include "ofi/ep/atomic.h"
 #include "ofi/ep/recover.h"
 #include "ofi/ep/recv.h"
@@ -22,6 +23,9 @@ static bool take_frame(struct mroce_peer *peer, const struct mroce_frame *frame,
 	case MROCE_FRAME_RESUME:
 		return mroce_recover_input(peer, frame);
 	case MROCE_FRAME_NOTICE:
+		/* No Write went before it that the region could have counted. */
+		if (!frame->length)
+			mroce_ep_accessed(peer->qp, MROCE_OP_WRITE);
 		if (frame->flags & MROCE_FRAME_DATA)
 			mroce_recv_notice(peer, frame->length, frame->data);
 		return true;

@@ -108,7 +108,7 @@ static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param, size
 	struct pep *pep = pep_of(&fid->fid);
 	struct connreq *request;
 
-	if ((size && !param) || size > MROCE_CM_DATA_SIZE)
+	if (size && !param)
 		return -FI_EINVAL;
 	pthread_mutex_lock(&requests_lock);
 	request = find_request(handle);
@@ -122,7 +122,7 @@ static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param, size
 	if (!request)
 		return -FI_EINVAL;
 	mroce_device_lock(pep->device);
-	reject(pep, &request->offer, param, size);
+	reject(pep, &request->offer, param, MROCE_MIN(size, MROCE_CM_DATA_SIZE));
 	mroce_device_yield(pep->device);
 	mroce_device_unlock(pep->device);
 	free(request);
