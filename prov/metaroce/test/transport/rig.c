@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "cc/algorithms.h"
 #include "util/iov.h"
@@ -11,13 +12,25 @@
 
 struct rig rig;
 
+/* Not static arrays, which LeakSanitizer would read through after every case. */
+static void *map_zeroes(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	EXPECT(memory != MAP_FAILED);
+	return memory;
+}
+
 const uint8_t *pattern(uint16_t n)
 {
-	static uint8_t bytes[PATTERN_SIZE + 256];
+	static uint8_t *bytes;
 
-	/* No case looks further, and the rest stays untouched zeroes. */
-	for (size_t i = bytes[0] ? SIZE_MAX : 0; i < 2 * REGION_SIZE; i++)
-		bytes[i] = (uint8_t)(mroce_hash(i) % 255 + 1);
+	if (!bytes) {
+		bytes = map_zeroes(PATTERN_SIZE + 256);
+		/* No case looks further. */
+		for (size_t i = 0; i < REGION_SIZE; i++)
+			bytes[i] = (uint8_t)(mroce_hash(i) | 1);
+	}
 	return bytes + n % 256;
 }
 
@@ -43,6 +56,8 @@ void use_defaults(void)
 
 void rig_init(void)
 {
+	if (!rig.out)
+		rig.out = map_zeroes(RIG_OUTPUT * sizeof(*rig.out));
 	rig.attr = (struct mroce_engine_attr){
 		.seed = 1, .entropy_count = 64, .burst_packets = 1, .burst_bytes = 9000};
 	use_defaults();
@@ -73,9 +88,8 @@ void rig_fini(void)
 	}
 	for (size_t i = 0; i < rig.work_count; i++)
 		free(rig.work[i].buffer);
-	/* A case may run the rig several times. The output is too large to clear. */
-	memset(&rig, 0, offsetof(struct rig, out));
-	memset(&rig.count, 0, sizeof(rig) - offsetof(struct rig, count));
+	/* A case may run the rig several times. */
+	rig = (struct rig){.out = rig.out};
 }
 
 static void on_event(struct mroce_qp *qp, enum mroce_qp_event event, unsigned int tag,

@@ -62,7 +62,7 @@ struct rig {
 	uint64_t now;
 
 	/* What the latest collect, exchange or advance saw. */
-	struct seen out[RIG_OUTPUT];
+	struct seen *out;
 	size_t count;
 	/* For each flow, the FSN after the highest seen, and the latest timestamp. */
 	uint16_t next_fsn[RIG_FLOWS];
