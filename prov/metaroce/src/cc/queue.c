@@ -155,7 +155,7 @@ static void judge_epoch(struct state *state, const struct metaroce_cc_signals *s
 	if (excess > 0) {
 		state->loss_ceiling =
 			lower(state->loss_ceiling, round, fmax(1 - LOSS_CUT * excess, DEEPEST_CUT));
-		state->window *= fmax(1 - excess, DEEPEST_CUT);
+		state->window *= 1 - excess;
 		state->idle_rounds = 0;
 	} else {
 		/* What was cut for a passing fault, or for the background, comes back soon. */
@@ -190,7 +190,8 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 	/* Where the pacer rules, no ACK clock damps the loop, and news takes longer than a round.
 	 */
 	double damping = in_debt(signals, state->window) ? 0.5 : 1;
-	double gain = damping * fmin(state->window, 1);
+	double fraction = fmin(state->window, 1);
+	double gain = damping * fraction * fraction;
 	double step = gain * GAIN * (round->allowed - round->queued);
 	bool idle = round->queued < round->allowed / 4 && round->marks == 0;
 
@@ -201,8 +202,8 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 			    gain * damping * state->window *
 				    exp2(fmin((double)state->idle_rounds - DOUBLING_ROUNDS, 0)));
 	step = fmin(step, signals->window_limited ? state->window : 0);
-	state->window = fmax(state->window + step, state->window * DEEPEST_CUT);
-	state->window *= 1 - MARK_CUT * round->weight * round->marks * round->marks;
+	state->window +=
+		step - state->window * MARK_CUT * round->weight * round->marks * round->marks;
 }
 
 /*
@@ -253,10 +254,13 @@ static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 		state->drain_rounds--;
 		state->epoch_packets += signals->counts.delivered;
 	} else if (signals->counts.delivered) {
+		double least = state->window * DEEPEST_CUT;
+
 		measure(state, signals, &round);
 		follow_delay(state, signals, &round);
 		follow_marks(state, &round);
 		follow_loss(state, signals, &round);
+		state->window = fmax(state->window, least);
 		consider_drain(state, signals, &round);
 	} else if (signals->counts.timeouts) {
 		state->window = fmax(state->window * DEEPEST_CUT, fmin(state->window, 1));

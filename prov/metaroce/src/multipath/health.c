@@ -13,6 +13,8 @@
 #define PROBE_PERIOD (10 * MROCE_MS)
 /* Once convicted, a path is probed in one period of so many. */
 #define DEAD_PROBE_ODDS 8
+/* An incast makes a suspect of every path, and their echoes must not swamp the data. */
+#define PACKETS_PER_PROBE 4
 
 struct suspect {
 	uint32_t probes;
@@ -23,6 +25,7 @@ struct suspect {
 
 struct mroce_suspects {
 	uint32_t count;
+	uint32_t next_to_probe;
 	/* The QP's packets at the last probe: an idle QP probes nothing. */
 	uint64_t tx_packets;
 	struct suspect entries[SUSPECT_PATHS + METAROCE_MAX_PORTS];
@@ -159,6 +162,23 @@ static void probe(struct mroce_qp *qp, struct suspect *suspect)
 	mroce_echo_send(qp, &route);
 }
 
+/* Every plane, and as many paths as the data since the last time pays for. */
+static void probe_in_turn(struct mroce_qp *qp, struct mroce_suspects *suspects)
+{
+	uint64_t paths = (qp->tx_packets - suspects->tx_packets) / PACKETS_PER_PROBE + 1;
+	uint32_t first = suspects->next_to_probe;
+
+	for (uint32_t i = first; i < first + suspects->count; i++) {
+		struct suspect *suspect = &suspects->entries[i % suspects->count];
+
+		if (!suspect->plane && !paths)
+			continue;
+		probe(qp, suspect);
+		if (!suspect->plane && !--paths)
+			suspects->next_to_probe = i % suspects->count + 1;
+	}
+}
+
 uint64_t mroce_health_expire(struct mroce_qp *qp, uint64_t now)
 {
 	struct mroce_suspects *suspects = qp->paths.suspects;
@@ -168,10 +188,11 @@ uint64_t mroce_health_expire(struct mroce_qp *qp, uint64_t now)
 	qp->paths.probe_at = MROCE_NEVER;
 	if (!suspects || suspects->tx_packets == qp->tx_packets)
 		return MROCE_NEVER;
-	suspects->tx_packets = qp->tx_packets;
+
 	/* A peer that answers nothing at all convicts no path. */
-	for (uint32_t i = 0; i < suspects->count && !qp->recovery.silent_timeouts; i++)
-		probe(qp, &suspects->entries[i]);
+	if (!qp->recovery.silent_timeouts)
+		probe_in_turn(qp, suspects);
+	suspects->tx_packets = qp->tx_packets;
 	mroce_health_resume(qp, now + qp->recovery.rtt.srtt);
 	return qp->paths.probe_at;
 }
