@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Flows over the engine: a QP for each, and its messages as Writes or Reads. */
+#include <malloc.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -247,10 +249,38 @@ static void close_all(struct mroce_sim *sim)
 	free(state);
 }
 
-/* Two QPs with their flows. */
+/* 0 where the allocator does not say. */
+static double heap_in_use(void)
+{
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
+	return (double)mallinfo2().uordblks;
+#else
+	return 0;
+#endif
+}
+
+double mroce_sim_weigh_qps(struct mroce_sim *sim, bool senders)
+{
+	double before = heap_in_use();
+	double freed;
+
+	state_of(sim)->closing = true;
+	for (size_t i = 0; i < sim->flow_count; i++)
+		mroce_sim_end_close(end_of(&sim->flows[i], senders ? SOURCE : SINK));
+	freed = before - heap_in_use();
+	return freed > 0 ? round(freed / (double)sim->flow_count) : NAN;
+}
+
+/* Two QPs, and both ends of a flow for each packet of a few windows, but no more than are sent. */
 static double flow_memory(const struct mroce_sim_scenario *scenario)
 {
-	return 16384 + 32768.0 * scenario->fabric.planes;
+	const struct mroce_sim_fabric *fabric = &scenario->fabric;
+	double bytes = 4 * mroce_sim_bytes_in(mroce_sim_fabric_base_rtt(fabric, fabric->haul_rtt),
+					      fabric->gbps * fabric->planes);
+
+	if (!scenario->duration)
+		bytes = fmin(bytes, (double)scenario->size);
+	return 8192 + 400 * fmin(bytes / fabric->mtu, 4096);
 }
 
 const struct mroce_sim_transport mroce_sim_metaroce = {

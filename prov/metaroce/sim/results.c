@@ -77,6 +77,8 @@ bool mroce_sim_results_take(struct mroce_sim *sim, struct mroce_sim_results *res
 		.times = calloc(sim->flow_count, sizeof(*results->times)),
 		.delivered = mroce_sim_delivered(sim),
 		.steady_gbps = NAN,
+		.sender_qp_bytes = NAN,
+		.receiver_qp_bytes = NAN,
 		.fairness = sim->fairness,
 		.bystander_share = has_bystander(sim) ? bystander_share(sim) : NAN};
 	if (!results->times)

@@ -118,6 +118,9 @@ struct mroce_sim_nic *mroce_sim_host_nic(const struct mroce_sim *sim, uint32_t h
 /* The QP that sends the flow's data. */
 struct mroce_qp *mroce_sim_flow_qp(const struct mroce_sim_flow *flow);
 
+/* Closes the QPs of one side, and so ends the run. Returns the mean heap that one held, or NaN. */
+double mroce_sim_weigh_qps(struct mroce_sim *sim, bool senders);
+
 /* Times are in picoseconds. A figure that does not apply is NaN. */
 struct mroce_sim_results {
 	size_t finished;
@@ -136,6 +139,9 @@ struct mroce_sim_results {
 	struct mroce_sim_sent sent;
 	/* The longest data queue in bytes, by the tier of its switch. */
 	uint64_t peaks[MROCE_SIM_TIERS];
+	/* Left for the caller to fill by mroce_sim_weigh_qps. */
+	double sender_qp_bytes;
+	double receiver_qp_bytes;
 };
 
 /* Returns false if there is no memory. */

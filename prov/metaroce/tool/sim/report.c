@@ -108,6 +108,8 @@ void mroce_sim_report_json(FILE *to, const struct mroce_sim *sim,
 	mroce_json_real(&json, "fairness", results->fairness);
 	mroce_json_real(&json, "bystander_share", results->bystander_share);
 	json_packets(&json, sim->network, results);
+	mroce_json_real(&json, "sender_qp_bytes", results->sender_qp_bytes);
+	mroce_json_real(&json, "receiver_qp_bytes", results->receiver_qp_bytes);
 	mroce_json_integer(&json, "events", sim->network->clock.events_run);
 	mroce_json_end(&json);
 }

@@ -97,6 +97,10 @@ static int finish(struct mroce_sim *sim, const struct mroce_sim_options *options
 	run_to_end(sim, options->progress);
 	if (sim->network->clock.out_of_memory || !mroce_sim_results_take(sim, &results))
 		return complain(MROCE_EXIT_FAILED, "out of memory");
+	if (sim->scenario.transport == MROCE_SIM_METAROCE && results.finished == sim->flow_count) {
+		results.sender_qp_bytes = mroce_sim_weigh_qps(sim, true);
+		results.receiver_qp_bytes = mroce_sim_weigh_qps(sim, false);
+	}
 	(options->json ? mroce_sim_report_json : mroce_sim_report_text)(stdout, sim, &results);
 	if (plot)
 		mroce_sim_plot(plot, sim, &results);
