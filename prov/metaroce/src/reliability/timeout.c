@@ -34,15 +34,25 @@ static uint64_t rto(const struct mroce_qp *qp, const struct mroce_tx_flow *flow,
 	return MROCE_MIN(value, settings->rto_max);
 }
 
+static bool probe_is_next(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+{
+	return qp->settings.tail_probe && qp->recovery.rtt.srtt && !flow->probed && !flow->timeouts;
+}
+
+/*
+ * An ACK may only bring the RTO forward (§4.5.2), so it falls short while a queue builds. The probe
+ * goes first, and follows the current estimate.
+ */
 static uint64_t deadline(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
 {
 	uint64_t srtt = qp->recovery.rtt.srtt;
 	uint64_t wait;
 
-	if (!qp->settings.tail_probe || !srtt || flow->probed || flow->timeouts)
+	if (!probe_is_next(qp, flow))
 		return flow->rto_at;
 	wait = MROCE_MAX(expected_ack(qp, flow), srtt + srtt / 2);
-	return MROCE_MIN(flow->rto_at, flow->sent_at + MROCE_MAX(wait, qp->settings.tail_probe));
+	wait = MROCE_MAX(wait, qp->settings.tail_probe);
+	return flow->sent_at + MROCE_MIN(wait, qp->settings.rto_max);
 }
 
 static void wake_at(struct mroce_qp *qp, uint64_t at)
@@ -108,7 +118,7 @@ static void fire_rto(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t n
 static void fire(struct mroce_qp *qp, struct mroce_tx_flow *flow, bool overtaken, uint64_t now)
 {
 	struct mroce_recovery *recovery = &qp->recovery;
-	bool is_rto = flow->rto_at <= now;
+	bool is_rto = !probe_is_next(qp, flow);
 
 	if (overtaken)
 		mroce_health_strike(qp, flow, is_rto, now);
