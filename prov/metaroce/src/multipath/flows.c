@@ -135,6 +135,10 @@ static void balance_evenly(struct mroce_qp *qp, struct mroce_tx_flow *flow,
 	while (window->qwnd < goal && window->active_flows < wanted) {
 		struct mroce_tx_flow *fresh = mroce_flows_activate(qp);
 
+		/* While paths are dying, window that a timer frees goes where it is sure to be
+		 * used. */
+		if (fresh && !feedback->rtt && (flow->timeouts || qp->paths.suspects))
+			mroce_steering_follow(qp, fresh);
 		/* With no flow to spare, this one carries on. */
 		grant(qp, fresh ? fresh : flow, share, goal);
 		if (!fresh)

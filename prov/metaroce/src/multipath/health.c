@@ -7,7 +7,8 @@
 
 #include "transport/qp.h"
 
-#define SUSPECT_PATHS 40
+#define SUSPECT_PATHS 60
+#define SCOUTS 8
 #define PLANE_STRIKES 8
 #define PROBES_TO_CONVICT 6
 #define PROBE_PERIOD (10 * MROCE_MS)
@@ -131,11 +132,28 @@ void mroce_health_answered(struct mroce_qp *qp, unsigned int port, uint16_t entr
 {
 	struct suspect *suspect = find(qp, port, entropy);
 
+	if (port < qp->engine->attr.port_count && qp->recovery.silent_timeouts) {
+		mroce_steering_prove(qp, port, entropy);
+		for (uint32_t id = 0; id < qp->tx_flows.count; id++)
+			mroce_steering_follow(qp, mroce_qp_flow(qp, id));
+		mroce_timeout_answered(qp, qp->engine->now);
+	}
 	if (!suspect)
 		return;
 	if (convicted(suspect))
 		report(qp, suspect, true);
 	acquit(qp, suspect);
+}
+
+void mroce_health_scout(struct mroce_qp *qp)
+{
+	/* A static peer owes us no answer to an echo. */
+	for (unsigned int i = 0; i < SCOUTS && qp->peer.negotiated; i++) {
+		struct mroce_route route;
+
+		mroce_steering_any_route(qp, &route);
+		mroce_echo_send(qp, &route);
+	}
 }
 
 void mroce_health_forget(struct mroce_qp *qp)

@@ -35,6 +35,10 @@ struct mroce_paths {
 	uint16_t suspect_ports;
 	uint8_t next_port;
 	uint8_t failover_port;
+	/* The way by which the latest ACK or echo was drawn, once there has been one. */
+	bool proven;
+	uint8_t proven_port;
+	uint16_t proven_entropy;
 	/* Timers that fired on each port since its last ACK, while other ports worked. */
 	uint8_t strikes[METAROCE_MAX_PORTS];
 };
@@ -53,6 +57,10 @@ void mroce_steering_start(struct mroce_qp *qp);
 void mroce_steering_update(struct mroce_qp *qp);
 /* Gives the flow the next port and a new entropy value. */
 void mroce_steering_assign(struct mroce_qp *qp, struct mroce_tx_flow *flow);
+/* A packet sent this way has been answered. */
+void mroce_steering_prove(struct mroce_qp *qp, unsigned int port, uint16_t entropy);
+/* Moves the flow to the way last proven; false if there is none, or it is there already. */
+bool mroce_steering_follow(struct mroce_qp *qp, struct mroce_tx_flow *flow);
 /* After an RTO (§4.8). */
 void mroce_steering_retry(struct mroce_qp *qp, struct mroce_tx_flow *flow);
 /* The way to the peer by one port, with ECT(0) if data. */
@@ -76,6 +84,8 @@ void mroce_flows_limit(struct mroce_qp *qp, uint32_t count);
 /* A timer fired on the flow although later packets have arrived by other ways. */
 void mroce_health_strike(struct mroce_qp *qp, const struct mroce_tx_flow *flow, bool rto,
 			 uint64_t now);
+/* Nothing gets through: looks for any way that does. */
+void mroce_health_scout(struct mroce_qp *qp);
 bool mroce_health_avoids(const struct mroce_qp *qp, unsigned int port, uint16_t entropy);
 void mroce_health_answered(struct mroce_qp *qp, unsigned int port, uint16_t entropy);
 /* Trusts every path and plane again. */

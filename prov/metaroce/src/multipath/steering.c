@@ -4,7 +4,7 @@
 
 #include "transport/qp.h"
 
-#define ENTROPY_TRIES 16
+#define ENTROPY_TRIES 64
 
 /* The next usable port from *cursor, which moves up or down; not avoid, if there is a choice. */
 static uint8_t next_port(const struct mroce_qp *qp, uint8_t *cursor, bool upward, uint16_t avoid)
@@ -99,11 +99,38 @@ void mroce_steering_assign(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 	flow->rtt = qp->recovery.rtt;
 }
 
+void mroce_steering_prove(struct mroce_qp *qp, unsigned int port, uint16_t entropy)
+{
+	qp->paths.proven = true;
+	qp->paths.proven_port = (uint8_t)port;
+	qp->paths.proven_entropy = entropy;
+}
+
+bool mroce_steering_follow(struct mroce_qp *qp, struct mroce_tx_flow *flow)
+{
+	const struct mroce_paths *paths = &qp->paths;
+
+	if (!qp->settings.path_health || !paths->proven ||
+	    !(paths->usable >> paths->proven_port & 1) ||
+	    (flow->port == paths->proven_port && flow->entropy == paths->proven_entropy))
+		return false;
+	flow->port = paths->proven_port;
+	flow->entropy = paths->proven_entropy;
+	return true;
+}
+
 void mroce_steering_retry(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 {
 	/* In a silence, the flows take turns to time out, and each turn counts. */
 	uint32_t timeouts = MROCE_MAX(flow->timeouts, qp->recovery.silent_timeouts);
 
+	/* Where most paths are dead, a fresh one is a poor bet for a packet that holds up its Tag.
+	 */
+	if (flow->timeouts > 1 && qp->recovery.newest_echo > flow->sent_at &&
+	    mroce_steering_follow(qp, flow)) {
+		qp->engine->counters.entropy_changes++;
+		return;
+	}
 	if (timeouts >= qp->settings.port_retries) {
 		/* The planes that were given up may be the ones that work now. */
 		if (qp->recovery.silent_timeouts >= 2 * qp->settings.port_retries)

@@ -71,12 +71,16 @@ static bool seen(const struct mroce_rx_flow *flow, uint16_t fsn)
 			   ((flow->sacked[bit / 64] | flow->refused[bit / 64]) >> (bit % 64) & 1));
 }
 
-/* How many FSNs the packet's UNA skips. One that no sender's window could reach skips none. */
+/*
+ * How many FSNs the packet's UNA skips. One beyond the window skips none (§5.5), unless the peer is
+ * ours: each NAK makes it give FSNs up, also on a flow whose path is dead meanwhile.
+ */
 static unsigned int skipped(const struct mroce_rx_flow *flow, const struct mroce_data *data)
 {
 	int count = mroce_seq_diff(data->una, flow->cumulative) - 1;
+	int most = flow->qp->peer.negotiated ? INT16_MAX / 2 : MROCE_VECTOR_BITS;
 
-	return count > 0 && count <= MROCE_VECTOR_BITS && !mroce_seq_before(data->fsn, data->una)
+	return count > 0 && count <= most && !mroce_seq_before(data->fsn, data->una)
 		       ? (unsigned int)count
 		       : 0;
 }

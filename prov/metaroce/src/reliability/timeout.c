@@ -3,8 +3,8 @@
 #include "transport/qp.h"
 
 #define BACKOFF_SHIFT_MAX 16
-/* After so many timeouts in a silence, the peer may have restarted. */
-#define CONFIRM_AFTER 4
+/* After so many timeouts in a silence, the paths may be dead or the peer restarted. */
+#define SCOUT_AFTER 4
 
 uint64_t mroce_qp_srtt(const struct mroce_qp *qp)
 {
@@ -68,10 +68,18 @@ void mroce_timeout_restart(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint
 	wake_at(qp, deadline(qp, flow));
 }
 
-void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+/* The peer is back. The ACKs that it owes are right behind its first sign. */
+static void end_silence(struct mroce_qp *qp, uint64_t now)
 {
 	struct mroce_recovery *recovery = &qp->recovery;
 
+	recovery->silent_timeouts = 0;
+	recovery->hush_until = now + recovery->min_rtt + qp->settings.rto_offset;
+	wake_at(qp, recovery->hush_until);
+}
+
+void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+{
 	flow->timeouts = 0;
 	flow->probed = false;
 	if (flow->in_flight) {
@@ -80,12 +88,15 @@ void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64
 		flow->rto_at = MROCE_MIN(flow->rto_at, sooner);
 		wake_at(qp, deadline(qp, flow));
 	}
-	/* The peer is back. The ACKs that it owes are right behind this one. */
-	if (recovery->silent_timeouts) {
-		recovery->silent_timeouts = 0;
-		recovery->hush_until = now + recovery->min_rtt + qp->settings.rto_offset;
-		wake_at(qp, recovery->hush_until);
-	}
+	mroce_steering_prove(qp, flow->port, flow->entropy);
+	if (qp->recovery.silent_timeouts)
+		end_silence(qp, now);
+}
+
+void mroce_timeout_answered(struct mroce_qp *qp, uint64_t now)
+{
+	qp->recovery.newest_echo = now;
+	end_silence(qp, now);
 }
 
 /* Its ACK shows all that is still missing. Or each further probe would mend one packet only. */
@@ -134,8 +145,8 @@ static void fire(struct mroce_qp *qp, struct mroce_tx_flow *flow, bool overtaken
 		recovery->next_to_scan = flow->id + 1U;
 		if (qp->engine->budget.newest_echo > flow->sent_at)
 			mroce_budget_excuse(qp, true);
-		if (recovery->silent_timeouts == CONFIRM_AFTER)
-			mroce_qp_confirm(qp);
+		if (recovery->silent_timeouts >= SCOUT_AFTER)
+			mroce_health_scout(qp);
 	}
 	mroce_timeout_restart(qp, flow, now);
 }

@@ -138,6 +138,8 @@ uint64_t mroce_qp_srtt(const struct mroce_qp *qp);
 /* After a transmission on the flow, and after an ACK. */
 void mroce_timeout_restart(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now);
 void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now);
+/* An echo has ended a silence. */
+void mroce_timeout_answered(struct mroce_qp *qp, uint64_t now);
 /* Each expire function of the engine returns its next deadline. */
 uint64_t mroce_timeout_expire(struct mroce_qp *qp, uint64_t now);
 

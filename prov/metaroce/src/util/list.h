@@ -63,9 +63,11 @@ static inline void *mroce_list_item(const struct mroce_list *list, struct mroce_
 	((type *)mroce_list_item(list, (item)->member.next, offsetof(type, member)))
 
 /* Declares item. The body may remove item, but no other node. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its arguments. */
 #define mroce_list_for_each(list, item, type, member)                                              \
 	for (type *item = mroce_list_first(list, type, member), *item##_next = NULL;               \
 	     (item) && (item##_next = mroce_list_after(list, item, type, member), true);           \
 	     (item) = item##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

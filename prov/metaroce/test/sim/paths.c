@@ -188,3 +188,25 @@ Test(paths, a_cluster_works_around_a_dead_core_and_a_slow_cable)
 	assert_at_most(slowest_us(cluster_finish(sim)), 2.5 * sim->ideal / 1e6);
 	cr_assert_gt(sim->network->totals.lost, 0);
 }
+
+Test(paths, the_last_path_of_four_carries_on)
+{
+	for (unsigned int seed = 0; seed < 4; seed++) {
+		struct mroce_sim *sim = cluster_open(
+			KERNEL_PAIR "--seed %u --fault dead,spine=0,at=100ms "
+				    "--fault dead,spine=1,at=100ms --fault dead,spine=2,at=100ms",
+			seed);
+
+		cluster_run_to(sim, 100);
+		assert_at_most(cluster_run_to(sim, 400).pause_ms, 100);
+		assert_at_least(cluster_run_to(sim, 800).gbps, 0.9 * PATH_GBPS);
+	}
+}
+
+Test(paths, a_queue_that_builds_is_not_a_dead_path)
+{
+	struct mroce_sim *sim = cluster_open(KERNEL_PAIR "--switch-gbps 0.1 --planes 2");
+
+	cluster_run_to(sim, 500);
+	assert_at_most(cluster_counters(sim, 0)->retransmits_timeout, 8);
+}

@@ -51,6 +51,13 @@ Test(defaults, or_the_peer_is_another_implementation)
 	EXPECT(OUT(0).opcode == MROCE_ACK && rig.out[0].route.tclass >> 2 == 46);
 }
 
+Test(defaults, our_own_peer_may_give_up_more_fsns_than_a_window)
+{
+	start();
+	ANSWER(DATA(MROCE_WRITE, .fsn = 5000, .una = 5000, .length = 8));
+	EXPECT(!last_ack()->status && last_ack()->cumulative_fsn == 5000);
+}
+
 Test(defaults, holes_wait_once_a_retransmission_has_proved_needless)
 {
 	start_one_flow();
