@@ -6,3 +6,4 @@
 time_limit=300
 isolate "$@"
 check_mpi impi
+finish

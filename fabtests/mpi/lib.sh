@@ -7,6 +7,7 @@
 conda=${XDG_CACHE_HOME:-$HOME/.cache}/metaroce # where scripts/deps installs
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_NUM_THREADS=1
 export FI_PROVIDER=metaroce FI_LOG_LEVEL=info FI_LOG_PROV=metaroce
+parts=(point-to-point probes collectives one-sided)
 open_mpi=(--oversubscribe --bind-to none --mca pml cm --mca mtl ofi)
 
 # use_mpi NAME: sets the arrays compile and launch, or skips the test.
@@ -71,7 +72,7 @@ check_parts() {
 
 # check_mpi NAME: the cases that every MPI has to pass. The byte counts are for each rank.
 check_mpi() {
-	local ranks parts=(point-to-point probes collectives one-sided)
+	local ranks
 	use_mpi "$1"
 	mpi_build "$tmp/check" "$top"/fabtests/mpi/*.c
 	for ranks in 2 8; do
@@ -79,5 +80,4 @@ check_mpi() {
 		run_case "$1: threads, $ranks ranks" check_parts $ranks 1000000 threads
 	done
 	run_case "$1: messages and windows, 1% loss" lossy check_parts 2 30000000 "${parts[@]}"
-	finish
 }
