@@ -12,7 +12,7 @@
 
 #include "test/ofi/scarcity.h"
 
-#define NODES 6
+#define NODES 8
 #define TRANSFERS 200
 /* Tags of each pair; the first stream is untagged. */
 #define STREAMS 3
@@ -346,7 +346,21 @@ static void check_sum(unsigned int index)
 	EXPECT_WITHIN(sum, 0, tried);
 }
 
-static void check(void)
+/* A message that was acknowledged meets a receive, unless memory then ran out. */
+static void check_arrival(const struct transfer *sent)
+{
+	bool found = false;
+
+	if (sent->action != SEND || !sent->op.done || sent->op.err || !members[sent->to].open ||
+	    !(node_of(sent->from)->setup.tx_flags & FI_TRANSMIT_COMPLETE))
+		return;
+	for (const struct transfer *t = transfers; t <= sent; t++)
+		found |= t->received.done && (!t->received.err || t->received.err == FI_ETRUNC) &&
+			 t->received.entry.data == (uint64_t)(sent - transfers);
+	REQUIRE(sent, found);
+}
+
+static void check(bool starved)
 {
 	size_t next[NODES][NODES][STREAMS] = {0};
 
@@ -359,6 +373,8 @@ static void check(void)
 			check_receive(t, may_fail, &next[t->from][t->to][t->stream]);
 		if (t->started && t->action != INJECT)
 			check_operation(t, may_fail);
+		if (!starved)
+			check_arrival(t);
 		REQUIRE(t, blank_intact(t->sink + t->length, 1));
 		REQUIRE(t, pattern_intact(t->source, t->length, t->seed));
 		free(t->source);
@@ -428,7 +444,7 @@ static void run_round(bool faults)
 	totals.closes += closing;
 	totals.outages += outage;
 	settle();
-	check();
+	check(starving);
 	recover();
 }
 
