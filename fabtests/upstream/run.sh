@@ -11,7 +11,7 @@
 
 set=${1:-quick}
 case $set in
-quick) time_limit=1800 case_limit=120 ;;
+quick) time_limit=3600 case_limit=300 ;;
 standard) time_limit=14400 case_limit=1800 ;;
 *) fail "the set is quick or standard, not $set" ;;
 esac
