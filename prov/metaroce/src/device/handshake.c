@@ -56,7 +56,7 @@ void mroce_handshake_retry(struct mroce_conn *conn)
 		mroce_conn_end(conn, MROCE_PEER_UNANSWERED);
 		return;
 	}
-	if (conn->ops ||
+	if (mroce_handshake_genuine(conn) ||
 	    mroce_limiter_take(&device->ask_back_limiter, ASK_BACK_INTERVAL, ASK_BACK_BURST, now))
 		send_hello(conn, NULL, NULL);
 	await_answer(conn);

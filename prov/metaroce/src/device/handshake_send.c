@@ -8,6 +8,9 @@
 /* Enough to try several paths and planes before the waits grow. */
 #define RETRY_LINEAR 10
 #define RETRY_MAX (200 * MROCE_MS)
+/* From this try on, each goes by several paths: with most of them dead, few round trips work. */
+#define SPREAD_FROM 3
+#define SPREAD_COPIES 6
 #define ANSWER_INTERVAL (100 * MROCE_US)
 #define ANSWER_BURST 1024
 
@@ -29,7 +32,7 @@ static void transmit(struct mroce_device *device, struct mroce_handshake *messag
 
 	message->timestamp = (uint32_t)device->now;
 	route->tclass = (uint8_t)(device->settings.qp.ack_dscp << 2);
-	route->entropy = (uint16_t)mroce_hash(device->now ^ message->src_qp);
+	route->entropy = (uint16_t)mroce_device_random(device);
 	mroce_handshake_encode(message, &packet, buffer);
 	mroce_engine_send_control(device->engine, route, &packet);
 }
@@ -98,6 +101,14 @@ static void make_offer(const struct mroce_conn *conn, struct mroce_offer *offer)
 	offer->private_data = conn->data ? *conn->data : conn->service->attr.private_data;
 }
 
+bool mroce_handshake_genuine(const struct mroce_conn *conn)
+{
+	struct mroce_qp_info info;
+
+	mroce_qp_query(conn->qp, &info);
+	return conn->ops || info.refused_data;
+}
+
 void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kind, uint8_t flags,
 			  const struct mroce_handshake *request,
 			  const struct metaroce_arrival *arrival)
@@ -108,6 +119,7 @@ void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kin
 					  .flags = flags,
 					  .udp_port = conn->service->attr.udp_port,
 					  .echo = request ? request->timestamp : 0};
+	bool spread = !request && conn->tries >= SPREAD_FROM && mroce_handshake_genuine(conn);
 	struct mroce_route route;
 
 	if (kind == MROCE_HANDSHAKE_HELLO) {
@@ -119,7 +131,8 @@ void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kin
 		route_back(request, arrival, &route);
 	else
 		route_out(conn, &route);
-	transmit(conn->service->device, &message, &route);
+	for (int copies = spread ? SPREAD_COPIES : 1; copies; copies--)
+		transmit(conn->service->device, &message, &route);
 }
 
 void mroce_handshake_answer(struct mroce_device *device, const struct mroce_handshake *request,

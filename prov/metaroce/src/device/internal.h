@@ -187,6 +187,8 @@ void mroce_handshake_retry(struct mroce_conn *conn);
 uint32_t mroce_handshake_mtu(const struct mroce_conn *conn);
 /* The wait before the next of conn->tries, which this counts. */
 uint64_t mroce_handshake_backoff(struct mroce_conn *conn);
+/* Whether our side asked for it, or data for its QP shows that the peer's address is not forged. */
+bool mroce_handshake_genuine(const struct mroce_conn *conn);
 /* Answers request by the way that it came or, with none, tries the next way to the peer. */
 void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kind, uint8_t flags,
 			  const struct mroce_handshake *request,

@@ -245,6 +245,8 @@ uint32_t mroce_qp_max_message(const struct mroce_qp *qp);
 struct mroce_qp_info {
 	struct mroce_qp_peer peer;
 	bool started;
+	/* It has answered data with an HRNR, and not canceled that yet. */
+	bool refused_data;
 	enum mroce_status status;
 	/* Masks of local ports: those in use, and those on which the peer stopped answering. */
 	uint16_t usable_ports;

@@ -26,6 +26,7 @@ void mroce_qp_query(const struct mroce_qp *qp, struct mroce_qp_info *info)
 {
 	*info = (struct mroce_qp_info){.peer = qp->peer,
 				       .started = qp->started,
+				       .refused_data = qp->hrnr.sent,
 				       .status = qp->status,
 				       .usable_ports = qp->paths.usable,
 				       .flow_count = qp->tx_flows.count,

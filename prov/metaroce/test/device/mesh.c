@@ -212,7 +212,7 @@ Test(mesh, a_peer_that_never_answers_is_given_up_at_the_timeout)
 	filter = lose_all;
 	link_send(mesh_dial(), 8);
 	run_for(990 * MROCE_MS);
-	EXPECT(!a.links[0].ended && seen < 30);
+	EXPECT(!a.links[0].ended && seen < 150);
 	run_for(250 * MROCE_MS);
 	EXPECT(a.links[0].status == MROCE_PEER_UNANSWERED && a.failed == 1);
 }
@@ -255,6 +255,31 @@ Test(mesh, connects_around_a_dead_plane_and_learns_planes_that_its_name_lacks)
 	EXPECT_EQ(node_open(&b, &addr, 16, MROCE_SERVICE_MESH), 0);
 	expect_working(node_link(&a, &b.name), b.links);
 	EXPECT(link_info(a.links).peer.ports == 0xffff && b.name.ip_count == 3);
+}
+
+static bool lose_three_paths_of_four(const struct network_packet *packet,
+				     const struct mroce_handshake *message)
+{
+	return !message || packet->arrival.src.udp_port % 4 == 0;
+}
+
+Test(mesh, connects_soon_when_three_paths_of_four_are_dead)
+{
+	uint64_t total = 0;
+
+	node_settings()->qp.timeout = 30 * MROCE_S;
+	filter = lose_three_paths_of_four;
+	for (uint64_t seed = 0; seed < 32; seed++) {
+		uint64_t began = network.now;
+
+		network.random = mroce_hash(seed);
+		link_send(mesh_dial(), 8);
+		AWAIT(a.sent);
+		total += network.now - began;
+		scene_end();
+		network_start();
+	}
+	EXPECT_WITHIN(total / 32, 0, 200 * MROCE_MS);
 }
 
 static struct mroce_handshake answer;
