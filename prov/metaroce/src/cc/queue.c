@@ -55,10 +55,12 @@ struct state {
 	double mark_ceiling;
 	double loss_ceiling;
 	double background_loss;
+	double usual_loss;
 	double peak_delay;
 	double usual_delay;
 	double epoch_delay;
 	double drain_window;
+	double window_before_silence;
 	uint64_t drained_at;
 	uint32_t epoch_packets;
 	uint32_t epoch_losses;
@@ -99,6 +101,12 @@ static void start(void *memory, const struct metaroce_cc_signals *signals,
 static bool in_debt(const struct metaroce_cc_signals *signals, double window)
 {
 	return signals->in_flight > 2 * window + 1;
+}
+
+/* A window that the application leaves empty is not to blame for a peer that answers late. */
+static bool in_use(const struct metaroce_cc_signals *signals, double window)
+{
+	return signals->window_limited || signals->in_flight >= window / 2;
 }
 
 static void measure(struct state *state, const struct metaroce_cc_signals *signals,
@@ -144,14 +152,18 @@ static void judge_epoch(struct state *state, const struct metaroce_cc_signals *s
 	double loss = (double)state->epoch_losses / (state->epoch_packets + state->epoch_losses);
 	double delay = state->epoch_delay / MROCE_MAX(state->epoch_packets, 1);
 	double packet_time = 8.0 * MROCE_US * signals->mtu / MROCE_MAX(signals->link_mbps, 1);
+	double expected;
 	double excess;
 
-	state->peak_delay = fmax(delay, state->peak_delay * 0.98);
+	state->usual_loss += (loss - state->usual_loss) / 16;
+	/* The peak must fade more slowly than a falling ceiling brings the delay down. */
+	state->peak_delay = fmax(delay, state->peak_delay * (loss > LOSS_TOLERATED ? 0.999 : 0.98));
 	if (delay < fmax(state->peak_delay / 2, EMPTY_PACKETS * packet_time))
 		state->background_loss += (loss - state->background_loss) / 4;
-	else if (loss < state->background_loss)
-		state->background_loss += (loss - state->background_loss) / 16;
-	excess = fmax(loss - 1.5 * state->background_loss - LOSS_TOLERATED, loss - LOSS_LIMIT);
+	else if (state->usual_loss < state->background_loss)
+		state->background_loss += (state->usual_loss - state->background_loss) / 16;
+	expected = 1.5 * state->background_loss + sqrt(state->background_loss / EPOCH_PACKETS);
+	excess = loss - fmin(expected + LOSS_TOLERATED, LOSS_LIMIT);
 	if (excess > 0) {
 		state->loss_ceiling =
 			lower(state->loss_ceiling, round, fmax(1 - LOSS_CUT * excess, DEEPEST_CUT));
@@ -187,8 +199,7 @@ static void follow_loss(struct state *state, const struct metaroce_cc_signals *s
 static void follow_delay(struct state *state, const struct metaroce_cc_signals *signals,
 			 const struct round *round)
 {
-	/* Where the pacer rules, no ACK clock damps the loop, and news takes longer than a round.
-	 */
+	/* Where the pacer rules, no ACK clock damps the loop, and news takes over a round. */
 	double damping = in_debt(signals, state->window) ? 0.5 : 1;
 	double fraction = fmin(state->window, 1);
 	double gain = damping * fraction * fraction;
@@ -202,6 +213,8 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 			    gain * damping * state->window *
 				    exp2(fmin((double)state->idle_rounds - DOUBLING_ROUNDS, 0)));
 	step = fmin(step, signals->window_limited ? state->window : 0);
+	if (!in_use(signals, state->window))
+		step = 0;
 	state->window +=
 		step - state->window * MARK_CUT * round->weight * round->marks * round->marks;
 }
@@ -240,30 +253,45 @@ static uint64_t rate_limit(const struct metaroce_cc_signals *signals, double win
 	return signals->min_rtt > PACED_RTT ? (uint64_t)(PACING_GAIN * rate) : 0;
 }
 
+static void follow_round(struct state *state, const struct metaroce_cc_signals *signals)
+{
+	double least = state->window * DEEPEST_CUT;
+	struct round round;
+
+	measure(state, signals, &round);
+	follow_delay(state, signals, &round);
+	follow_marks(state, &round);
+	follow_loss(state, signals, &round);
+	consider_drain(state, signals, &round);
+	state->window = fmax(state->window, least);
+	/* The silence was the peer's, not the network's. */
+	if (signals->counts.spurious && round.marks == 0)
+		state->window = fmax(state->window, state->window_before_silence);
+	state->window_before_silence = 0;
+}
+
+static void follow_silence(struct state *state)
+{
+	state->window_before_silence = fmax(state->window_before_silence, state->window);
+	state->window = fmax(state->window * DEEPEST_CUT, fmin(state->window, 1));
+}
+
 static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 		     struct metaroce_cc_controls *controls)
 {
 	struct state *state = memory;
-	struct round round = {0};
 	double window;
 
 	state->epoch_losses += signals->counts.retransmitted;
-	if (!state->drain_rounds)
-		state->window = fmin(state->window, fmin(controls->qwnd, signals->qwnd_max));
 	if (state->drain_rounds) {
 		state->drain_rounds--;
 		state->epoch_packets += signals->counts.delivered;
-	} else if (signals->counts.delivered) {
-		double least = state->window * DEEPEST_CUT;
-
-		measure(state, signals, &round);
-		follow_delay(state, signals, &round);
-		follow_marks(state, &round);
-		follow_loss(state, signals, &round);
-		state->window = fmax(state->window, least);
-		consider_drain(state, signals, &round);
-	} else if (signals->counts.timeouts) {
-		state->window = fmax(state->window * DEEPEST_CUT, fmin(state->window, 1));
+	} else {
+		state->window = fmin(state->window, fmin(controls->qwnd, signals->qwnd_max));
+		if (signals->counts.delivered)
+			follow_round(state, signals);
+		else if (signals->counts.timeouts && in_use(signals, state->window))
+			follow_silence(state);
 	}
 	state->window = fmin(fmax(state->window, WINDOW_MIN), signals->qwnd_max);
 	window = state->drain_rounds ? state->drain_window : state->window;
