@@ -135,8 +135,7 @@ static void balance_evenly(struct mroce_qp *qp, struct mroce_tx_flow *flow,
 	while (window->qwnd < goal && window->active_flows < wanted) {
 		struct mroce_tx_flow *fresh = mroce_flows_activate(qp);
 
-		/* While paths are dying, window that a timer frees goes where it is sure to be
-		 * used. */
+		/* While paths are dying, window that a timer frees goes by one that works. */
 		if (fresh && !feedback->rtt && (flow->timeouts || qp->paths.suspects))
 			mroce_steering_follow(qp, fresh);
 		/* With no flow to spare, this one carries on. */

@@ -7,7 +7,7 @@
 
 #include "transport/qp.h"
 
-#define SUSPECT_PATHS 60
+#define SUSPECT_PATHS 64
 #define SCOUTS 8
 #define PLANE_STRIKES 8
 #define PROBES_TO_CONVICT 6
@@ -151,15 +151,19 @@ void mroce_health_scout(struct mroce_qp *qp)
 	for (unsigned int i = 0; i < SCOUTS && qp->peer.negotiated; i++) {
 		struct mroce_route route;
 
-		mroce_steering_any_route(qp, &route);
+		if (i || !qp->paths.proven_at)
+			mroce_steering_any_route(qp, &route);
+		else
+			mroce_steering_route(qp, qp->paths.proven_port, qp->paths.proven_entropy,
+					     false, &route);
 		mroce_echo_send(qp, &route);
 	}
 }
 
-void mroce_health_forget(struct mroce_qp *qp)
+void mroce_health_forget_planes(struct mroce_qp *qp)
 {
-	while (qp->paths.suspects)
-		acquit(qp, &qp->paths.suspects->entries[0]);
+	while (qp->paths.suspect_ports)
+		acquit(qp, find(qp, (unsigned int)__builtin_ctz(qp->paths.suspect_ports), 0));
 }
 
 static void probe(struct mroce_qp *qp, struct suspect *suspect)

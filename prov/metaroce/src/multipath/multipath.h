@@ -26,6 +26,8 @@ struct mroce_paths {
 	struct mroce_suspects *suspects;
 	uint64_t probe_at;
 	uint64_t remote_down_at;
+	/* When the proven way was last answered; 0 if never. */
+	uint64_t proven_at;
 	uint32_t flow_limit;
 	/* No flow below this one is idle. */
 	uint32_t lowest_idle;
@@ -35,8 +37,7 @@ struct mroce_paths {
 	uint16_t suspect_ports;
 	uint8_t next_port;
 	uint8_t failover_port;
-	/* The way by which the latest ACK or echo was drawn, once there has been one. */
-	bool proven;
+	/* The way by which the latest ACK or echo was drawn. */
 	uint8_t proven_port;
 	uint16_t proven_entropy;
 	/* Timers that fired on each port since its last ACK, while other ports worked. */
@@ -59,7 +60,7 @@ void mroce_steering_update(struct mroce_qp *qp);
 void mroce_steering_assign(struct mroce_qp *qp, struct mroce_tx_flow *flow);
 /* A packet sent this way has been answered. */
 void mroce_steering_prove(struct mroce_qp *qp, unsigned int port, uint16_t entropy);
-/* Moves the flow to the way last proven; false if there is none, or it is there already. */
+/* Moves the flow to the way last proven; false if there is none. */
 bool mroce_steering_follow(struct mroce_qp *qp, struct mroce_tx_flow *flow);
 /* After an RTO (§4.8). */
 void mroce_steering_retry(struct mroce_qp *qp, struct mroce_tx_flow *flow);
@@ -88,8 +89,8 @@ void mroce_health_strike(struct mroce_qp *qp, const struct mroce_tx_flow *flow, 
 void mroce_health_scout(struct mroce_qp *qp);
 bool mroce_health_avoids(const struct mroce_qp *qp, unsigned int port, uint16_t entropy);
 void mroce_health_answered(struct mroce_qp *qp, unsigned int port, uint16_t entropy);
-/* Trusts every path and plane again. */
-void mroce_health_forget(struct mroce_qp *qp);
+/* Trusts every plane again. */
+void mroce_health_forget_planes(struct mroce_qp *qp);
 /* Data is flowing again, so suspects are worth probing. */
 void mroce_health_resume(struct mroce_qp *qp, uint64_t now);
 uint64_t mroce_health_expire(struct mroce_qp *qp, uint64_t now);

@@ -101,7 +101,7 @@ void mroce_steering_assign(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 
 void mroce_steering_prove(struct mroce_qp *qp, unsigned int port, uint16_t entropy)
 {
-	qp->paths.proven = true;
+	qp->paths.proven_at = qp->engine->now;
 	qp->paths.proven_port = (uint8_t)port;
 	qp->paths.proven_entropy = entropy;
 }
@@ -110,13 +110,24 @@ bool mroce_steering_follow(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 {
 	const struct mroce_paths *paths = &qp->paths;
 
-	if (!qp->settings.path_health || !paths->proven ||
-	    !(paths->usable >> paths->proven_port & 1) ||
-	    (flow->port == paths->proven_port && flow->entropy == paths->proven_entropy))
+	if (!qp->settings.path_health || !paths->proven_at ||
+	    !(paths->usable >> paths->proven_port & 1))
 		return false;
 	flow->port = paths->proven_port;
 	flow->entropy = paths->proven_entropy;
 	return true;
+}
+
+/* Where most paths are dead, a fresh one is a poor bet for a packet that holds up its Tag. */
+static bool prefers_proven(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+{
+	const struct mroce_paths *paths = &qp->paths;
+
+	if (paths->proven_at > flow->sent_at)
+		return flow->timeouts > 1;
+	/* In a silence it is worth one try. */
+	return qp->recovery.silent_timeouts == 1 && paths->suspects &&
+	       (flow->port != paths->proven_port || flow->entropy != paths->proven_entropy);
 }
 
 void mroce_steering_retry(struct mroce_qp *qp, struct mroce_tx_flow *flow)
@@ -124,17 +135,14 @@ void mroce_steering_retry(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 	/* In a silence, the flows take turns to time out, and each turn counts. */
 	uint32_t timeouts = MROCE_MAX(flow->timeouts, qp->recovery.silent_timeouts);
 
-	/* Where most paths are dead, a fresh one is a poor bet for a packet that holds up its Tag.
-	 */
-	if (flow->timeouts > 1 && qp->recovery.newest_echo > flow->sent_at &&
-	    mroce_steering_follow(qp, flow)) {
+	if (prefers_proven(qp, flow) && mroce_steering_follow(qp, flow)) {
 		qp->engine->counters.entropy_changes++;
 		return;
 	}
 	if (timeouts >= qp->settings.port_retries) {
 		/* The planes that were given up may be the ones that work now. */
 		if (qp->recovery.silent_timeouts >= 2 * qp->settings.port_retries)
-			mroce_health_forget(qp);
+			mroce_health_forget_planes(qp);
 		fail_over(qp, flow);
 	}
 	if (flow->timeouts % (qp->settings.entropy_retries + 1))

@@ -224,6 +224,9 @@ static void input_ack(struct reading *reading)
 	qp->marks += ack->cnp;
 	flow->marks += ack->cnp;
 	qp->paths.strikes[flow->port] = 0;
+	/* An ACK of an older packet may have come by a way that the flow has left. */
+	if (reading->echo_at >= flow->recovery_at)
+		mroce_steering_prove(qp, flow->port, flow->entropy);
 	mroce_timeout_acked(qp, flow, reading->now);
 	mroce_ports_remote(qp, ack->active_ports, reading->now);
 	mroce_window_feedback(qp, flow, &reading->feedback, reading->now);

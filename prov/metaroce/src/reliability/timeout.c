@@ -88,7 +88,6 @@ void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64
 		flow->rto_at = MROCE_MIN(flow->rto_at, sooner);
 		wake_at(qp, deadline(qp, flow));
 	}
-	mroce_steering_prove(qp, flow->port, flow->entropy);
 	if (qp->recovery.silent_timeouts)
 		end_silence(qp, now);
 }

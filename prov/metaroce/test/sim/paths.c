@@ -191,14 +191,14 @@ Test(paths, a_cluster_works_around_a_dead_core_and_a_slow_cable)
 
 Test(paths, the_last_path_of_four_carries_on)
 {
-	for (unsigned int seed = 0; seed < 4; seed++) {
+	for (unsigned int seed = 0; seed < 12; seed++) {
 		struct mroce_sim *sim = cluster_open(
 			KERNEL_PAIR "--seed %u --fault dead,spine=0,at=100ms "
 				    "--fault dead,spine=1,at=100ms --fault dead,spine=2,at=100ms",
 			seed);
 
 		cluster_run_to(sim, 100);
-		assert_at_most(cluster_run_to(sim, 400).pause_ms, 100);
+		assert_at_most(cluster_run_to(sim, 400).pause_ms, 50);
 		assert_at_least(cluster_run_to(sim, 800).gbps, 0.9 * PATH_GBPS);
 	}
 }
