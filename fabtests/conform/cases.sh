@@ -89,6 +89,8 @@ bad_options() {
 	fails_with 2 '--bind takes' serve "${good[@]}" --bind 127.0.0.2:65536
 	fails_with 2 'wildcard' serve "${good[@]}" --bind 0.0.0.0:2766
 	fails_with 2 'one IP version' serve "${good[@]}" --bind '[::1]:2766'
+	! "$metaroce" serve "${good[@]}" --peer-qp 0 2>"$tmp/log" >/dev/full || fail "serve lost its line"
+	grep 'Input/output error' "$tmp/log"
 	fails_with 1 'no interface' serve "${good[@]}" --bind 10.9.9.9:2766
 	FI_METAROCE_RTO_MIN=soon fails_with 2 FI_METAROCE_RTO_MIN serve "${good[@]}"
 }

@@ -62,6 +62,7 @@ static void lay_cable(const struct site *site, struct mroce_sim_node *lower,
 {
 	const struct mroce_sim_fabric *fabric = &site->network->fabric;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): add_node gave it links */
 	*up = (struct mroce_sim_link){.network = site->network,
 				      .from = lower,
 				      .to = upper,
@@ -85,7 +86,7 @@ static void join(const struct site *site, struct mroce_sim_node *lower, uint32_t
 		 struct mroce_sim_node *upper)
 {
 	uint32_t downlink = upper->step ? (lower->first - upper->first) / upper->step
-					: lower->index % upper->down_count;
+					: lower->index % MROCE_MAX(upper->down_count, 1);
 
 	lay_cable(site, lower, &lower->up[uplink], upper, &upper->down[downlink]);
 }

@@ -131,6 +131,7 @@ static void lay_pattern(struct mroce_sim *sim)
 static double wire_bytes(const struct mroce_sim *sim, const struct mroce_sim_flow *flow)
 {
 	double mtu = sim->scenario.fabric.mtu;
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): add_flow set it */
 	uint64_t messages = flow->bytes / flow->message_size;
 	double packets = (double)messages * ceil(flow->message_size / mtu) +
 			 ceil((double)(flow->bytes % flow->message_size) / mtu);

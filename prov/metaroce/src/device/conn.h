@@ -79,7 +79,7 @@ struct mroce_service_attr {
 };
 
 int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
-		       struct mroce_service **service);
+		       struct mroce_service **opened);
 /* The owner's connections must be closed. */
 void mroce_service_close(struct mroce_service *service);
 const struct mroce_name *mroce_service_name(const struct mroce_service *service);
@@ -94,7 +94,7 @@ void mroce_service_reject(struct mroce_service *service, const struct mroce_offe
  * qp_number is 0 but for a static QP.
  */
 int mroce_conn_open(struct mroce_service *service, const struct mroce_name *peer,
-		    uint32_t qp_number, struct mroce_conn **conn);
+		    uint32_t qp_number, struct mroce_conn **opened);
 /* Call before the lock is next dropped. */
 void mroce_conn_bind(struct mroce_conn *conn, const struct mroce_conn_ops *ops, void *context);
 /*

@@ -25,7 +25,7 @@ struct mroce_device_attr {
 	bool passive;
 };
 
-int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device **device);
+int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device **opened);
 /* Its services and regions must be gone. */
 void mroce_device_close(struct mroce_device *device);
 

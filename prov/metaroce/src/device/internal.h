@@ -134,7 +134,7 @@ uint64_t mroce_clock(void);
 /* A warning that a peer or the network can cause, and so is rate-limited. */
 void mroce_device_warn(struct mroce_device *device, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-void mroce_device_link_changed(void *device, uint32_t ifindex, bool running);
+void mroce_device_link_changed(void *context, uint32_t ifindex, bool running);
 
 /* fork.c */
 int mroce_fork_register(struct mroce_device *device);
@@ -168,7 +168,7 @@ void mroce_requests_destroy(struct mroce_service *service);
 
 /* conn.c */
 int mroce_conn_create(struct mroce_service *service, const struct mroce_name *peer,
-		      uint32_t qp_number, struct mroce_conn **conn);
+		      uint32_t qp_number, struct mroce_conn **created);
 /* It no longer counts as half-open. */
 void mroce_conn_adopt(struct mroce_conn *conn);
 void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status);
@@ -176,7 +176,7 @@ void mroce_conn_wake_at(struct mroce_conn *conn, uint64_t at);
 void mroce_conns_expire(struct mroce_device *device);
 
 /* handshake.c */
-void mroce_handshake_input(void *device, const struct mroce_packet *packet,
+void mroce_handshake_input(void *context, const struct mroce_packet *packet,
 			   const struct metaroce_arrival *arrival);
 void mroce_handshake_bounce(struct mroce_device *device, const struct metaroce_bounce *bounce);
 void mroce_handshake_begin(struct mroce_conn *conn);

@@ -132,6 +132,7 @@ void mroce_health_answered(struct mroce_qp *qp, unsigned int port, uint16_t entr
 {
 	struct suspect *suspect = find(qp, port, entropy);
 
+	qp->paths.peer_echoes = true;
 	if (port < qp->engine->attr.port_count && qp->recovery.silent_timeouts) {
 		mroce_steering_prove(qp, port, entropy);
 		for (uint32_t id = 0; id < qp->tx_flows.count; id++)
@@ -162,7 +163,7 @@ void mroce_health_scout(struct mroce_qp *qp)
 
 void mroce_health_forget_planes(struct mroce_qp *qp)
 {
-	while (qp->paths.suspect_ports)
+	while (qp->paths.suspects && qp->paths.suspect_ports)
 		acquit(qp, find(qp, (unsigned int)__builtin_ctz(qp->paths.suspect_ports), 0));
 }
 
@@ -201,13 +202,26 @@ static void probe_in_turn(struct mroce_qp *qp, struct mroce_suspects *suspects)
 	}
 }
 
+/* A static peer need not answer echoes (§8.7.1). Then only data can try a suspect. */
+static void parole(struct mroce_qp *qp)
+{
+	for (uint32_t i = qp->paths.suspects ? qp->paths.suspects->count : 0;
+	     qp->paths.suspects && i--;) {
+		if (qp->paths.suspects->entries[i].probes == PROBES_TO_CONVICT)
+			acquit(qp, &qp->paths.suspects->entries[i]);
+	}
+}
+
 uint64_t mroce_health_expire(struct mroce_qp *qp, uint64_t now)
 {
-	struct mroce_suspects *suspects = qp->paths.suspects;
+	struct mroce_suspects *suspects;
 
 	if (qp->paths.probe_at > now)
 		return qp->paths.probe_at;
 	qp->paths.probe_at = MROCE_NEVER;
+	if (!qp->peer.negotiated && !qp->paths.peer_echoes)
+		parole(qp);
+	suspects = qp->paths.suspects;
 	if (!suspects || suspects->tx_packets == qp->tx_packets)
 		return MROCE_NEVER;
 

@@ -37,6 +37,7 @@ struct mroce_paths {
 	uint16_t suspect_ports;
 	uint8_t next_port;
 	uint8_t failover_port;
+	bool peer_echoes;
 	/* The way by which the latest ACK or echo was drawn. */
 	uint8_t proven_port;
 	uint16_t proven_entropy;

@@ -42,27 +42,34 @@ static uint16_t unsent_msn(const struct mroce_tag *tag)
 	return tag->sq.next ? (uint16_t)(tag->sq.next->msn + 1) : tag->sq.next_msn;
 }
 
-/* The counter of the ground on which §4.2.3 discards it, or NULL. */
-static uint64_t *discarded(const struct reading *reading)
+static bool count(uint64_t *counter)
+{
+	++*counter;
+	return true;
+}
+
+/* Whether §4.2.3 discards it. The ground is counted. */
+static bool discarded(const struct reading *reading)
 {
 	struct mroce_counters *counters = &reading->qp->engine->counters;
 	const struct mroce_ack *ack = reading->ack;
 	const struct mroce_tag *tag = mroce_qp_tag(reading->qp, ack->tag);
 
+	if (!reading->flow)
+		return count(&counters->ack_drop_cumulative);
 	if (mroce_seq_before(ack->max_fsn, mroce_tx_flow_una(reading->flow)))
-		return &counters->ack_drop_stale;
+		return count(&counters->ack_drop_stale);
 	if (!mroce_seq_before(ack->cumulative_fsn, reading->flow->nxt))
-		return &counters->ack_drop_cumulative;
+		return count(&counters->ack_drop_cumulative);
 	if (!mroce_seq_before(ack->max_fsn, reading->flow->nxt))
-		return &counters->ack_drop_max_fsn;
+		return count(&counters->ack_drop_max_fsn);
 	if (mroce_seq_before(ack->max_fsn, ack->cumulative_fsn))
-		return &counters->ack_drop_order;
-	/* Completion does not rest on the CDMSN, so it is only judged where it is sure to be valid.
-	 */
+		return count(&counters->ack_drop_order);
+	/* Completion does not rest on the CDMSN, so it is judged only where it must be valid. */
 	if (tag && ack->status <= MROCE_ACK_SELECTIVE && !tag->sq.error &&
 	    !mroce_seq_before(ack->cdmsn, unsent_msn(tag)))
-		return &counters->ack_drop_cdmsn;
-	return too_old(reading) ? &counters->ack_drop_age : NULL;
+		return count(&counters->ack_drop_cdmsn);
+	return too_old(reading) && count(&counters->ack_drop_age);
 }
 
 static void sample_rtt(struct reading *reading)
@@ -280,19 +287,20 @@ void mroce_ack_input(struct mroce_qp *qp, const struct mroce_packet *packet, uin
 				  .now = now,
 				  .echo_at = now - MROCE_MIN(age, now)};
 	uint8_t kind = mroce_ack_kind(packet->ack.status);
-	uint64_t *counter =
-		reading.flow ? discarded(&reading) : &qp->engine->counters.ack_drop_cumulative;
 
-	if (counter) {
-		++*counter;
-	} else if (is_cumulative(kind)) {
+	if (discarded(&reading))
+		return;
+	if (is_cumulative(kind)) {
 		input_ack(&reading);
 	} else if (kind == MROCE_ACK_HRNR) {
 		mroce_rnr_hrnr(qp, packet->ack.status, now);
 	} else if (kind != MROCE_NAK_FLOW_ID) {
 		input_error(&reading);
 	} else if (packet->flow_id) {
+		/* The count of flows is optional (§8.5.6). */
+		uint16_t flows = packet->ack.rate_hint ? packet->ack.rate_hint : packet->flow_id;
+
 		qp->engine->counters.nak_flow_received++;
-		mroce_flows_limit(qp, MROCE_CLAMP(packet->ack.rate_hint, 1, packet->flow_id));
+		mroce_flows_limit(qp, MROCE_MIN(flows, packet->flow_id));
 	}
 }

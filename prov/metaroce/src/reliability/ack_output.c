@@ -72,7 +72,7 @@ void mroce_ack_take(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 			.status = status_of(flow),
 			.cumulative_fsn = flow->cumulative,
 			.max_fsn = flow->max_fsn,
-			.cdmsn = tag ? tag->rq.cdmsn : (uint16_t)(qp->peer.rx_psn - 1),
+			.cdmsn = tag ? mroce_messages_cdmsn(tag) : (uint16_t)(qp->peer.rx_psn - 1),
 			.active_ports = mroce_ports_active(qp->engine),
 			.rate_hint = mroce_rate_target(qp),
 			.echo_timestamp = flow->timestamp}};

@@ -71,27 +71,45 @@ static bool seen(const struct mroce_rx_flow *flow, uint16_t fsn)
 			   ((flow->sacked[bit / 64] | flow->refused[bit / 64]) >> (bit % 64) & 1));
 }
 
+static bool is_response(const struct mroce_packet *packet)
+{
+	return packet->opcode == MROCE_READ_RESPONSE || packet->opcode == MROCE_ATOMIC_ACK;
+}
+
+/* Whether its message is a present one, so that it is no ghost from before a wrap. */
+static bool current(const struct mroce_qp *qp, const struct mroce_packet *packet)
+{
+	const struct mroce_tag *tag = mroce_qp_tag(qp, packet->data.tag);
+
+	return tag && (is_response(packet) ? mroce_requester_awaits(tag, packet)
+					   : mroce_tag_tracks(tag, packet->data.msn));
+}
+
 /*
  * How many FSNs the packet's UNA skips. One beyond the window skips none (§5.5), unless the peer is
  * ours: each NAK makes it give FSNs up, also on a flow whose path is dead meanwhile.
  */
-static unsigned int skipped(const struct mroce_rx_flow *flow, const struct mroce_data *data)
+static unsigned int skipped(const struct mroce_rx_flow *flow, const struct mroce_packet *packet)
 {
+	const struct mroce_data *data = &packet->data;
 	int count = mroce_seq_diff(data->una, flow->cumulative) - 1;
 	int most = flow->qp->peer.negotiated ? INT16_MAX / 2 : MROCE_VECTOR_BITS;
 
-	return count > 0 && count <= most && !mroce_seq_before(data->fsn, data->una)
-		       ? (unsigned int)count
-		       : 0;
+	if (count <= 0 || count > most || mroce_seq_before(data->fsn, data->una))
+		return 0;
+	if ((count > MROCE_VECTOR_BITS || is_response(packet)) && !current(flow->qp, packet))
+		return 0;
+	return (unsigned int)count;
 }
 
 /* Whether the FSN is new and within the window; only then is the UNA applied. */
-static bool admit(struct mroce_rx_flow *flow, const struct mroce_data *data)
+static bool admit(struct mroce_rx_flow *flow, const struct mroce_packet *packet)
 {
+	const struct mroce_data *data = &packet->data;
 	struct mroce_counters *counters = &flow->qp->engine->counters;
 	bool retransmit = data->flags & MROCE_RETRANSMIT;
 	bool timeout = data->flags & MROCE_TIMEOUT;
-	unsigned int skip = skipped(flow, data);
+	unsigned int skip = skipped(flow, packet);
 
 	if (seen(flow, data->fsn)) {
 		counters->drop_duplicate++;
@@ -130,12 +148,18 @@ static void note_packet(struct mroce_rx_flow *flow, const struct mroce_data *dat
 static uint8_t deliver(struct mroce_qp *qp, const struct mroce_packet *packet)
 {
 	struct mroce_tag *tag = mroce_qp_tag(qp, packet->data.tag);
-	bool response = packet->opcode == MROCE_READ_RESPONSE || packet->opcode == MROCE_ATOMIC_ACK;
+	bool response = is_response(packet);
 
+	if (packet->opcode == MROCE_RELIABLE_CONTROL) {
+		qp->engine->counters.drop_opcode++;
+		mroce_qp_fail(qp, MROCE_BAD_REQUEST);
+		return MROCE_NAK_INVALID;
+	}
 	if (tag)
 		return response ? mroce_requester_response(tag, packet)
 				: mroce_responder_request(tag, packet);
 	qp->engine->counters.drop_response += response;
+	qp->refused_tags[packet->data.tag / 64] |= (uint64_t)!response << packet->data.tag % 64;
 	/* §5.2.2 */
 	return response ? MROCE_IGNORED : MROCE_REFUSED;
 }
@@ -167,7 +191,7 @@ static void input_new(struct mroce_rx_flow *flow, const struct mroce_packet *pac
 	bool in_order = packet->data.fsn == (uint16_t)(flow->cumulative + 1) &&
 			flow->max_fsn == flow->cumulative;
 	const struct mroce_tag *tag = mroce_qp_tag(qp, packet->data.tag);
-	uint16_t cdmsn = tag ? tag->rq.cdmsn : 0;
+	uint16_t cdmsn = tag ? mroce_messages_cdmsn(tag) : 0;
 	uint8_t verdict = deliver(qp, packet);
 
 	if (verdict == MROCE_DELIVERED) {
@@ -177,7 +201,7 @@ static void input_new(struct mroce_rx_flow *flow, const struct mroce_packet *pac
 		if (!in_order)
 			mroce_ack_schedule(flow, MROCE_URGENT);
 		else if ((packet->data.flags & MROCE_ACK_REQUEST) ||
-			 (tag && tag->rq.cdmsn != cdmsn))
+			 (tag && mroce_messages_cdmsn(tag) != cdmsn))
 			mroce_ack_schedule(flow, urgency_of(flow, packet));
 	} else if (verdict == MROCE_REFUSED) {
 		record(flow, packet->data.fsn, false);
@@ -201,7 +225,7 @@ void mroce_data_input(struct mroce_qp *qp, const struct mroce_packet *packet,
 		return;
 	}
 	note_packet(flow, &packet->data, arrival);
-	if (admit(flow, &packet->data)) {
+	if (admit(flow, packet)) {
 		mroce_rate_note_sender(qp, packet->data.rate_hint, now);
 		input_new(flow, packet, arrival);
 	} else {

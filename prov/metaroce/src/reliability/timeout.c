@@ -102,7 +102,8 @@ void mroce_timeout_answered(struct mroce_qp *qp, uint64_t now)
 static void fire_probe(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
 {
 	flow->probed = true;
-	flow->recovery_at = now;
+	if (qp->settings.sack != MROCE_SACK_OFF)
+		flow->recovery_at = now;
 	mroce_tx_flow_mark_lost(qp, flow, mroce_list_last(&flow->sent, struct mroce_sent, link),
 				MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE);
 }

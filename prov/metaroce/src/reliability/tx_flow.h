@@ -18,6 +18,8 @@ enum {
 	MROCE_SENT_BRNR_PROBE = 1 << 5,
 	/* An ACK has shown it as a hole. */
 	MROCE_SENT_PASSED = 1 << 6,
+	/* Was refused although its message had been acknowledged, and went again at once. */
+	MROCE_SENT_RACED = 1 << 7,
 };
 
 /* The binding of an FSN to one packet of a message. */
@@ -104,10 +106,14 @@ static inline uint16_t mroce_tx_flow_una(const struct mroce_tx_flow *flow)
 	return flow->in_flight ? mroce_tx_flow_oldest(flow)->fsn : flow->nxt;
 }
 
-/* AWND (§6.1.1), within what the receiver's bit vector can track. */
+/*
+ * AWND (§6.1.1), within what the receiver's bit vector can track. Unless the window needs it, the
+ * last bit is kept for the packet whose UNA skips a refused FSN.
+ */
 static inline uint32_t mroce_tx_flow_room(const struct mroce_tx_flow *flow)
 {
-	int span = MROCE_VECTOR_BITS - (uint16_t)(flow->nxt - mroce_tx_flow_una(flow));
+	int span = MROCE_MAX(flow->fwnd, MROCE_VECTOR_BITS - 1) -
+		   (uint16_t)(flow->nxt - mroce_tx_flow_una(flow));
 	int awnd = flow->fwnd - flow->in_flight;
 
 	return flow->stalled || awnd <= 0 ? 0 : (uint32_t)MROCE_MIN(awnd, span);

@@ -31,7 +31,7 @@
 	X(acks_received, "ACKs accepted")                                                          \
 	X(marks_received, "ECN marks that ACKs reported")                                          \
 	X(brnr_sent, "BRNR NAKs sent")                                                             \
-	X(brnr_bits_received, "Packets that a peer refused by BRNR")                               \
+	X(brnr_refusals_received, "Packets that a peer refused by BRNR")                           \
 	X(brnr_probes, "BRNR probes sent")                                                         \
 	X(hrnr_sent, "HRNR NAKs sent")                                                             \
 	X(hrnr_received, "HRNR NAKs received")                                                     \

@@ -53,7 +53,7 @@ struct mroce_engine_attr {
 			   unsigned int port);
 };
 
-int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine **engine);
+int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine **opened);
 /* Every QP, shared receive queue and region must be gone. */
 void mroce_engine_close(struct mroce_engine *engine);
 
@@ -132,7 +132,7 @@ struct mroce_region *mroce_region_check(struct mroce_engine *engine, uint32_t sp
 					uint32_t access, uint64_t address, uint64_t length);
 
 /* A shared receive queue (§3.4.1). The buffer posted last is drawn first, as it is warm. */
-int mroce_srq_open(struct mroce_engine *engine, struct mroce_srq **srq);
+int mroce_srq_open(struct mroce_engine *engine, struct mroce_srq **opened);
 /* Its QPs must be closed. Completes the receives still posted, at once, as MROCE_CANCELED. */
 void mroce_srq_close(struct mroce_srq *srq);
 void mroce_srq_post(struct mroce_srq *srq, struct mroce_wr *wr);
@@ -191,13 +191,13 @@ struct mroce_qp_peer {
 
 /* A new QP has no Tag and answers data with HRNR until it is started. */
 int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
-		  struct mroce_qp **qp);
+		  struct mroce_qp **opened);
 /* Runs done for all its work requests before it returns, unfinished ones as MROCE_CANCELED. */
 void mroce_qp_close(struct mroce_qp *qp);
 /* May be changed until the QP is started. */
 struct mroce_qp_settings *mroce_qp_settings(struct mroce_qp *qp);
 /* At any time. A Tag starts at the QP's PSNs, unless it is reset to its own. */
-int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int tag, const struct mroce_tag_attr *attr);
+int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_tag_attr *attr);
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now);
 /* Puts the QP in the error state (§5.3.4), unless it is already. */
 void mroce_qp_fail(struct mroce_qp *qp, enum mroce_status status);
@@ -219,10 +219,10 @@ int mroce_qp_cancel_recv(struct mroce_qp *qp, struct mroce_wr *wr);
  * To recover, tell the peer mroce_qp_send_psn; it calls mroce_qp_reset_recv and answers; then call
  * mroce_qp_reset_send. Before the start, the resets give a Tag its own PSNs.
  */
-uint32_t mroce_qp_send_psn(const struct mroce_qp *qp, unsigned int tag);
+uint32_t mroce_qp_send_psn(const struct mroce_qp *qp, unsigned int id);
 /* -EBUSY while requests are outstanding. */
-int mroce_qp_reset_send(struct mroce_qp *qp, unsigned int tag, uint32_t psn);
-int mroce_qp_reset_recv(struct mroce_qp *qp, unsigned int tag, uint32_t psn);
+int mroce_qp_reset_send(struct mroce_qp *qp, unsigned int id, uint32_t psn);
+int mroce_qp_reset_recv(struct mroce_qp *qp, unsigned int id, uint32_t psn);
 
 /* While on, a silent peer is probed and at last given up, even with nothing in flight. */
 void mroce_qp_watch(struct mroce_qp *qp, bool on);

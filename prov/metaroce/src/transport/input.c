@@ -42,11 +42,9 @@ static void refuse_opcode(struct mroce_qp *qp, struct mroce_packet *packet,
 	const struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx_flows, packet->flow_id);
 	const struct mroce_tag *tag = mroce_qp_tag(qp, 0);
 
-	if (!mroce_opcode_headers(packet->opcode)) {
-		packet->data.fsn = flow ? (uint16_t)(flow->cumulative + 1) : 0;
-		packet->data.timestamp = flow ? flow->timestamp : 0;
-		packet->data.msn = tag ? (uint16_t)(tag->rq.cdmsn + 1) : 0;
-	}
+	packet->data.fsn = flow ? (uint16_t)(flow->cumulative + 1) : 0;
+	packet->data.timestamp = flow ? flow->timestamp : 0;
+	packet->data.msn = tag ? (uint16_t)(tag->rq.cdmsn + 1) : 0;
 	qp->engine->counters.drop_opcode++;
 	mroce_nak_send(qp->engine, qp, packet, arrival, MROCE_NAK_INVALID);
 	mroce_qp_fail(qp, MROCE_BAD_REQUEST);
@@ -63,8 +61,7 @@ static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
 	} else if (packet->flow_id >= qp->settings.rx_flows) {
 		qp->engine->counters.drop_flow++;
 		mroce_nak_send(qp->engine, qp, packet, arrival, MROCE_NAK_FLOW_ID);
-	} else if (!mroce_opcode_headers(packet->opcode) ||
-		   packet->opcode == MROCE_RELIABLE_CONTROL) {
+	} else if (!mroce_opcode_headers(packet->opcode)) {
 		refuse_opcode(qp, packet, arrival);
 	} else {
 		mroce_data_input(qp, packet, arrival, now);

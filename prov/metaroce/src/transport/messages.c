@@ -86,15 +86,14 @@ static bool execute(struct mroce_tag *tag, struct mroce_message *message)
 					  [MROCE_OP_CMP_SWAP] = MROCE_ACCESS_ATOMIC};
 	struct mroce_region *region;
 
-	if (message->op == MROCE_OP_SEND) {
+	if (message->op == MROCE_OP_SEND)
 		invalidate(tag, message);
+	if (message->op == MROCE_OP_SEND || (message->op == MROCE_OP_READ && message->length))
 		return true;
-	}
 	region = mroce_message_region(tag, message, access[message->op]);
 	if (message->response) {
-		/* The region went while the atomic waited. Its FSN is acknowledged, past any NAK.
-		 */
-		if (!region || !mroce_region_word(region, message->address)) {
+		/* The region went while the atomic waited, and it is too late for a NAK. */
+		if (!region) {
 			mroce_qp_fail(tag->qp, MROCE_LOCAL_ACCESS);
 			return false;
 		}
@@ -105,9 +104,28 @@ static bool execute(struct mroce_tag *tag, struct mroce_message *message)
 	return true;
 }
 
+static bool arrived(const struct mroce_message *message)
+{
+	return message->packets && message->received == message->packets;
+}
+
 static bool delivered(const struct mroce_message *message)
 {
-	return message->packets && message->received == message->packets && !message->awaits_ack;
+	return arrived(message) && !message->awaits_ack;
+}
+
+uint16_t mroce_messages_cdmsn(const struct mroce_tag *tag)
+{
+	const struct mroce_recv_queue *rq = &tag->rq;
+	uint16_t next = rq->cdmsn + 1;
+
+	mroce_list_for_each (&rq->messages, message, struct mroce_message, link) {
+		if (message->msn != next || !arrived(message) ||
+		    (rq->error && rq->error_msn == next))
+			break;
+		next++;
+	}
+	return next - 1;
 }
 
 /* All before the failed message are complete, so its turn has come. */

@@ -62,6 +62,8 @@ struct mroce_qp {
 	struct mroce_list unbound;
 	/* The flow whose ACK may ride on our next data. */
 	struct mroce_rx_flow *lazy_ack;
+	/* Tags that drew a BRNR before they existed. */
+	uint64_t refused_tags[4];
 	uint64_t backlog;
 	uint32_t in_flight;
 	uint32_t reads;

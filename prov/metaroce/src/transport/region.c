@@ -60,13 +60,31 @@ struct mroce_region *mroce_region_check(struct mroce_engine *engine, uint32_t sp
 	return region;
 }
 
-uint64_t *mroce_region_word(const struct mroce_region *region, uint64_t address)
+static uint64_t apply(uint64_t *word, const struct mroce_message *atomic)
+{
+	uint64_t original = atomic->compare;
+
+	if (atomic->op == MROCE_OP_FETCH_ADD)
+		return __atomic_fetch_add(word, atomic->swap_add, __ATOMIC_SEQ_CST);
+	__atomic_compare_exchange_n(word, &original, atomic->swap_add, false, __ATOMIC_SEQ_CST,
+				    __ATOMIC_SEQ_CST);
+	return original;
+}
+
+uint64_t mroce_region_atomic(const struct mroce_region *region, const struct mroce_message *atomic)
 {
 	struct iovec slice[MROCE_IOV_MAX];
+	uint64_t word;
+	uint64_t original;
+	size_t count = mroce_iov_slice(region->iov, region->iov_count,
+				       atomic->address - region->base, sizeof(word), slice);
 
-	if (mroce_iov_slice(region->iov, region->iov_count, address - region->base,
-			    sizeof(uint64_t), slice) != 1 ||
-	    (uintptr_t)slice[0].iov_base % sizeof(uint64_t))
-		return NULL;
-	return slice[0].iov_base;
+	if (count == 1 && !((uintptr_t)slice[0].iov_base % sizeof(word)))
+		return apply(slice[0].iov_base, atomic);
+	/* An aligned offset need not be aligned in memory. Then only the device sees it as atomic.
+	 */
+	mroce_iov_read(slice, count, 0, &word, sizeof(word));
+	original = apply(&word, atomic);
+	mroce_iov_write(slice, count, 0, &word, sizeof(word));
+	return original;
 }

@@ -140,6 +140,8 @@ static void complete_in_order(struct mroce_tag *tag)
 
 	while ((wr = oldest(tag))) {
 		if (sq->error && wr->msn == sq->error_msn) {
+			sq->abandoned_msn = wr->msn;
+			sq->abandoned_count = sq->next_msn - wr->msn;
 			flush(tag, sq->error, MROCE_FLUSHED);
 			mroce_tags_refresh(tag->qp);
 			return;
@@ -180,18 +182,41 @@ static struct mroce_wr *find(const struct mroce_tag *tag, uint16_t msn)
 	return NULL;
 }
 
+static struct mroce_wr *solicitor(const struct mroce_tag *tag, const struct mroce_packet *response)
+{
+	struct mroce_wr *wr = find(tag, response->data.msn);
+	bool read = response->opcode == MROCE_READ_RESPONSE;
+
+	return wr && wr->responses_due && read == (wr->op == MROCE_OP_READ) ? wr : NULL;
+}
+
+/* Left unacknowledged, its responses would fill the peer's window and stop every Tag. */
+static bool abandoned(const struct mroce_tag *tag, uint16_t msn)
+{
+	return (uint16_t)(msn - tag->sq.abandoned_msn) < tag->sq.abandoned_count && !find(tag, msn);
+}
+
+bool mroce_requester_awaits(const struct mroce_tag *tag, const struct mroce_packet *response)
+{
+	return solicitor(tag, response) || abandoned(tag, response->data.msn);
+}
+
 uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packet *packet)
 {
 	struct mroce_qp *qp = tag->qp;
-	struct mroce_wr *wr = find(tag, packet->data.msn);
+	struct mroce_wr *wr = solicitor(tag, packet);
 	bool read = packet->opcode == MROCE_READ_RESPONSE;
 	uint32_t size = 0;
 
 	/* §5.4 */
-	if (!wr || !wr->responses_due || read != (wr->op == MROCE_OP_READ) ||
-	    (read && !mroce_payload_fits(qp, packet, wr->length, &size))) {
+	if (!wr) {
 		qp->engine->counters.drop_response++;
-		return MROCE_IGNORED;
+		return abandoned(tag, packet->data.msn) ? MROCE_DELIVERED : MROCE_IGNORED;
+	}
+	/* §5.2.5 */
+	if (read && !mroce_payload_fits(qp, packet, wr->length, &size)) {
+		mroce_requester_fail(tag, wr->msn, MROCE_BAD_REQUEST);
+		return MROCE_NAK_INVALID;
 	}
 	if (read)
 		mroce_iov_write(wr->iov, wr->iov_count, (size_t)packet->data.posn * qp->peer.mtu,

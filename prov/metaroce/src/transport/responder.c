@@ -85,6 +85,10 @@ static uint8_t place_send(struct mroce_tag *tag, struct mroce_message *message,
 		message->packets = posn + 1;
 		message->length = MROCE_MIN(end, recv->length);
 	}
+	if (last && !ends_send(qp, packet, false)) {
+		tag->rq.filled_msn = message->msn;
+		tag->rq.filled_packets = message->packets;
+	}
 	if (packet->opcode != MROCE_SEND_INVALIDATE)
 		return MROCE_DELIVERED;
 	message->flags |= MROCE_WR_INVALIDATE;
@@ -139,8 +143,7 @@ static uint8_t accept_atomic(struct mroce_tag *tag, struct mroce_message *messag
 
 	if (message->address % sizeof(uint64_t))
 		return forbidden(tag);
-	return region && mroce_region_word(region, message->address) ? MROCE_DELIVERED
-								     : denied(tag, message);
+	return region ? MROCE_DELIVERED : denied(tag, message);
 }
 
 static uint8_t place(struct mroce_tag *tag, struct mroce_message *message,
@@ -217,13 +220,26 @@ static uint8_t open_message(struct mroce_tag *tag, const struct mroce_packet *pa
 	return verdict;
 }
 
+/* A send that goes on past the buffer that it filled. Its receive has completed by now. */
+static uint8_t refuse_untracked(struct mroce_tag *tag, const struct mroce_packet *packet)
+{
+	const struct mroce_recv_queue *rq = &tag->rq;
+
+	if (op_of(packet->opcode) != MROCE_OP_SEND || !rq->filled_packets ||
+	    packet->data.msn != rq->filled_msn || packet->data.posn < rq->filled_packets)
+		return MROCE_REFUSED;
+	if (!rq->error)
+		mroce_messages_fail(tag, rq->cdmsn + 1, MROCE_NAK_INVALID, MROCE_BAD_REQUEST);
+	return MROCE_NAK_INVALID;
+}
+
 static uint8_t admit(struct mroce_tag *tag, const struct mroce_packet *packet)
 {
 	const struct mroce_recv_queue *rq = &tag->rq;
 	uint16_t msn = packet->data.msn;
 
-	if ((uint16_t)(msn - rq->cdmsn - 1) >= MROCE_MESSAGE_WINDOW)
-		return MROCE_REFUSED;
+	if (!mroce_tag_tracks(tag, msn))
+		return refuse_untracked(tag, packet);
 	/* The failed message draws its NAK again, in case the first was lost. */
 	if (rq->error && !mroce_seq_before(msn, rq->error_msn))
 		return msn == rq->error_msn ? rq->nak : MROCE_NAK_OPERATIONAL;

@@ -57,6 +57,7 @@ void mroce_response_read(struct mroce_tag *tag, struct mroce_response *response,
 		wr->iov_count = (uint8_t)mroce_iov_slice(region->iov, region->iov_count,
 							 message->address - region->base,
 							 wr->length, wr->iov);
+		response->region = region;
 		mroce_list_append(&region->readers, &response->reader_link);
 	}
 	post(tag, wr);
@@ -66,28 +67,35 @@ void mroce_response_atomic(struct mroce_tag *tag, struct mroce_region *region,
 			   struct mroce_message *message)
 {
 	struct mroce_wr *wr = &message->response->wr;
-	uint64_t *word = mroce_region_word(region, message->address);
 
 	wr->op = MROCE_OP_ATOMIC_RESPONSE;
-	wr->swap_add = message->compare;
-	if (message->op == MROCE_OP_FETCH_ADD)
-		wr->swap_add = __atomic_fetch_add(word, message->swap_add, __ATOMIC_SEQ_CST);
-	else
-		__atomic_compare_exchange_n(word, &wr->swap_add, message->swap_add, false,
-					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	wr->swap_add = mroce_region_atomic(region, message);
 	message->response = NULL;
 	post(tag, wr);
 }
 
+/* Only now may the region's owner reuse the bytes. */
+static void end_read(struct mroce_response *response)
+{
+	struct mroce_region *region = response->region;
+
+	response->region = NULL;
+	mroce_list_remove(&response->reader_link);
+	if (region && region->accessed)
+		region->accessed(region, response->wr.qp, MROCE_OP_READ);
+}
+
 void mroce_response_acked(struct mroce_tag *tag, struct mroce_wr *wr)
 {
+	struct mroce_response *response = MROCE_CONTAINER(wr, struct mroce_response, wr);
 	struct mroce_qp *qp = tag->qp;
 	struct mroce_message *message;
 
 	if (++wr->packets_acked < wr->packets)
 		return;
 	message = mroce_message_find(tag, wr->msn);
-	mroce_response_close(qp, MROCE_CONTAINER(wr, struct mroce_response, wr));
+	end_read(response);
+	mroce_response_close(qp, response);
 	if (message && message->awaits_ack) {
 		message->awaits_ack = false;
 		mroce_messages_advance(tag, message);
@@ -135,4 +143,5 @@ void mroce_response_detach(struct mroce_response *response)
 	mroce_iov_read(wr->iov, wr->iov_count, 0, response->snapshot, wr->length);
 	wr->iov[0] = (struct iovec){response->snapshot, wr->length};
 	wr->iov_count = 1;
+	end_read(response);
 }

@@ -38,17 +38,18 @@ void mroce_rnr_refused(struct mroce_qp *qp, struct mroce_sent *sent, uint8_t sta
 	struct mroce_tag *tag = mroce_qp_tag(qp, sent->wr->tag);
 	struct mroce_send_queue *sq = &tag->sq;
 	bool probe = sent->flags & MROCE_SENT_BRNR_PROBE;
+	/* Only once, or a receiver that goes on refusing would be asked every round trip. */
+	bool raced = sent->wr->packets_acked && !(sent->flags & MROCE_SENT_RACED);
 
-	qp->engine->counters.brnr_bits_received++;
-	sent->flags = 0;
+	qp->engine->counters.brnr_refusals_received++;
+	sent->flags = raced ? MROCE_SENT_RACED : 0;
 	if (mroce_wr_is_response(sent->wr)) {
 		mroce_list_append(&qp->unbound, &sent->link);
 		return;
 	}
 	insert_refused(sq, sent);
-	/* The receiver became ready after this packet left, as a cancel or an ACK shows (§4.10.2).
-	 */
-	if (sent->at < sq->canceled_at || sent->wr->packets_acked) {
+	/* A cancel or an ACK shows that the receiver has become ready since (§4.10.2). */
+	if (sent->at < sq->canceled_at || raced) {
 		if (probe && sq->hold == MROCE_HOLD_PROBED)
 			sq->hold = MROCE_HOLD_PROBE;
 	} else {

@@ -18,6 +18,7 @@ int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_ta
 	tag->qp = qp;
 	tag->id = (uint8_t)id;
 	tag->attr = *attr;
+	tag->rq.starved = qp->refused_tags[id / 64] >> id % 64 & 1;
 	mroce_list_init(&tag->ready_link);
 	mroce_list_init(&tag->responses);
 	mroce_list_init(&tag->sq.wrs);
@@ -27,6 +28,9 @@ int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_ta
 	mroce_list_init(&tag->rq.starved_link);
 	if (qp->started)
 		mroce_tag_start(tag);
+	/* A shared queue may have receives already. */
+	if (tag->rq.starved && attr->srq && mroce_qp_running(qp))
+		mroce_rnr_cancel_send(qp, tag);
 	return 0;
 }
 
@@ -41,6 +45,7 @@ static void set_recv_psn(struct mroce_tag *tag, uint32_t psn)
 	struct mroce_recv_queue *rq = &tag->rq;
 
 	rq->cdmsn = (uint16_t)(psn - 1);
+	rq->filled_packets = 0;
 	rq->expected_csn = (uint16_t)(psn >> 16);
 	rq->posted_csn = rq->expected_csn;
 	mroce_list_for_each (&rq->posted, wr, struct mroce_wr, link)

@@ -35,6 +35,9 @@ struct mroce_send_queue {
 	uint16_t next_msn;
 	uint16_t next_csn;
 	uint16_t granted_csn;
+	/* The requests that the latest error flushed, to which responses may still come. */
+	uint16_t abandoned_msn;
+	uint16_t abandoned_count;
 	bool granted;
 	bool own_psn;
 };
@@ -52,6 +55,9 @@ struct mroce_recv_queue {
 	/* The CSN of the next receive to be posted, and of the next to complete. */
 	uint16_t posted_csn;
 	uint16_t expected_csn;
+	/* The latest send that only a full buffer ended, and its packets; 0 if none. */
+	uint16_t filled_msn;
+	uint32_t filled_packets;
 	uint8_t nak;
 	bool flushed;
 	bool report;
@@ -100,6 +106,8 @@ struct mroce_message {
 
 struct mroce_response {
 	struct mroce_wr wr;
+	/* A read's region, while its bytes are taken from there. */
+	struct mroce_region *region;
 	struct mroce_list reader_link;
 	/* The read's bytes, if its region went away first. */
 	void *snapshot;
@@ -136,6 +144,12 @@ static inline bool mroce_wr_consumes(const struct mroce_wr *wr)
 	return wr->op == MROCE_OP_SEND || (wr->flags & MROCE_WR_IMMEDIATE);
 }
 
+/* Whether the receive side takes packets of this message now (§5.5). */
+static inline bool mroce_tag_tracks(const struct mroce_tag *tag, uint16_t msn)
+{
+	return (uint16_t)(msn - tag->rq.cdmsn - 1) < MROCE_MESSAGE_WINDOW;
+}
+
 /* tag.c */
 /* Gives the Tag the QP's PSNs, where it has none of its own. */
 void mroce_tag_start(struct mroce_tag *tag);
@@ -150,6 +164,8 @@ void mroce_requester_start(struct mroce_tag *tag);
 /* The request whose packet may go next, or NULL. */
 struct mroce_wr *mroce_requester_next(const struct mroce_tag *tag);
 void mroce_requester_acked(struct mroce_tag *tag, struct mroce_wr *wr);
+/* Whether the response would be acknowledged. */
+bool mroce_requester_awaits(const struct mroce_tag *tag, const struct mroce_packet *response);
 uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packet *packet);
 void mroce_requester_fail(struct mroce_tag *tag, uint16_t msn, enum mroce_status status);
 /* The QP's packets must have been dropped. */
@@ -183,6 +199,8 @@ void mroce_message_insert(struct mroce_tag *tag, struct mroce_message *message);
 /* The region that the message names, if it allows the access. */
 struct mroce_region *mroce_message_region(const struct mroce_tag *tag,
 					  const struct mroce_message *message, uint32_t access);
+/* What ACKs report. It passes a read with immediate, as no ACK follows that one's completion. */
+uint16_t mroce_messages_cdmsn(const struct mroce_tag *tag);
 void mroce_messages_advance(struct mroce_tag *tag, struct mroce_message *changed);
 /* Puts the receive side in error from msn on; returns nak. */
 uint8_t mroce_messages_fail(struct mroce_tag *tag, uint16_t msn, uint8_t nak,
@@ -209,7 +227,7 @@ void mroce_responses_drop(struct mroce_tag *tag, const uint16_t *from_msn);
 void mroce_response_detach(struct mroce_response *response);
 
 /* region.c */
-/* An atomic's word, if it is aligned in memory and in one piece; or NULL. */
-uint64_t *mroce_region_word(const struct mroce_region *region, uint64_t address);
+/* Executes a FetchAdd or a CmpSwap, and returns the original value. */
+uint64_t mroce_region_atomic(const struct mroce_region *region, const struct mroce_message *atomic);
 
 #endif

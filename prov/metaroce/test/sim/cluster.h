@@ -13,6 +13,8 @@
 	"--software --tiers 2 --leaf-hosts 1 --spines 4 --gbps 10 --switch-gbps 0.5 --rtt-us 24 "  \
 	"--mtu 8192 --buffer 256k --no-ack-priority "
 #define KERNEL_PAIR KERNEL_FABRIC "--no-ecn --hosts 2 --pattern pairs --duration 100s "
+/* Seconds. The same for every suite, as Criterion leaks when timeouts differ. */
+#define CLUSTER_TIMEOUT 200
 /* The payload that one of those paths carries, in Gbit/s. */
 #define PATH_GBPS (0.5 * 8192 / 8310)
 

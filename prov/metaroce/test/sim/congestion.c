@@ -2,7 +2,7 @@
 /* Congestion control: with the provider's own settings first, and then at a NIC's speeds. */
 #include "test/sim/cluster.h"
 
-TestSuite(congestion, .fini = cluster_close, .timeout = 200);
+TestSuite(congestion, .fini = cluster_close, .timeout = CLUSTER_TIMEOUT);
 
 #define MARKING "--kmin 64k --kmax 64k "
 #define SEVEN_TO_ONE KERNEL_FABRIC "--hosts 8 --pattern incast --duration 2s "

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Exactly-once delivery, order and bytes, over a link that misbehaves. */
+#include "test/sim/cluster.h"
 #include "test/sim/pair.h"
 
 #define LATE (200 * MROCE_SIM_US)
@@ -15,7 +16,7 @@ static void close_pair(void)
 	pair_close(&pair);
 }
 
-TestSuite(delivery, .fini = close_pair, .timeout = 120);
+TestSuite(delivery, .fini = close_pair, .timeout = CLUSTER_TIMEOUT);
 
 static void exchange(const struct pair_attr *attr, unsigned int ops, uint32_t count)
 {

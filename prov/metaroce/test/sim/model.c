@@ -6,7 +6,7 @@
 #include "sim/dcqcn.h"
 #include "test/sim/cluster.h"
 
-TestSuite(model, .fini = cluster_close, .timeout = 120);
+TestSuite(model, .fini = cluster_close, .timeout = CLUSTER_TIMEOUT);
 
 #define ONE_FLOW "--hosts 16 --pattern pairs --senders 1 "
 /* Two leaves of eight hosts, under eight spines. */

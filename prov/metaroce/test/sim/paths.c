@@ -2,7 +2,7 @@
 /* Paths and planes that fail, with the provider's own settings. */
 #include "test/sim/cluster.h"
 
-TestSuite(paths, .fini = cluster_close, .timeout = 120);
+TestSuite(paths, .fini = cluster_close, .timeout = CLUSTER_TIMEOUT);
 
 /* Each plane is one path. */
 #define PLANES KERNEL_PAIR "--spines 1 --planes 4 "

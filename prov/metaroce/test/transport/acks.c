@@ -305,7 +305,7 @@ Test(ack_taken, as_a_brnr_without_its_rnr_vector)
 	exchange_edited(ACK(.cumulative = 1, .sacked = 2, .refused = 1), drop_rnr_vector);
 	EXPECT_EQ(qp_info().tx_bytes, 3 * MTU);
 	EXPECT(OUT(0).data.fsn == 2 && (OUT(0).data.flags & MROCE_RETRANSMIT));
-	EXPECT_COUNT(brnr_bits_received, 0);
+	EXPECT_COUNT(brnr_refusals_received, 0);
 }
 
 Test(ack_taken, as_a_brnr_too_short_for_either_vector)

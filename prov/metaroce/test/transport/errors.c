@@ -130,6 +130,32 @@ Test(validation, a_packet_outside_the_window_raises_no_message_error)
 	EXPECT_EQ(ANSWER(DATA(MROCE_FETCH_ADD, .msn = 1, .offset = 1))->status, 0);
 }
 
+Test(validation, reliable_control_outside_the_window_does_not_fail_the_qp)
+{
+	start();
+	EXPECT(!ANSWER(DATA(MROCE_RELIABLE_CONTROL, .fsn = 20000))->status);
+	EXPECT_EQ(qp_info().status, MROCE_OK);
+}
+
+Test(validation, the_una_of_a_dropped_response_is_not_applied)
+{
+	start();
+	exchange(small_write(0));
+	exchange(DATA(MROCE_READ_RESPONSE, .fsn = 100, .una = 100, .msn = 7, .length = 8));
+	EXPECT(ANSWER(small_write(1))->cumulative_fsn == 1 && last_ack()->cdmsn == 1);
+}
+
+Test(validation, our_own_peer_skips_past_the_window_only_with_a_present_message)
+{
+	rig.peer.negotiated = true;
+	start();
+	exchange(small_write(0));
+	ANSWER(DATA(MROCE_WRITE, .fsn = 16000, .una = 16000, .msn = 40000, .length = 8));
+	EXPECT_EQ(last_ack()->cumulative_fsn, 0);
+	ANSWER(DATA(MROCE_WRITE, .fsn = 1000, .una = 1000, .msn = 1, .length = 8));
+	EXPECT_EQ(last_ack()->cumulative_fsn, 1000);
+}
+
 Test(validation, an_msn_out_of_range_raises_no_content_error)
 {
 	start();
@@ -466,6 +492,25 @@ Test(nak_taken, an_unsupported_flow_moves_its_packets_down_for_good)
 	EXPECT_COUNT(nak_flow_received, 1);
 }
 
+Test(nak_taken, a_flow_id_nak_without_a_count_spares_the_lower_flows)
+{
+	uint32_t moved = 0;
+
+	start();
+	POST(MROCE_OP_WRITE, .length = 16 * MTU);
+	collect();
+	for (size_t i = 0; i < rig.count; i++)
+		moved |= (uint32_t)(OUT(i).flow_id == 3) << OUT(i).data.posn;
+	for (exchange(nak_of(&OUT(15), MROCE_NAK_FLOW_ID)); !rig.completions; ACK_ALL()) {
+		EXPECT(qp_info().in_flight);
+		for (size_t i = 0; i < rig.count; i++) {
+			EXPECT(OUT(i).flow_id < 3 && (moved >> OUT(i).data.posn & 1));
+			moved &= ~(1U << OUT(i).data.posn);
+		}
+	}
+	EXPECT_EQ(moved, 0);
+}
+
 Test(error_state, a_failed_receive_queue_flushes_until_it_is_reset)
 {
 	start();
@@ -561,6 +606,32 @@ Test(error_state, a_slow_request_fails_at_wqe_timeout)
 	ACK_ALL(.delivered = 1);
 	EXPECT_WITHIN(await_done(read), 50 * MROCE_MS, 65 * MROCE_MS);
 	EXPECT_DONE(read, MROCE_WQE_TIMEOUT);
+}
+
+Test(error_state, a_response_to_an_abandoned_read_is_acknowledged_and_discarded)
+{
+	struct work *read;
+
+	set("wqe_timeout", "50ms");
+	start();
+	read = POST(MROCE_OP_READ, .length = 8);
+	collect();
+	ACK_ALL(.delivered = 1);
+	await_done(read);
+	memset(read->buffer, 0x5a, 8);
+	EXPECT_EQ(ANSWER(DATA(MROCE_READ_RESPONSE, .length = 8))->cumulative_fsn, 0);
+	EXPECT(!memcmp(read->buffer, "ZZZZZZZZ", 8));
+}
+
+Test(error_state, a_read_response_of_the_wrong_length_fails_the_read)
+{
+	struct work *read;
+
+	start();
+	read = POST(MROCE_OP_READ, .length = 8);
+	collect();
+	EXPECT_NAK(DATA(MROCE_READ_RESPONSE, .length = 12), MROCE_NAK_INVALID);
+	EXPECT_DONE(read, MROCE_BAD_REQUEST);
 }
 
 Test(error_state, closing_completes_everything)

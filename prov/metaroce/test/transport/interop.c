@@ -104,6 +104,19 @@ Test(interop, a_plain_send_ends_on_a_short_packet_or_a_full_buffer)
 	EXPECT(rig.work[0].wr.length == 12 && rig.work[1].wr.length == 2 * MTU);
 }
 
+Test(interop, a_send_that_goes_on_past_a_full_buffer_draws_a_nak)
+{
+	struct work *next;
+
+	start();
+	POST_RECV(.length = MTU);
+	next = POST_RECV(.length = MTU);
+	exchange(DATA(MROCE_SEND, .length = MTU));
+	EXPECT_NAK(DATA(MROCE_SEND, .fsn = 1, .posn = 1, .length = MTU), MROCE_NAK_INVALID);
+	EXPECT_NAK(DATA(MROCE_SEND_LAST, .fsn = 2, .posn = 2, .length = 8), MROCE_NAK_INVALID);
+	EXPECT_DONE(next, MROCE_FLUSHED);
+}
+
 Test(interop, whole_mtus_into_a_larger_buffer_are_acknowledged_but_have_no_end)
 {
 	start();

@@ -198,6 +198,33 @@ Test(ports, a_flow_changes_plane_after_port_retries_timeouts)
 	EXPECT_COUNT(port_failovers, 1);
 }
 
+/* Lets the QP run for so long, and acknowledges the flows on the given ports. */
+static void acknowledge_ports(uint16_t ports, uint64_t time)
+{
+	for (uint64_t end = rig.now + time; rig.now < end; advance(RTT)) {
+		POST(MROCE_OP_WRITE, .length = 32 * MTU);
+		collect();
+		for (uint32_t flow = 0; flow < qp_info().flow_count; flow++) {
+			if ((ports >> flow_info(flow).port & 1) && rig.next_fsn[flow])
+				exchange(ACK(.flow = flow, .cumulative = rig.next_fsn[flow] - 1));
+		}
+		advance(10 * RTT);
+	}
+}
+
+Test(ports, a_plane_comes_back_although_a_static_peer_answers_no_echo)
+{
+	use_defaults();
+	planes(2);
+	start();
+	for (int i = 0; i < 100 && !qp_info().dead_ports; i++)
+		acknowledge_ports(1, MROCE_MS);
+	EXPECT_EQ(qp_info().dead_ports, 2);
+	acknowledge_ports(3, 200 * MROCE_MS);
+	EXPECT_EQ(qp_info().dead_ports, 0);
+	EXPECT_COUNT(paths_lost, 0);
+}
+
 Test(ports, failover_spreads_evenly_over_the_others)
 {
 	unsigned int flows[4] = {0};

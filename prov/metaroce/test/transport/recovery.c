@@ -303,6 +303,17 @@ Test(sack, off_only_spares_packets_from_the_timeout)
 	EXPECT(resent() == 2 && OUT(0).data.flags == TIMED_OUT);
 }
 
+Test(sack, off_holds_after_a_tail_probe_too)
+{
+	set("sack", "off");
+	set("tail_probe", "400us");
+	send_packets(4);
+	exchange(ACK(.cumulative = 0));
+	await_output();
+	EXPECT_EQ(OUT(0).data.fsn, 3);
+	EXPECT_EQ(exchange(ACK(.cumulative = 0, .sacked = 4, .rtt = 1)), 0);
+}
+
 Test(sack, delayed_tolerates_a_fraction_of_the_window)
 {
 	set("sack", "delayed");
@@ -347,6 +358,25 @@ Test(sack, nothing_is_sent_that_could_not_be_resent)
 	await_output();
 	EXPECT(OUT(0).data.fsn == 0 && OUT(0).data.posn == 0);
 	EXPECT_HOLDS(OUT(0).payload, MTU, 0);
+}
+
+Test(sack, the_packet_that_skips_a_refused_one_is_within_the_receivers_window)
+{
+	struct mroce_packet ack = {0};
+
+	set("sack", "off");
+	fill_flow(128);
+	for (int round = 0; rig.count; round++) {
+		EXPECT(round < 8);
+		ack = ACK(.cumulative = NOTHING, .sacked = 2, .max = rig.next_fsn[0] - 1);
+		for (unsigned int bit = 1; bit < rig.next_fsn[0]; bit++)
+			ack.ack.sacked[bit / 64] |= 1ULL << bit % 64;
+		exchange(ack);
+	}
+	ack.ack.status = MROCE_ACK_BRNR;
+	ack.ack.refused[0] = 1;
+	exchange(ack);
+	EXPECT(rig.count && OUT(0).data.una == 255 && OUT(0).data.fsn == 255);
 }
 
 Test(sack, the_receiver_tells_necessary_retransmissions_from_spurious)

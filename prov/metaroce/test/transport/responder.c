@@ -136,12 +136,28 @@ Test(responder, read_with_immediate_completes_once_its_response_is_acknowledged)
 	later = POST_RECV(.length = 8);
 	exchange(DATA(MROCE_READ_IMM_PRESENT, .fsn = 1, .una = 1, .total = 2 * MTU));
 	exchange(DATA(MROCE_SEND_LAST, .fsn = 2, .una = 1, .msn = 1, .csn = 1, .length = 8));
+	EXPECT_EQ(last_ack()->cdmsn, 1);
 	exchange(ACK(.cumulative = 0));
 	EXPECT_EQ(rig.completions, 0);
 	exchange(ACK(.cumulative = 1));
 	EXPECT(recv->order == 1 && later->order == 2);
 	EXPECT(recv->wr.op == MROCE_OP_READ && recv->wr.immediate == IMMEDIATE);
 	EXPECT_EQ(recv->wr.length, 2 * MTU);
+}
+
+Test(responder, an_atomic_need_not_be_aligned_in_memory)
+{
+	static const struct iovec iov = {rig.memory + 4, 8};
+	uint64_t word = 40;
+
+	open_qp();
+	rig.region.iov = &iov;
+	memcpy(rig.memory + 4, &word, sizeof(word));
+	start();
+	exchange(DATA(MROCE_FETCH_ADD, .swap_add = 2));
+	EXPECT_EQ(find(MROCE_ATOMIC_ACK)->packet.data.swap_add, 40);
+	memcpy(&word, rig.memory + 4, sizeof(word));
+	EXPECT_EQ(word, 42);
 }
 
 Test(responder, atomics_return_the_old_value)
@@ -270,6 +286,8 @@ Test(responder, a_region_hears_of_each_access_once)
 	exchange(DATA(MROCE_WRITE, .fsn = 1, .posn = 1, .length = MTU));
 	exchange(DATA(MROCE_READ, .fsn = 2, .msn = 1, .total = 2 * MTU));
 	exchange(DATA(MROCE_FETCH_ADD, .fsn = 3, .msn = 2));
+	/* A read's bytes are needed until they are acknowledged. */
+	EXPECT_EQ(accesses[1], 0);
 	ACK_ALL(.delivered = 0);
 	EXPECT(accesses[0] == 1 && accesses[1] == 1 && accesses[2] == 1);
 }

@@ -89,6 +89,15 @@ Test(rnr_sent, is_canceled_for_each_tag_as_it_gets_a_receive)
 	EXPECT_COUNT(rnr_cancels_sent, 2);
 }
 
+Test(rnr_sent, for_an_unknown_tag_is_canceled_once_that_has_a_receive)
+{
+	start();
+	EXPECT_EQ(ANSWER(DATA(MROCE_SEND_LAST, .tag = 200, .length = 8))->status, OUR_BRNR);
+	EXPECT_EQ(mroce_qp_add_tag(rig.qp, 200, &rig.tags[0]), 0);
+	POST_RECV(.tag = 200, .length = 8);
+	EXPECT(collect() == 1 && OUT(0).opcode == MROCE_RNR_CANCEL && OUT(0).cancel.tag == 200);
+}
+
 Test(rnr_sent, as_an_hrnr_before_the_start_and_canceled_once_by_it)
 {
 	open_qp();
@@ -154,7 +163,7 @@ static void meet_hrnr(void)
 Test(rnr_taken, refused_data_goes_again_unmarked_under_a_new_fsn)
 {
 	meet_brnr();
-	EXPECT_COUNT(brnr_bits_received, 2);
+	EXPECT_COUNT(brnr_refusals_received, 2);
 	EXPECT_EQ(await_output(), BACKOFF);
 	EXPECT(OUT(0).data.fsn == 3 && OUT(0).data.una == 3 && OUT(0).data.msn == 1);
 	EXPECT(OUT(0).data.csn == 1 && OUT(0).data.flags == MROCE_ACK_REQUEST);
@@ -218,6 +227,17 @@ Test(rnr_taken, an_ack_within_the_refused_message_ends_the_wait)
 	collect();
 	EXPECT_EQ(exchange(ACK(.cumulative = NOTHING, .refused = 1, .sacked = 2)), 1);
 	EXPECT(OUT(0).data.fsn == 2 && OUT(0).data.posn == 0);
+}
+
+Test(rnr_taken, a_packet_refused_over_and_over_waits_all_the_same)
+{
+	start_one_flow();
+	POST(MROCE_OP_SEND, .length = 2 * MTU);
+	collect();
+	EXPECT_EQ(exchange(ACK(.cumulative = 0, .refused = 1)), 1);
+	EXPECT_EQ(exchange(ACK(.cumulative = 1, .refused = 1)), 1);
+	EXPECT_EQ(exchange(ACK(.cumulative = 2, .refused = 1)), 0);
+	EXPECT_EQ(await_output(), BACKOFF);
 }
 
 Test(rnr_taken, a_cancel_ends_the_wait_of_its_tag)

@@ -59,9 +59,10 @@ static const char *take_qp(const char *text, uint32_t *qp)
 	return mroce_cli_number(text, 1, UINT32_MAX, qp) ? NULL : "a number from 1 to 4294967295";
 }
 
-static const char *take_psn(const char *text, uint32_t *psn)
+static const char *take_number(const char *text, uint32_t *number)
 {
-	return mroce_cli_number(text, 0, UINT32_MAX, psn) ? NULL : "a number from 0 to 4294967295";
+	return mroce_cli_number(text, 0, UINT32_MAX, number) ? NULL
+							     : "a number from 0 to 4294967295";
 }
 
 static const char *take_mtu(const char *text, uint32_t *mtu)
@@ -82,11 +83,11 @@ const char *mroce_static_link_take(struct mroce_static_link *link, int option, c
 	case MROCE_OPTION_QP:
 		return take_qp(value, &link->qp);
 	case MROCE_OPTION_PEER_QP:
-		return take_qp(value, &link->peer_qp);
+		return take_number(value, &link->peer_qp);
 	case MROCE_OPTION_PSN:
-		return take_psn(value, &link->psn);
+		return take_number(value, &link->psn);
 	case MROCE_OPTION_PEER_PSN:
-		return take_psn(value, &link->peer_psn);
+		return take_number(value, &link->peer_psn);
 	default:
 		return take_mtu(value, &link->mtu);
 	}

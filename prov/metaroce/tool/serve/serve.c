@@ -25,7 +25,8 @@ static const char usage[] =
 	"read and atomics. Keeps 64 KiB receives posted on Tag 0 and sends every message back.\n"
 	"\n"
 	"  --bind IP:PORT  the address to listen on; [IPv6]:PORT for IPv6\n"
-	"  --peer IP:PORT  the address that every packet is sent to\n"
+	"  --peer IP:PORT  where data goes; answers go to their request's IP address, at this "
+	"port\n"
 	"  --qp N          this QP's number\n"
 	"  --peer-qp N     the peer's\n"
 	"  --psn N         what it sends with: first CSN * 65536 + first MSN (0)\n"
@@ -277,7 +278,9 @@ static int run(struct server *server)
 		return error;
 	mroce_device_lock(server->device);
 	error = start(server);
-	if (!error && announce(server)) {
+	if (!error && !announce(server))
+		error = -EIO;
+	if (!error) {
 		mroce_device_yield(server->device);
 		mroce_device_unlock(server->device);
 		sigwait(&signals, &caught);

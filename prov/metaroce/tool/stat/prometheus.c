@@ -79,13 +79,9 @@ static void put_metric(FILE *to, const struct mroce_stat_snapshot *snapshot, uin
 					       [MROCE_STAT_TIME] = "_seconds"};
 	const struct mroce_stat_table *table = &mroce_stat_tables[kind];
 	const struct mroce_stat_field *field = index == STATE ? &state : &table->fields[index];
-	/* Prometheus would take the bits of an ACK's vector for a unit. */
-	const char *name = strcmp(field->name, "brnr_bits_received") != 0
-				   ? field->name
-				   : "brnr_refusals_received";
 	char metric[NAME_SIZE];
 
-	snprintf(metric, sizeof(metric), "metaroce_%s_%s%s", table->name, name,
+	snprintf(metric, sizeof(metric), "metaroce_%s_%s%s", table->name, field->name,
 		 suffixes[field->kind]);
 	declare(to, metric, field->kind <= MROCE_STAT_COUNT ? "counter" : "gauge", field->help);
 	for (size_t i = 0; i < snapshot->count; i++) {
