@@ -43,6 +43,7 @@ transfer() {
 # start_stream [OPTION...]: it runs until stop_stream, or the end of the case.
 start_stream() {
 	bench_command --size 256k --duration 1h --warmup 0 --progress "$@"
+	: >"$tmp/stream.log" # now, or the last case's progress could pass for this one's
 	"${bench[@]}" >"$tmp/stream.out" 2>"$tmp/stream.log" &
 	stream=$!
 	trap 'kill -KILL $stream 2>/dev/null && tail -n 3 "$tmp/stream.log" && "$fabric" counters' EXIT
