@@ -119,6 +119,7 @@ stranger() {
 
 server_dies() {
 	serve 127.0.0.1
+	: >"$tmp/err"
 	FI_METAROCE_LINGER=0 "${bench[@]}" --size 8 --duration 1h --progress 127.0.0.1 2>"$tmp/err" &
 	wait_for 20 grep -q messages "$tmp/err"
 	kill -KILL $server

@@ -262,8 +262,8 @@ static void follow_round(struct state *state, const struct metaroce_cc_signals *
 	follow_delay(state, signals, &round);
 	follow_marks(state, &round);
 	follow_loss(state, signals, &round);
-	consider_drain(state, signals, &round);
 	state->window = fmax(state->window, least);
+	consider_drain(state, signals, &round);
 	/* The silence was the peer's, not the network's. */
 	if (signals->counts.spurious && round.marks == 0)
 		state->window = fmax(state->window, state->window_before_silence);
