@@ -178,6 +178,7 @@ local HEADERS = {
 		{ 2, 1, "handshake.established", "Established", flag = 0x02 },
 		{ 2, 1, "handshake.incompatible", "Incompatible", flag = 0x04 },
 		{ 2, 1, "handshake.abort", "Abort", flag = 0x08 },
+		{ 2, 1, "handshake.failed", "Failed", flag = 0x10 },
 		{ 4, 2, "handshake.port", "Sender's UDP Port" },
 	}),
 	offer = header("Offer", 20, {

@@ -134,6 +134,17 @@ void mroce_conn_bind(struct mroce_conn *conn, const struct mroce_conn_ops *ops, 
 	conn->context = context;
 }
 
+static void say_gone(struct mroce_conn *conn)
+{
+	uint8_t flags = MROCE_HANDSHAKE_ABORT;
+	struct mroce_qp_info info;
+
+	mroce_qp_query(conn->qp, &info);
+	if (info.status != MROCE_OK && info.status != MROCE_CANCELED)
+		flags |= MROCE_HANDSHAKE_FAILED;
+	mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, flags, NULL, NULL);
+}
+
 void mroce_conn_close(struct mroce_conn *conn)
 {
 	struct mroce_device *device = conn->service->device;
@@ -144,7 +155,7 @@ void mroce_conn_close(struct mroce_conn *conn)
 	/* The peer should learn what was delivered before it learns that we are gone. */
 	mroce_qp_flush_acks(conn->qp);
 	if (conn->peer_qp && !conn->peer_left)
-		mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, MROCE_HANDSHAKE_ABORT, NULL, NULL);
+		say_gone(conn);
 	mroce_qp_close(conn->qp);
 	mroce_timers_remove(&device->conn_timers, &conn->timer);
 	free(conn->data);

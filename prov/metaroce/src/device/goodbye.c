@@ -77,6 +77,11 @@ static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye
 		      const struct metaroce_arrival *arrival)
 {
 	conn->peer_left = true;
+	if (bye->flags & MROCE_HANDSHAKE_FAILED) {
+		/* As an echo would find if this were lost. */
+		mroce_conn_end(conn, MROCE_PEER_RESTARTED);
+		return;
+	}
 	if (bye->flags & MROCE_HANDSHAKE_ABORT) {
 		finish(conn);
 		return;

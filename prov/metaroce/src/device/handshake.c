@@ -115,8 +115,10 @@ static bool room_for_half(struct mroce_service *service)
 	if ((full && device->now - quietest->heard_at < HALF_OPEN_STALE) ||
 	    !mroce_limiter_take(&device->open_limiter, OPEN_INTERVAL, OPEN_BURST, device->now))
 		return false;
-	if (full)
+	if (full) {
+		mroce_conn_end(quietest, MROCE_PEER_UNANSWERED);
 		mroce_conn_close(quietest);
+	}
 	return true;
 }
 

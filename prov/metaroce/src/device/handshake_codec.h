@@ -36,6 +36,8 @@ enum {
 	MROCE_HANDSHAKE_INCOMPATIBLE = 1 << 2,
 	/* BYE: the sender is gone already. */
 	MROCE_HANDSHAKE_ABORT = 1 << 3,
+	/* BYE, with ABORT: the connection broke, so what is unacknowledged was still wanted. */
+	MROCE_HANDSHAKE_FAILED = 1 << 4,
 };
 
 struct mroce_handshake {

@@ -111,10 +111,11 @@ Test(handshake_bytes, of_the_other_kinds_and_flags)
 {
 	static const uint8_t codes[] = {MROCE_HANDSHAKE_WAIT,	      MROCE_HANDSHAKE_REJECT,
 					MROCE_HANDSHAKE_BYE,	      MROCE_HANDSHAKE_BYE_ACK,
-					MROCE_HANDSHAKE_INCOMPATIBLE, MROCE_HANDSHAKE_ABORT};
+					MROCE_HANDSHAKE_INCOMPATIBLE, MROCE_HANDSHAKE_ABORT,
+					MROCE_HANDSHAKE_FAILED};
 	struct mroce_packet packet;
 
-	EXPECT_HEX(codes, sizeof(codes), "02030405 0408");
+	EXPECT_HEX(codes, sizeof(codes), "02030405 040810");
 	mroce_handshake_encode(&(struct mroce_handshake){.kind = 4, .flags = 8, .udp_port = 2766},
 			       &packet, payload);
 	EXPECT_HEX(payload, packet.payload_length, "01040800 0ace0000" ZEROES_16 "04000000");

@@ -272,6 +272,26 @@ CASE(peers, a_lost_send_is_reported_even_if_it_had_completed)
 	AWAIT_ERROR(&alice, &alice.unasked, ANY_ERROR);
 }
 
+CASE(peers, a_lost_send_is_reported_if_the_peer_gives_the_connection_up)
+{
+	static const char source[1000];
+	struct op sent = {0}, written = {0};
+
+	host_run("nft 'add rule inet test faults udp dport " CHILD_PORT " meta length > 900 drop'");
+	OK(node_open(&alice, (struct setup){0}));
+	setenv("FI_METAROCE_TIMEOUT", "1s", 1);
+	OK(node_open(&bob, (struct setup){.port = CHILD_PORT}));
+	alice.peer = node_insert(&alice, &bob);
+	bob.peer = node_insert(&bob, &alice);
+	OK(fi_send(alice.ep, source, sizeof(source), NULL, alice.peer, &sent));
+	AWAIT(&alice, &sent);
+	/* Bob hears nothing more, echoes included, so only his BYE can tell alice. */
+	host_run("nft add rule inet test faults udp dport " CHILD_PORT " drop");
+	OK(fi_write(bob.ep, "x", 1, NULL, bob.peer, 0, 1, &written));
+	AWAIT_ERROR(&bob, &written, ANY_ERROR);
+	AWAIT_ERROR(&alice, &alice.unasked, FI_ECONNRESET);
+}
+
 CASE(peers, a_successor_gets_nothing_that_was_meant_for_its_predecessor)
 {
 	struct actor first = hire(echo), second = hire(echo);

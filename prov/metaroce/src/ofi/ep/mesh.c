@@ -115,8 +115,11 @@ static int open_conn(struct mroce_peer *peer, const struct mroce_name *name)
 		return error;
 	mroce_peer_attach(peer, conn, &conn_ops);
 	error = mroce_peer_frame(peer);
-	if (error)
+	if (error) {
+		/* The peer may have asked first, and be sending already. */
+		mroce_peer_fail(peer, MROCE_NO_MEMORY);
 		mroce_peer_detach(peer, MROCE_NO_MEMORY);
+	}
 	return error;
 }
 
