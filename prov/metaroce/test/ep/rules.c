@@ -84,6 +84,25 @@ CASE(rules, a_message_must_be_paid_for)
 	expect_dropped();
 }
 
+CASE(rules, no_message_follows_one_that_was_refused)
+{
+	struct op received = {0};
+
+	host_lose(0);
+	pair_open((struct setup){0});
+	open_known_script();
+	OK(fi_trecv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, 2, 0, &received));
+	/* The first is held up, so that both complete together. */
+	host_run("nft 'add rule inet test faults meta l4proto udp meta length > 900 drop'");
+	script_send(&script, FRAME(EAGER, TAGGED(1)), MROCE_CREDIT_FLOOR);
+	EXPECT(node_pending(&bob, &received));
+	script_send(&script, FRAME(EAGER, TAGGED(2)), 0);
+	EXPECT(node_pending(&bob, &received));
+	host_lose(0);
+	expect_dropped();
+	EXPECT(!received.done);
+}
+
 CASE(rules, an_accept_cannot_reach_past_the_message)
 {
 	uint8_t *bytes = pattern_new(MIB, 1);

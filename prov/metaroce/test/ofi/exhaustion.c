@@ -140,3 +140,63 @@ ALL_CASES(exhaustion, descriptors_may_run_out)
 	}
 	EXPECT(tight.rlim_cur > (rlim_t)descriptors);
 }
+
+#define BURST 10
+
+/* Bob takes no connection until he is enabled, so the whole burst waits on one. */
+static void queue_burst(struct op *sent)
+{
+	static uint8_t messages[BURST][200];
+
+	OK(node_open(&alice, (struct setup){.tx_flags = FI_TRANSMIT_COMPLETE}));
+	OK(node_open_domain(&bob, (struct setup){0}));
+	OK(fi_endpoint(bob.domain, bob.info, &bob.ep, NULL));
+	OK(fi_ep_bind(bob.ep, &bob.av->fid, 0));
+	OK(fi_ep_bind(bob.ep, &bob.cq->fid, FI_TRANSMIT | FI_RECV));
+	OK(fi_getname(&bob.ep->fid, bob.name, &(size_t){sizeof(bob.name)}));
+	alice.peer = node_insert(&alice, &bob);
+	for (uint8_t i = 0; i < BURST; i++) {
+		messages[i][0] = i;
+		OK(fi_send(alice.ep, messages[i], sizeof(messages[i]), NULL, alice.peer, &sent[i]));
+	}
+}
+
+/* Returns how many messages bob has stored, which must be the first ones. */
+static size_t take_burst(void)
+{
+	static struct op received[BURST];
+	static uint8_t sinks[BURST][200];
+	size_t count = 0;
+
+	memset(received, 0, sizeof(received));
+	for (size_t i = 0; i < BURST; i++)
+		OK(fi_recv(bob.ep, sinks[i], sizeof(sinks[i]), NULL, FI_ADDR_UNSPEC, &received[i]));
+	while (fi_cq_read(bob.cq, NULL, 0) != -FI_EAGAIN)
+		node_poll(&bob, 0);
+	for (; count < BURST && received[count].done; count++)
+		EXPECT_EQ(sinks[count][0], count);
+	return count;
+}
+
+CASE(exhaustion, a_message_that_cannot_be_stored_leaves_no_silent_gap)
+{
+	unsigned int reports = 0;
+
+	prepare(kind);
+	for (uint64_t skip = 0, failed = 1; failed; skip++) {
+		struct op sent[BURST] = {0};
+		size_t acknowledged = 0;
+
+		queue_burst(sent);
+		scarcity_begin(skip, 1, 1);
+		OK(fi_enable(bob.ep));
+		for (size_t i = 0; i < BURST; i++)
+			acknowledged += succeeds(&alice, 0, &sent[i]);
+		failed = scarcity_end();
+		if (take_burst() < acknowledged)
+			EXPECT(bob.unasked.done == 1 && bob.unasked.err == FI_ENOMEM);
+		reports += bob.unasked.done;
+		pair_close();
+	}
+	EXPECT(reports);
+}

@@ -41,8 +41,8 @@ static void landed(struct mroce_wr *wr)
 	if (wr->status == MROCE_OK) {
 		struct mroce_peer *peer = mroce_peer_of(wr->qp);
 
-		if (peer->conn && !mroce_input(peer, wr))
-			mroce_peer_fail(peer, MROCE_BAD_REQUEST);
+		if (peer->heeded && !mroce_input(peer, wr))
+			mroce_peer_fail_input(peer, MROCE_BAD_REQUEST);
 	}
 	if (accepting(inbox)) {
 		post(buffer);

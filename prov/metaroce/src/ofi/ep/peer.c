@@ -53,6 +53,19 @@ void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
 	mroce_conn_bind(conn, ops, mroce_peer_get(peer));
 }
 
+static int heed(struct mroce_peer *peer)
+{
+	peer->heeded = !peer->ep->rx.cq || mroce_cq_reserve(peer->ep->rx.cq);
+	return peer->heeded ? 0 : -FI_ENOMEM;
+}
+
+static void stop_heeding(struct mroce_peer *peer)
+{
+	if (peer->heeded && peer->ep->rx.cq)
+		mroce_cq_unreserve(peer->ep->rx.cq);
+	peer->heeded = false;
+}
+
 int mroce_peer_frame(struct mroce_peer *peer)
 {
 	int error = mroce_inboxes_open(peer->ep);
@@ -65,6 +78,8 @@ int mroce_peer_frame(struct mroce_peer *peer)
 			attr.key_space = MROCE_USER_KEY_SPACE;
 		error = mroce_qp_add_tag(peer->qp, lane, &attr);
 	}
+	if (!error)
+		error = heed(peer);
 	if (!error)
 		mroce_credit_start(peer);
 	return error;
@@ -87,6 +102,7 @@ void mroce_peer_detach(struct mroce_peer *peer, enum mroce_status status)
 	peer->qp = NULL;
 	peer->status = status ? status : MROCE_CANCELED;
 	peer->ep->connections--;
+	stop_heeding(peer);
 	mroce_conn_close(conn);
 	mroce_credit_stop(peer);
 	mroce_tx_fail_all(peer);
@@ -99,6 +115,27 @@ void mroce_peer_fail(struct mroce_peer *peer, enum mroce_status status)
 {
 	if (peer->conn)
 		mroce_qp_fail(peer->qp, status);
+}
+
+/* The sender has its ACK, so nothing else would tell either application. */
+static void report_dropped(struct mroce_peer *peer)
+{
+	struct mroce_ep *ep = peer->ep;
+	struct mroce_cq_error error = {.status = MROCE_NO_MEMORY, .peer = &peer->name};
+
+	peer->heeded = false;
+	mroce_cntr_count(ep->counters[MROCE_COUNT_RECV], false);
+	if (ep->rx.cq)
+		mroce_cq_write_error(ep->rx.cq, &(struct fi_cq_tagged_entry){.flags = FI_RECV},
+				     &error);
+}
+
+void mroce_peer_fail_input(struct mroce_peer *peer, enum mroce_status status)
+{
+	if (status == MROCE_NO_MEMORY && peer->heeded && !peer->ep->closing)
+		report_dropped(peer);
+	stop_heeding(peer);
+	mroce_peer_fail(peer, status);
 }
 
 void mroce_peer_lane_failed(struct mroce_peer *peer, enum mroce_status status)

@@ -48,6 +48,8 @@ struct mroce_peer {
 	size_t unreported;
 	/* The application knows that this connection lost a completed send. */
 	bool loss_reported;
+	/* Its frames are taken in, and a slot of the receive CQ is kept to report losing one. */
+	bool heeded;
 	/* For MROCE_LANE_RMA and MROCE_LANE_ATOMIC. */
 	struct mroce_recovery recovery[2];
 
@@ -102,6 +104,8 @@ void mroce_peer_greet(struct mroce_peer *peer, const struct mroce_hello *hello);
 void mroce_peer_detach(struct mroce_peer *peer, enum mroce_status status);
 /* Has the connection end with this status, once the running callback has returned. */
 void mroce_peer_fail(struct mroce_peer *peer, enum mroce_status status);
+/* The same for a frame that was acknowledged but not taken. No later one may hide that gap. */
+void mroce_peer_fail_input(struct mroce_peer *peer, enum mroce_status status);
 /* Takes the status of a work request on a lane that cannot recover. */
 void mroce_peer_lane_failed(struct mroce_peer *peer, enum mroce_status status);
 /* Counts one thing more, or less, that would wait for ever if the peer fell silent. */

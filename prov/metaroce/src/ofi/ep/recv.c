@@ -87,7 +87,7 @@ bool mroce_recv_input(struct mroce_peer *peer, const struct mroce_frame *frame,
 	if (!mroce_credit_charge(peer, mroce_credit_cost(size)))
 		return false;
 	if (!arrive(&message))
-		mroce_peer_fail(peer, MROCE_NO_MEMORY);
+		mroce_peer_fail_input(peer, MROCE_NO_MEMORY);
 	else if (frame->flags & MROCE_FRAME_ON_DELIVERY)
 		answer(&message, MROCE_FRAME_RECEIPT);
 	mroce_credit_review(peer);

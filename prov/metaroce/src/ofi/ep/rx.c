@@ -159,5 +159,5 @@ void mroce_recv_notice(struct mroce_peer *peer, uint64_t length, uint64_t data)
 	if (mroce_cq_reserve(ep->rx.cq))
 		mroce_cq_write(ep->rx.cq, &entry, source_of(peer));
 	else
-		mroce_peer_fail(peer, MROCE_NO_MEMORY);
+		mroce_peer_fail_input(peer, MROCE_NO_MEMORY);
 }
