@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Connections of FI_EP_MSG endpoints, as fi_cm(3) defines them. */
+#include <sys/mman.h>
+
 #include "test/ofi/node.h"
 
 /* Bob listens, and has alice's request, which carried size bytes. */
@@ -144,4 +146,35 @@ CONNECTED_CASES(cm, a_close_is_a_shutdown)
 	pair_open((struct setup){.kind = kind});
 	CLOSE(bob.ep);
 	node_expect_event(&alice, FI_SHUTDOWN);
+}
+
+CASE(cm, a_stale_handle_is_refused_unread)
+{
+	struct fi_info *info = request_with(PLAIN, 0).info;
+	struct fid *listener = &bob.pep->fid;
+	void *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	OK(fi_reject(bob.pep, info->handle, NULL, 0));
+	EXPECT_EQ(node_open_endpoint(&bob, info), -FI_EINVAL);
+	CLOSE(bob.pep);
+	info->handle = listener;
+	EXPECT_EQ(node_open_endpoint(&bob, info), -FI_EINVAL);
+	info->handle = unreadable;
+	EXPECT_EQ(node_open_endpoint(&bob, info), -FI_EINVAL);
+	fi_freeinfo(info);
+	OK(munmap(unreadable, 1));
+}
+
+CASE(cm, an_endpoint_takes_over_the_name_of_a_passive_one)
+{
+	size_t size = sizeof(alice.name);
+	uint8_t name[sizeof(alice.name)];
+
+	OK(node_open_domain(&alice, (struct setup){.kind = PLAIN}));
+	OK(fi_passive_ep(alice.fabric, alice.info, &alice.pep, NULL));
+	OK(fi_getname(&alice.pep->fid, alice.name, &size));
+	alice.info->handle = &alice.pep->fid;
+	OK(node_open_endpoint(&alice, alice.info));
+	OK(fi_getname(&alice.ep->fid, name, &size));
+	EXPECT(!memcmp(name, alice.name, size));
 }

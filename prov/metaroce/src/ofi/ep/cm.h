@@ -62,7 +62,7 @@ int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, ui
 bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
 /* The request has been accepted, and its handle is no longer valid. */
 void mroce_connreq_forget(uint64_t serial);
-/* Gives up the UDP port of a passive endpoint of ours that is not listening. */
+/* Gives up the UDP port of a passive endpoint of ours that is not listening. fid may be stale. */
 int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port);
 
 /* Refusals, for the tables of both kinds of endpoint. */

@@ -14,6 +14,7 @@
 
 struct pep {
 	struct fid_pep fid;
+	struct mroce_list link;
 	struct mroce_fabric *fabric;
 	struct fi_info *info;
 	struct mroce_eq *eq;
@@ -44,9 +45,24 @@ static pthread_mutex_t requests_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mroce_list requests = {&requests, &requests};
 static uint64_t last_serial;
 
+/* Every open passive endpoint, as a handle may name one. This lock is taken outside a device's. */
+static pthread_mutex_t peps_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mroce_list peps = {&peps, &peps};
+
 static struct pep *pep_of(struct fid *fid)
 {
 	return MROCE_CONTAINER(fid, struct pep, fid.fid);
+}
+
+static bool is_open_pep(const struct fid *handle)
+{
+	bool found = false;
+
+	pthread_mutex_lock(&peps_lock);
+	mroce_list_for_each (&peps, pep, struct pep, link)
+		found |= &pep->fid.fid == handle;
+	pthread_mutex_unlock(&peps_lock);
+	return found;
 }
 
 static struct connreq *find_request(const struct fid *handle)
@@ -298,6 +314,9 @@ static int pep_close(struct fid *fid)
 {
 	struct pep *pep = pep_of(fid);
 
+	pthread_mutex_lock(&peps_lock);
+	mroce_list_remove(&pep->link);
+	pthread_mutex_unlock(&peps_lock);
 	unbind(pep);
 	mroce_eq_drop(pep->eq, fid);
 	fi_freeinfo(pep->info);
@@ -340,7 +359,7 @@ int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port)
 	struct metaroce_addr addr;
 	int error;
 
-	if (fid->fclass != FI_CLASS_PEP || fid->ops != &fid_ops || pep_of(fid)->listening)
+	if (!is_open_pep(fid) || pep_of(fid)->listening)
 		return -FI_EINVAL;
 	error = bind_address(pep_of(fid));
 	if (error)
@@ -406,6 +425,9 @@ int mroce_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_p
 	pep->backlog = DEFAULT_BACKLOG;
 	pep->fabric = mroce_fabric_of(fabric);
 	pep->fabric->refs++;
+	pthread_mutex_lock(&peps_lock);
+	mroce_list_append(&peps, &pep->link);
+	pthread_mutex_unlock(&peps_lock);
 	*fid = &pep->fid;
 	return 0;
 }
