@@ -71,6 +71,17 @@ CONNECTED_CASES(cm, a_rejection_carries_data)
 		      "rejected"));
 }
 
+CASE(cm, a_close_before_the_accept_rejects)
+{
+	struct cm_event request = request_with(PLAIN, 0);
+
+	OK(node_open_endpoint(&bob, request.info));
+	CLOSE(bob.ep);
+	await_refusal();
+	EXPECT_EQ(fi_reject(bob.pep, request.info->handle, NULL, 0), -FI_EINVAL);
+	fi_freeinfo(request.info);
+}
+
 CASE(cm, a_closed_port_refuses)
 {
 	struct fi_eq_err_entry error;

@@ -62,6 +62,8 @@ int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, ui
 bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
 /* The request has been accepted, and its handle is no longer valid. */
 void mroce_connreq_forget(uint64_t serial);
+/* Its endpoint is closing: rejects the request, unless it has been answered. */
+void mroce_connreq_abandon(uint64_t serial);
 /* Gives up the UDP port of a passive endpoint of ours that is not listening. fid may be stale. */
 int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port);
 

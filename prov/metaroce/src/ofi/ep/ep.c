@@ -211,6 +211,8 @@ static int ep_close(struct fid *fid)
 	struct mroce_ep *ep = mroce_ep_of_fid(fid);
 
 	mroce_ep_set_open(ep, false);
+	if (ep->cm && ep->cm->serial)
+		mroce_connreq_abandon(ep->cm->serial);
 	mroce_device_lock(ep->device);
 	ep->closing = true;
 	mroce_recv_cancel_all(ep);

@@ -96,17 +96,26 @@ bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm)
 	return request;
 }
 
-void mroce_connreq_forget(uint64_t serial)
+/* NULL if it has been answered, or its listener has closed. */
+static struct connreq *withdraw(uint64_t serial)
 {
+	struct connreq *found = NULL;
+
 	pthread_mutex_lock(&requests_lock);
 	mroce_list_for_each (&requests, request, struct connreq, link) {
 		if (request->serial == serial) {
 			mroce_list_remove(&request->link);
-			free(request);
+			found = request;
 			break;
 		}
 	}
 	pthread_mutex_unlock(&requests_lock);
+	return found;
+}
+
+void mroce_connreq_forget(uint64_t serial)
+{
+	free(withdraw(serial));
 }
 
 static void reject(struct pep *pep, const struct mroce_offer *offer, const void *param, size_t size)
@@ -117,6 +126,30 @@ static void reject(struct pep *pep, const struct mroce_offer *offer, const void 
 	if (size)
 		memcpy(data.bytes + MROCE_HELLO_SIZE, param, size);
 	mroce_service_reject(pep->service, offer, &data);
+}
+
+/* Rejects and frees a request that is in no list. */
+static void refuse(struct connreq *request, const void *param, size_t size)
+{
+	struct pep *pep = request->pep;
+
+	mroce_device_lock(pep->device);
+	reject(pep, &request->offer, param, size);
+	mroce_device_yield(pep->device);
+	mroce_device_unlock(pep->device);
+	free(request);
+}
+
+void mroce_connreq_abandon(uint64_t serial)
+{
+	struct connreq *request;
+
+	/* Keeps another thread from unbinding the listener meanwhile. */
+	pthread_mutex_lock(&peps_lock);
+	request = withdraw(serial);
+	if (request)
+		refuse(request, NULL, 0);
+	pthread_mutex_unlock(&peps_lock);
 }
 
 static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param, size_t size)
@@ -137,11 +170,7 @@ static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param, size
 	pthread_mutex_unlock(&requests_lock);
 	if (!request)
 		return -FI_EINVAL;
-	mroce_device_lock(pep->device);
-	reject(pep, &request->offer, param, MROCE_MIN(size, MROCE_CM_DATA_SIZE));
-	mroce_device_yield(pep->device);
-	mroce_device_unlock(pep->device);
-	free(request);
+	refuse(request, param, MROCE_MIN(size, MROCE_CM_DATA_SIZE));
 	return 0;
 }
 
@@ -233,6 +262,7 @@ static void unbind(struct pep *pep)
 {
 	if (!pep->device)
 		return;
+	pthread_mutex_lock(&peps_lock);
 	mroce_device_lock(pep->device);
 	pep->listening = false;
 	if (pep->service) {
@@ -241,6 +271,7 @@ static void unbind(struct pep *pep)
 		mroce_service_close(pep->service);
 	}
 	mroce_device_unlock(pep->device);
+	pthread_mutex_unlock(&peps_lock);
 	mroce_device_close(pep->device);
 	pep->device = NULL;
 	pep->service = NULL;
