@@ -61,8 +61,12 @@ void mroce_goodbye_step(struct mroce_conn *conn)
 
 void mroce_conn_disconnect(struct mroce_conn *conn)
 {
+	struct mroce_qp_info info;
+
 	conn->service->device->now = mroce_clock();
-	if (conn->disconnecting || conn->state == MROCE_CONN_ENDED)
+	mroce_qp_query(conn->qp, &info);
+	/* A QP that has failed is about to report that, which a BYE must not disguise. */
+	if (conn->disconnecting || info.status != MROCE_OK)
 		return;
 	conn->disconnecting = true;
 	if (conn->state < MROCE_CONN_ESTABLISHED) {

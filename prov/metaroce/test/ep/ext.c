@@ -134,6 +134,17 @@ CASE(ext, a_static_qp_reports_a_silent_peer)
 	node_expect_event(&alice, FI_SHUTDOWN);
 }
 
+CASE(ext, a_static_qp_outlives_a_nak)
+{
+	struct op written = {0};
+
+	open_both();
+	start_both();
+	OK(fi_write(alice.ep, "x", 1, NULL, 0, 0, 99, &written));
+	AWAIT_ERROR(&alice, &written, ANY_ERROR);
+	node_pass(&bob, 0, &alice, 8);
+}
+
 CASE(ext, all_256_tags_carry_messages)
 {
 	open_both();

@@ -159,6 +159,34 @@ CONNECTED_CASES(cm, a_close_is_a_shutdown)
 	node_expect_event(&alice, FI_SHUTDOWN);
 }
 
+CASE(cm, a_short_receive_ends_a_plain_connection)
+{
+	struct op received = {0}, sent = {0}, spare = {0};
+	char sink;
+
+	pair_open((struct setup){.kind = PLAIN});
+	OK(fi_recv(alice.ep, NULL, 0, NULL, 0, &spare));
+	OK(fi_recv(bob.ep, &sink, 1, NULL, 0, &received));
+	OK(fi_send(alice.ep, "xy", 2, NULL, 0, &sent));
+	node_expect_event(&alice, FI_SHUTDOWN);
+	node_expect_event(&bob, FI_SHUTDOWN);
+	AWAIT_ERROR(&bob, &received, FI_ETRUNC);
+	AWAIT_ERROR(&alice, &sent, FI_EREMOTEIO);
+	AWAIT_ERROR(&alice, &spare, FI_ECANCELED);
+}
+
+CASE(cm, a_bad_key_ends_a_plain_connection_under_loss)
+{
+	struct op written = {0};
+
+	host_lose(20);
+	pair_open((struct setup){.kind = PLAIN});
+	OK(fi_write(bob.ep, "x", 1, NULL, 0, 0, 99, &written));
+	node_expect_event(&alice, FI_SHUTDOWN);
+	node_expect_event(&bob, FI_SHUTDOWN);
+	AWAIT_ERROR(&bob, &written, FI_EACCES);
+}
+
 CASE(cm, a_stale_handle_is_refused_unread)
 {
 	struct fi_info *info = request_with(PLAIN, 0).info;

@@ -150,6 +150,23 @@ void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
 				    user_size(&data));
 }
 
+static bool has_extra_tags(const struct mroce_cm *cm)
+{
+	return cm->tag_count > 1 || (cm->tag_count && cm->tags[0].tag);
+}
+
+/* The requester ends it, as only it knows that the NAK has arrived and the cause is reported. */
+void mroce_cm_tag_failed(struct mroce_ep *ep)
+{
+	struct mroce_qp_info info;
+
+	if (!ep->peer->conn || has_extra_tags(ep->cm))
+		return;
+	mroce_qp_query(ep->peer->qp, &info);
+	if (info.peer.negotiated)
+		mroce_conn_disconnect(ep->peer->conn);
+}
+
 static void ended(struct mroce_conn *conn, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {

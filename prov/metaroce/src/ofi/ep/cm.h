@@ -53,6 +53,8 @@ void mroce_cm_close(struct mroce_ep *ep);
 /* Closes the connection now, cancels the receives and tells the EQ. peer_data may be NULL. */
 void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
 		  const struct mroce_private *peer_data);
+/* A request on its plain QP has failed, and with it that direction of its Tag. */
+void mroce_cm_tag_failed(struct mroce_ep *ep);
 int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, uint32_t qp_number,
 			  const struct mroce_qp_peer *remote);
 

@@ -222,6 +222,8 @@ static void done(struct mroce_wr *wr)
 	tx->posted = false;
 	if (peer->ep->framed)
 		mroce_recover_completed(peer, wr);
+	else if (wr->status)
+		mroce_cm_tag_failed(peer->ep);
 	if (wr->status == MROCE_OK)
 		tx->ops->sent(tx);
 	else if (!peer->conn || (flushed && peer->ep->framed))
