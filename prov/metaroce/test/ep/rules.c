@@ -257,3 +257,26 @@ CASE(rules, a_lost_offer_fails_its_receive_only_where_it_leaves_a_gap)
 	AWAIT(&bob, &ops[1]);
 	EXPECT(node_pending(&bob, &ops[2]));
 }
+
+CASE(rules, a_multi_receive_buffer_awaits_only_so_many_offers)
+{
+	enum {
+		PARTS = 16384
+	};
+	static uint8_t sink[2 * PARTS];
+	struct fi_msg message = {.msg_iov = &(struct iovec){sink, sizeof(sink)}, .iov_count = 1};
+	struct op next = {0};
+
+	host_keep_windows_open();
+	pair_open((struct setup){0});
+	OK(fi_recvmsg(bob.ep, &message, FI_MULTI_RECV));
+	OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &next));
+	script_open(&script, MROCE_FRAME_VERSION);
+	for (uint32_t id = 0; id <= PARTS; id++) {
+		if (id % 16 == 0)
+			script_await(&script, MROCE_FRAME_ACCEPT, id);
+		script_send(&script, FRAME(OFFER, .id = id, .length = 1), 0);
+	}
+	AWAIT_ERROR(&bob, &next, FI_ETRUNC);
+	script_close(&script);
+}

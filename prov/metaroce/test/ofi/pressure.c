@@ -105,6 +105,32 @@ FRAMED_CASES(pressure, the_last_message_can_be_received_first)
 	free(sink);
 }
 
+CASE(pressure, empty_messages_do_not_fill_an_unread_queue_without_bound)
+{
+	enum {
+		BACKLOG = 65536
+	};
+	static char sink[KIB];
+	struct fi_msg message = {.msg_iov = &(struct iovec){sink, sizeof(sink)}, .iov_count = 1};
+	struct fi_cq_tagged_entry entry;
+	struct op op = {0};
+
+	host_keep_windows_open();
+	pair_open((struct setup){.tx_flags = FI_DELIVERY_COMPLETE});
+	OK(fi_recvmsg(bob.ep, &message, FI_MULTI_RECV));
+	for (size_t i = 0; i <= BACKLOG; i++)
+		POST(&alice, fi_inject(alice.ep, NULL, 0, alice.peer));
+	POST(&alice, fi_send(alice.ep, "x", 1, NULL, alice.peer, &op));
+	AWAIT(&alice, &op);
+	for (size_t i = 0; i <= BACKLOG; i++) {
+		EXPECT_EQ(fi_cq_read(bob.cq, &entry, 1), 1);
+		EXPECT_EQ(!!(entry.flags & FI_MULTI_RECV), i == BACKLOG);
+	}
+	OK(fi_recv(bob.ep, sink, 1, NULL, FI_ADDR_UNSPEC, &op));
+	AWAIT(&bob, &op);
+	EXPECT_EQ(sink[0], 'x');
+}
+
 static void truncate_one(size_t length, size_t room, bool early)
 {
 	uint8_t *source = pattern_new(length, 1);

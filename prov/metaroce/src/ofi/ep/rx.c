@@ -4,6 +4,8 @@
 
 #include "ofi/ep/recv.h"
 
+#define PARTS_MAX 16384
+
 struct mroce_rx *mroce_rx_alloc(struct mroce_ep *ep, const struct mroce_receive *receive)
 {
 	struct mroce_rx *rx = mroce_pool_get(&ep->rx.pool);
@@ -33,6 +35,14 @@ struct mroce_rx *mroce_rx_alloc(struct mroce_ep *ep, const struct mroce_receive 
 	return rx;
 }
 
+/* Tiny messages hardly use a buffer up, yet each takes an entry, and a part while it lands. */
+static bool overtaxed(const struct mroce_rx *whole)
+{
+	struct mroce_cq *cq = whole->ep->rx.cq;
+
+	return whole->parts >= PARTS_MAX || (cq && mroce_cq_backlogged(cq));
+}
+
 struct mroce_rx *mroce_rx_carve(struct mroce_rx *whole, uint64_t length)
 {
 	struct iovec *rest = &whole->iov[0];
@@ -52,7 +62,8 @@ struct mroce_rx *mroce_rx_carve(struct mroce_rx *whole, uint64_t length)
 	whole->parts++;
 	rest->iov_base = (char *)rest->iov_base + front.iov_len;
 	rest->iov_len -= front.iov_len;
-	whole->retired = !rest->iov_len || rest->iov_len < whole->ep->min_multi_recv;
+	whole->retired =
+		!rest->iov_len || rest->iov_len < whole->ep->min_multi_recv || overtaxed(whole);
 	return part;
 }
 
