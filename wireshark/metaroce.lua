@@ -56,7 +56,7 @@ local ECHO_ERRORS = {
 	[0] = "None", [1] = "Unknown QP", [3] = "Unknown Tag", [4] = "Wrong source address",
 	[5] = "Wrong destination address", [6] = "Flow ID unsupported",
 }
-local HANDSHAKE_KINDS = { "HELLO", "WAIT", "REJECT", "BYE", "BYE_ACK" }
+local HANDSHAKE_KINDS = { "HELLO", "WAIT", "REJECT", "BYE", "BYE_ACK", "PING" }
 
 -- The provider's frames: the name, and the fields after the four common bytes.
 local FRAMES = {

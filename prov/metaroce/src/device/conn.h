@@ -116,6 +116,8 @@ int mroce_conn_start_static(struct mroce_conn *conn, const struct mroce_qp_peer 
  * flushed, so wait for those that matter first. ended follows, within FI_METAROCE_LINGER.
  */
 void mroce_conn_disconnect(struct mroce_conn *conn);
+/* Ends an established connection unless the peer answers within its timeout, even if idle. */
+void mroce_conn_probe(struct mroce_conn *conn);
 
 struct mroce_qp *mroce_conn_qp(const struct mroce_conn *conn);
 /* The connection of one of a device's QPs, as in mroce_wr.qp. */

@@ -2,12 +2,15 @@
 /*
  * Ending a connection. The side that leaves settles its own packets and says BYE; the other
  * answers once it has settled too. Until then the leaver keeps acknowledging.
+ * A peer that left without a word is found out by a probe.
  */
 #include "device/internal.h"
 
 #define SETTLE_POLL (250 * MROCE_US)
 /* All of ours is delivered by then, so a peer that does not answer is not waited for long. */
 #define BYE_PATIENCE MROCE_S
+/* Counted, not timed, so that a pause of our own process is not the peer's silence. */
+#define PINGS 16
 
 static void begin_settling(struct mroce_conn *conn)
 {
@@ -33,7 +36,29 @@ static void say_bye(struct mroce_conn *conn)
 	mroce_conn_wake_at(conn, MROCE_MIN(now + wait, conn->leave_by));
 }
 
-void mroce_goodbye_step(struct mroce_conn *conn)
+static void ping(struct mroce_conn *conn)
+{
+	if (conn->tries++ == PINGS) {
+		mroce_conn_end(conn, MROCE_PEER_SILENT);
+		return;
+	}
+	/* The echo finds an exit or a restart sooner, but its answer stays in the engine. */
+	mroce_qp_confirm(conn->qp);
+	mroce_handshake_send(conn, MROCE_HANDSHAKE_PING, 0, NULL, NULL);
+	mroce_conn_wake_at(conn,
+			   conn->service->device->now + 1 + mroce_qp_timeout(conn->qp) / PINGS);
+}
+
+void mroce_conn_probe(struct mroce_conn *conn)
+{
+	if (conn->state != MROCE_CONN_ESTABLISHED || conn->timer.at != MROCE_NEVER)
+		return;
+	conn->service->device->now = mroce_clock();
+	conn->tries = 0;
+	ping(conn);
+}
+
+static void leave(struct mroce_conn *conn)
 {
 	uint64_t now = conn->service->device->now;
 
@@ -57,6 +82,14 @@ void mroce_goodbye_step(struct mroce_conn *conn)
 			mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE_ACK, 0, NULL, NULL);
 		finish(conn);
 	}
+}
+
+void mroce_goodbye_step(struct mroce_conn *conn)
+{
+	if (conn->state == MROCE_CONN_ESTABLISHED)
+		ping(conn);
+	else
+		leave(conn);
 }
 
 void mroce_conn_disconnect(struct mroce_conn *conn)
@@ -107,5 +140,9 @@ void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *
 	} else if (message->kind == MROCE_HANDSHAKE_BYE_ACK && conn->state == MROCE_CONN_BYE_SENT) {
 		conn->peer_left = true;
 		finish(conn);
+	} else if (message->kind == MROCE_HANDSHAKE_PING) {
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_WAIT, 0, message, arrival);
+	} else if (message->kind == MROCE_HANDSHAKE_WAIT && conn->state == MROCE_CONN_ESTABLISHED) {
+		mroce_conn_wake_at(conn, MROCE_NEVER);
 	}
 }

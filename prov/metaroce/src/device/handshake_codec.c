@@ -118,7 +118,7 @@ int mroce_handshake_decode(struct mroce_handshake *message, const struct mroce_p
 	if (message->version != MROCE_HANDSHAKE_VERSION)
 		return -EPROTONOSUPPORT;
 	if (packet->payload_length < FIXED_SIZE || message->kind < MROCE_HANDSHAKE_HELLO ||
-	    message->kind > MROCE_HANDSHAKE_BYE_ACK)
+	    message->kind > MROCE_HANDSHAKE_PING)
 		return -EBADMSG;
 	message->echo = mroce_get32(&at);
 	return get_offer(at, packet->payload_length, message);

@@ -20,11 +20,13 @@
 enum mroce_handshake_kind {
 	/* Carries an offer. The destination QP is 0 until the sender has heard the other's. */
 	MROCE_HANDSHAKE_HELLO = 1,
-	/* The request, or the BYE, has arrived and is being worked on. */
+	/* The request, the BYE or the PING has arrived, and the sender is still there. */
 	MROCE_HANDSHAKE_WAIT,
 	MROCE_HANDSHAKE_REJECT,
 	MROCE_HANDSHAKE_BYE,
 	MROCE_HANDSHAKE_BYE_ACK,
+	/* Asks for a WAIT on an established connection. */
+	MROCE_HANDSHAKE_PING,
 };
 
 enum {

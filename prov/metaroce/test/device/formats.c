@@ -109,13 +109,13 @@ Test(handshake_bytes, of_a_hello)
 
 Test(handshake_bytes, of_the_other_kinds_and_flags)
 {
-	static const uint8_t codes[] = {MROCE_HANDSHAKE_WAIT,	      MROCE_HANDSHAKE_REJECT,
-					MROCE_HANDSHAKE_BYE,	      MROCE_HANDSHAKE_BYE_ACK,
-					MROCE_HANDSHAKE_INCOMPATIBLE, MROCE_HANDSHAKE_ABORT,
-					MROCE_HANDSHAKE_FAILED};
+	static const uint8_t codes[] = {MROCE_HANDSHAKE_WAIT,  MROCE_HANDSHAKE_REJECT,
+					MROCE_HANDSHAKE_BYE,   MROCE_HANDSHAKE_BYE_ACK,
+					MROCE_HANDSHAKE_PING,  MROCE_HANDSHAKE_INCOMPATIBLE,
+					MROCE_HANDSHAKE_ABORT, MROCE_HANDSHAKE_FAILED};
 	struct mroce_packet packet;
 
-	EXPECT_HEX(codes, sizeof(codes), "02030405 040810");
+	EXPECT_HEX(codes, sizeof(codes), "0203040506 040810");
 	mroce_handshake_encode(&(struct mroce_handshake){.kind = 4, .flags = 8, .udp_port = 2766},
 			       &packet, payload);
 	EXPECT_HEX(payload, packet.payload_length, "01040800 0ace0000" ZEROES_16 "04000000");
@@ -133,7 +133,7 @@ Test(handshake_bytes, may_be_longer_but_not_shorter)
 Test(handshake_bytes, are_checked_field_by_field)
 {
 	/* The kind, MTU, flows, IP version, address count and private length. */
-	static const uint8_t edits[][2] = {{1, 0},  {1, 6},  {20, 0x21}, {20, 2}, {22, 0},
+	static const uint8_t edits[][2] = {{1, 0},  {1, 7},  {20, 0x21}, {20, 2}, {22, 0},
 					   {24, 5}, {25, 0}, {25, 17},	 {26, 2}};
 
 	for (size_t i = 0; i < MROCE_COUNT(edits); i++) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* An endpoint against a scripted peer: the rules of docs/framing.md, and what breaking them costs.
  */
-#include "ofi/ep/credit.h"
+#include "ofi/ep/peer.h"
 #include "test/ep/script.h"
 
 #define FRAME(kind, ...) ((struct mroce_frame){.type = MROCE_FRAME_##kind, __VA_ARGS__})
@@ -278,5 +278,71 @@ CASE(rules, a_multi_receive_buffer_awaits_only_so_many_offers)
 		script_send(&script, FRAME(OFFER, .id = id, .length = 1), 0);
 	}
 	AWAIT_ERROR(&bob, &next, FI_ETRUNC);
+	script_close(&script);
+}
+
+static size_t connections(void)
+{
+	struct mroce_ep *ep = mroce_ep_of(bob.ep);
+	size_t count;
+
+	mroce_device_lock(ep->device);
+	count = ep->connections;
+	mroce_device_unlock(ep->device);
+	return count;
+}
+
+CASE(rules, new_peers_drive_out_an_idle_one_that_has_fallen_silent)
+{
+	static struct script others[44];
+	struct metaroce_addr addr;
+
+	setenv("FI_METAROCE_TIMEOUT", "1s", 1);
+	open_with_limit("1m");
+	/* It comes first in turn, so its probe would have failed first too. */
+	script_open(&others[0], MROCE_FRAME_VERSION);
+	script_settle(&others[0]);
+	/* Bob sends this one no frame, whose ACK he could then miss. */
+	script_open(&script, MROCE_FRAME_VERSION);
+	for (uint64_t end = now_ms() + PATIENCE; connections() < 2; sleep_ms(1))
+		EXPECT(now_ms() < end);
+	mroce_name_addr(mroce_service_name(script.service), 0, &addr);
+	host_run("nft add rule inet test faults udp dport %u drop", addr.udp_port);
+	for (size_t i = 1; i < MROCE_COUNT(others); i++) {
+		script_open(&others[i], MROCE_FRAME_VERSION);
+		script_settle(&others[i]);
+	}
+	for (uint64_t end = now_ms() + PATIENCE; connections() > MROCE_COUNT(others); sleep_ms(5))
+		EXPECT(now_ms() < end);
+	for (size_t i = 0; i < MROCE_COUNT(others); i++) {
+		script_settle(&others[i]);
+		script_close(&others[i]);
+	}
+	script_close(&script);
+}
+
+static void pretend_connections(ssize_t more)
+{
+	struct mroce_ep *ep = mroce_ep_of(bob.ep);
+
+	mroce_device_lock(ep->device);
+	ep->connections += (size_t)more;
+	mroce_device_unlock(ep->device);
+}
+
+CASE(rules, a_peer_past_the_limit_waits_for_a_place)
+{
+	struct op received = {0};
+
+	pair_open((struct setup){0});
+	script_open(&script, MROCE_FRAME_VERSION);
+	script_settle(&script);
+	pretend_connections(MROCE_CONNECTIONS_MAX - 1);
+	OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &received));
+	OK(fi_inject(alice.ep, NULL, 0, alice.peer));
+	EXPECT(node_pending(&bob, &received));
+	pretend_connections(-1);
+	AWAIT(&bob, &received);
+	pretend_connections(2 - (ssize_t)MROCE_CONNECTIONS_MAX);
 	script_close(&script);
 }

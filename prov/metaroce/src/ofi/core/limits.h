@@ -25,6 +25,8 @@
 #define MROCE_TX_SIZE 1024
 #define MROCE_RX_SIZE 16384
 #define MROCE_QUEUE_MAX (1U << 20)
+/* An FI_EP_RDM endpoint with this many connections accepts no more. */
+#define MROCE_CONNECTIONS_MAX (1U << 18)
 
 #define MROCE_PLAIN_CQ_DATA_SIZE 4
 #define MROCE_FRAMED_CQ_DATA_SIZE 8

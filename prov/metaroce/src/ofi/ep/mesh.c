@@ -5,6 +5,9 @@
 
 #include "ofi/ep/peer.h"
 
+/* For each new connection. More than one, so that the dead go faster than they come. */
+#define PROBES 2
+
 static struct mroce_peer *lookup(const struct mroce_ep *ep, const struct mroce_name *name)
 {
 	struct mroce_map_node *node = mroce_map_find(&ep->by_name, mroce_name_hash(name));
@@ -106,6 +109,21 @@ static void ended(struct mroce_conn *conn, enum mroce_status status,
 
 static const struct mroce_conn_ops conn_ops = {.established = established, .ended = ended};
 
+/* Nothing else notices a peer that died idle, and it would keep its QP and its credit for ever. */
+static void probe_in_turn(struct mroce_ep *ep)
+{
+	if (ep->connections < ep->budget.size / 4 / MROCE_CREDIT_FLOOR)
+		return;
+	for (int i = 0; i < PROBES; i++) {
+		struct mroce_peer *peer = mroce_list_first(&ep->peers, struct mroce_peer, link);
+
+		mroce_list_remove(&peer->link);
+		mroce_list_append(&ep->peers, &peer->link);
+		if (peer->conn)
+			mroce_conn_probe(peer->conn);
+	}
+}
+
 static int open_conn(struct mroce_peer *peer, const struct mroce_name *name)
 {
 	struct mroce_conn *conn;
@@ -113,6 +131,7 @@ static int open_conn(struct mroce_peer *peer, const struct mroce_name *name)
 
 	if (error)
 		return error;
+	probe_in_turn(peer->ep);
 	mroce_peer_attach(peer, conn, &conn_ops);
 	error = mroce_peer_frame(peer);
 	if (error) {
@@ -145,7 +164,10 @@ static int incoming(void *context, struct mroce_conn *conn)
 	struct mroce_peer *peer;
 	int error = 0;
 
-	if (!ep->enabled || ep->closing || mroce_budget_exhausted(&ep->budget))
+	if (!ep->enabled || ep->closing)
+		return -FI_EAGAIN;
+	probe_in_turn(ep);
+	if (ep->connections >= MROCE_CONNECTIONS_MAX || mroce_budget_exhausted(&ep->budget))
 		return -FI_EAGAIN;
 	peer = obtain(ep, mroce_conn_peer(conn));
 	if (!peer)
