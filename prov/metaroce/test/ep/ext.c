@@ -379,6 +379,36 @@ CASE(ext, one_side_is_enough_to_make_a_connection_framed)
 	}
 }
 
+CASE(ext, write_data_uses_up_a_receive_even_if_the_peer_brings_framing)
+{
+	enum {
+		COUNT = 20
+	};
+	struct op received = {0};
+	struct target target;
+	char sink = '-';
+
+	open_unconnected(&alice, FRAMED);
+	request(PLAIN);
+	accept_request();
+	target = target_open(&bob, 8, 0);
+	/* Some find their receive posted, some are stored, and some wait at alice. */
+	OK(fi_recv(bob.ep, &sink, 1, NULL, 0, &received));
+	for (uint64_t i = 0; i < COUNT; i++)
+		OK(fi_inject_writedata(alice.ep, "12345678", i % 2 * 8, i, 0, 0, target.key));
+	for (uint64_t i = 0; i < COUNT; i++) {
+		if (i == 1)
+			EXPECT(node_pending(&bob, &bob.unasked));
+		if (i)
+			OK(fi_recv(bob.ep, &sink, 1, NULL, 0, &received));
+		AWAIT(&bob, &received);
+		EXPECT_EQ(received.entry.flags, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA);
+		EXPECT(received.entry.data == i && received.entry.len == i % 2 * 8 && sink == '-');
+	}
+	node_pass(&alice, 0, &bob, 8);
+	target_close(&target);
+}
+
 CASE(ext, tags_and_framing_exclude_each_other)
 {
 	open_unconnected(&alice, FRAMED);

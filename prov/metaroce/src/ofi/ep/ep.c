@@ -250,6 +250,7 @@ static void adopt(struct mroce_ep *ep, const struct fi_info *info)
 	ep->caps = implied_caps(info->caps) & offered;
 	ep->addr_format = info->addr_format ? info->addr_format : ep->domain->addr_format;
 	ep->framed = mroce_info_framed(info);
+	ep->rx_cq_data = !ep->framed && (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA;
 	ep->tx.op_flags = info->tx_attr->op_flags;
 	ep->rx.op_flags = info->rx_attr->op_flags;
 	ep->tx.depth = info->tx_attr->size ? info->tx_attr->size : MROCE_TX_SIZE;

@@ -58,6 +58,8 @@ struct mroce_ep {
 	uint32_t addr_format;
 	/* On FI_EP_MSG, the peer may turn it on as they connect. */
 	bool framed;
+	/* FI_RX_CQ_DATA, which holds even then: a write with data uses up a receive. */
+	bool rx_cq_data;
 	bool enabled;
 	/* From now on nothing is reported. */
 	bool closing;

@@ -15,14 +15,21 @@ struct buffer {
 
 static void landed(struct mroce_wr *wr);
 
+/* No credit pays for a write's CQ data, so it waits at the sender while the application lags. */
+static bool lagging(const struct mroce_ep *ep)
+{
+	if (ep->rx_cq_data && !mroce_list_empty(&ep->matchers[0].arrived))
+		return true;
+	return ep->rx.cq && mroce_cq_backlogged(ep->rx.cq);
+}
+
 static bool accepting(const struct mroce_inbox *inbox)
 {
 	const struct mroce_ep *ep = inbox->ep;
 
 	if (!inbox->limit)
 		return false;
-	return inbox != &ep->inboxes[MROCE_INBOX_NOTICES] || !ep->rx.cq || ep->closing ||
-	       !mroce_cq_backlogged(ep->rx.cq);
+	return inbox != &ep->inboxes[MROCE_INBOX_NOTICES] || ep->closing || !lagging(ep);
 }
 
 static void post(struct buffer *buffer)

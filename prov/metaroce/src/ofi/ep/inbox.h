@@ -12,7 +12,7 @@ struct mroce_wr;
 enum {
 	MROCE_INBOX_MESSAGES,
 	MROCE_INBOX_CONTROL,
-	/* Writes with CQ data. It runs dry while the application leaves its CQ unread. */
+	/* Writes with CQ data. It runs dry while the application lags behind them. */
 	MROCE_INBOX_NOTICES,
 	MROCE_INBOXES,
 };

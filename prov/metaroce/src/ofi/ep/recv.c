@@ -23,7 +23,7 @@ static void deliver(struct mroce_rx *rx, const struct mroce_message *message)
 	bool discard = rx->flags & FI_DISCARD;
 
 	if (!message->offered) {
-		if (!discard)
+		if (!discard && !message->written)
 			mroce_iov_write(rx->iov, rx->iov_count, 0, message->bytes, message->length);
 		if (message->flags & MROCE_FRAME_ON_MATCH)
 			answer(message, MROCE_FRAME_RECEIPT);
@@ -92,6 +92,20 @@ bool mroce_recv_input(struct mroce_peer *peer, const struct mroce_frame *frame,
 		answer(&message, MROCE_FRAME_RECEIPT);
 	mroce_credit_review(peer);
 	return true;
+}
+
+void mroce_recv_notice(struct mroce_peer *peer, uint64_t length, uint64_t data)
+{
+	struct mroce_message message = {.peer = peer,
+					.data = data,
+					.length = length,
+					.flags = MROCE_FRAME_DATA,
+					.written = true};
+
+	if (peer->ep->closing)
+		return;
+	if (!(peer->ep->rx_cq_data ? arrive(&message) : mroce_rx_announce(&message)))
+		mroce_peer_fail_input(peer, MROCE_NO_MEMORY);
 }
 
 /* stored is in no list. */

@@ -33,6 +33,8 @@ struct mroce_message {
 	/* The sender still has the bytes; if lost, it will never send them. */
 	bool offered;
 	bool lost;
+	/* It is the CQ data of a write, whose bytes are in their region. */
+	bool written;
 	const uint8_t *bytes;
 };
 
@@ -68,7 +70,7 @@ ssize_t mroce_recv_call(struct fid_ep *fid, const struct mroce_receive *receive)
 /* Takes in an EAGER or OFFER frame; false if it breaks the rules. */
 bool mroce_recv_input(struct mroce_peer *peer, const struct mroce_frame *frame,
 		      const uint8_t *payload, size_t size);
-/* Reports a remote write with CQ data. */
+/* Takes in a remote write with CQ data. */
 void mroce_recv_notice(struct mroce_peer *peer, uint64_t length, uint64_t data);
 /* Cancels one receive that no message has matched; false if none has this context. */
 bool mroce_recv_cancel(struct mroce_ep *ep, void *context);
@@ -84,6 +86,8 @@ void mroce_rx_report(struct mroce_rx *rx, struct fi_cq_tagged_entry *entry, fi_a
 void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 		       enum mroce_status status);
 void mroce_rx_cancel(struct mroce_rx *rx);
+/* Reports a write's CQ data with no receive; false if memory has run out. */
+bool mroce_rx_announce(const struct mroce_message *message);
 
 /* Has the sender of an offer write into rx. */
 void mroce_landing_start(struct mroce_rx *rx, const struct mroce_message *message);

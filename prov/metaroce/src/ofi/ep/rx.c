@@ -133,10 +133,10 @@ void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 {
 	struct mroce_ep *ep = rx->ep;
 	struct mroce_peer *peer = message->peer;
-	bool delivered = !(rx->flags & (FI_PEEK | FI_DISCARD));
+	bool delivered = !message->written && !(rx->flags & (FI_PEEK | FI_DISCARD));
 	struct mroce_cq_error error = {.status = status, .peer = &peer->name};
 	struct fi_cq_tagged_entry entry = {
-		.flags = rx->kind | FI_RECV |
+		.flags = (message->written ? FI_RMA | FI_REMOTE_WRITE : rx->kind | FI_RECV) |
 			 (message->flags & MROCE_FRAME_DATA ? FI_REMOTE_CQ_DATA : 0),
 		.len = status ? 0 : message->length,
 		.buf = delivered ? rx->iov[0].iov_base : NULL,
@@ -144,6 +144,9 @@ void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 		.tag = message->tag,
 	};
 
+	/* Nothing else would tell of a write's data. */
+	if (message->written)
+		rx->flags |= FI_COMPLETION;
 	if (delivered && entry.len > rx->capacity) {
 		error.status = MROCE_TRUNCATED;
 		error.olen = entry.len - rx->capacity;
@@ -156,19 +159,20 @@ void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 	mroce_rx_report(rx, &entry, source_of(peer), error.status || error.err ? &error : NULL);
 }
 
-void mroce_recv_notice(struct mroce_peer *peer, uint64_t length, uint64_t data)
+bool mroce_rx_announce(const struct mroce_message *message)
 {
-	struct mroce_ep *ep = peer->ep;
+	struct mroce_peer *peer = message->peer;
+	struct mroce_cq *cq = peer->ep->rx.cq;
 	struct fi_cq_tagged_entry entry = {
 		.flags = FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA,
-		.len = length,
-		.data = data,
+		.len = message->length,
+		.data = message->data,
 	};
 
-	if (!ep->rx.cq || ep->closing)
-		return;
-	if (mroce_cq_reserve(ep->rx.cq))
-		mroce_cq_write(ep->rx.cq, &entry, source_of(peer));
-	else
-		mroce_peer_fail_input(peer, MROCE_NO_MEMORY);
+	if (!cq)
+		return true;
+	if (!mroce_cq_reserve(cq))
+		return false;
+	mroce_cq_write(cq, &entry, source_of(peer));
+	return true;
 }

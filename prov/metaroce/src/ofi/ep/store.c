@@ -16,6 +16,7 @@ struct stored {
 	uint8_t flags;
 	bool offered;
 	bool lost;
+	bool written;
 	uint8_t bytes[];
 };
 
@@ -66,7 +67,7 @@ void mroce_store_destroy(struct mroce_ep *ep)
 bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_message *message)
 {
 	struct mroce_peer *peer = message->peer;
-	size_t size = message->offered ? 0 : message->length;
+	size_t size = message->offered || message->written ? 0 : message->length;
 	uint32_t cost = mroce_credit_cost(size);
 	struct mroce_pool *pool = pool_for(peer->ep, cost);
 	struct stored *stored = pool ? mroce_pool_get(pool) : malloc(cost - BOOKKEEPING);
@@ -81,7 +82,9 @@ bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_message *
 	stored->flags = message->flags;
 	stored->offered = message->offered;
 	stored->lost = false;
-	memcpy(stored->bytes, message->bytes, size);
+	stored->written = message->written;
+	if (size)
+		memcpy(stored->bytes, message->bytes, size);
 	peer->stored_offers += awaited(stored);
 	mroce_credit_store(peer, cost);
 	mroce_matcher_add_arrived(matcher, &stored->arrived);
@@ -101,6 +104,7 @@ struct mroce_message mroce_store_message(const struct mroce_arrived *arrived)
 		.flags = stored->flags,
 		.offered = stored->offered,
 		.lost = stored->lost,
+		.written = stored->written,
 		.bytes = stored->bytes,
 	};
 }
@@ -109,7 +113,7 @@ void mroce_store_free(struct mroce_arrived *arrived)
 {
 	struct stored *stored = stored_of(arrived);
 	struct mroce_peer *peer = arrived->source;
-	uint32_t cost = mroce_credit_cost(stored->offered ? 0 : stored->length);
+	uint32_t cost = mroce_credit_cost(stored->offered || stored->written ? 0 : stored->length);
 	struct mroce_pool *pool = pool_for(peer->ep, cost);
 
 	peer->stored_offers -= awaited(stored);
