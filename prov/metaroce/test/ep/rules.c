@@ -206,6 +206,35 @@ CASE(rules, idle_peers_are_asked_to_return_their_credit)
 		script_close(&idle[i]);
 }
 
+CASE(rules, room_from_a_return_or_a_close_reaches_a_starved_sender)
+{
+	struct script holders[2];
+
+	open_with_limit("1m");
+	for (size_t i = 0; i < MROCE_COUNT(holders); i++) {
+		script_open(&holders[i], MROCE_FRAME_VERSION);
+		script_send(&holders[i], FRAME(WANT, .amount = 16 * KIB), 0);
+		script_settle(&holders[i]);
+	}
+	script_open(&script, MROCE_FRAME_VERSION);
+	for (size_t i = 0; i < MROCE_COUNT(holders); i++) {
+		unsigned int credits;
+
+		flood(&script, 0, true);
+		credits = script.counts[MROCE_FRAME_CREDIT];
+		if (i)
+			script_close(&holders[i]);
+		else
+			script_send(
+				&holders[i],
+				FRAME(RETURN, .amount = holders[i].balance - MROCE_CREDIT_FLOOR),
+				0);
+		script_await(&script, MROCE_FRAME_CREDIT, credits + 1);
+	}
+	script_close(&holders[0]);
+	script_close(&script);
+}
+
 CASE(rules, a_sender_asks_once_obeys_tight_and_returns_its_surplus)
 {
 	static uint8_t bytes[4000];

@@ -58,6 +58,16 @@ void mroce_credit_start(struct mroce_peer *peer)
 	peer->ep->budget.promised += credit->unused;
 }
 
+/* Unlike a receive, what has freed this room may not happen again, so all get their turn now. */
+static void share_room(struct mroce_ep *ep)
+{
+	mroce_list_for_each (&ep->budget.starved, peer, struct mroce_peer, credit.starved) {
+		if (ep->closing || !room(&ep->budget))
+			break;
+		mroce_credit_review(peer);
+	}
+}
+
 void mroce_credit_stop(struct mroce_peer *peer)
 {
 	struct mroce_credit *credit = &peer->credit;
@@ -67,6 +77,7 @@ void mroce_credit_stop(struct mroce_peer *peer)
 	credit->unused = 0;
 	mroce_list_remove(&credit->holder);
 	mroce_list_remove(&credit->starved);
+	share_room(peer->ep);
 }
 
 bool mroce_credit_covers(struct mroce_peer *peer, uint32_t cost)
@@ -255,6 +266,7 @@ bool mroce_credit_input(struct mroce_peer *peer, const struct mroce_frame *frame
 			return false;
 		shrink_window(&peer->credit);
 		mroce_credit_review(peer);
+		share_room(peer->ep);
 		return true;
 	}
 }
