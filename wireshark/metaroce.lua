@@ -70,7 +70,7 @@ local FRAMES = {
 	{ "RETURN", "bytes" },
 	{ "RESET", "lane", "psn" },
 	{ "RESUME", "lane", "psn" },
-	{ "NOTICE", "length" },
+	{ "NOTICE", "key", "length", "address" },
 	{ "ATOMIC", "id", "key", "address", "op", "datatype", "count" },
 	{ "RESULT", "id" },
 }

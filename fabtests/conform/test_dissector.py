@@ -90,7 +90,11 @@ EXAMPLES = [
     *((frame(kind, 0, "I", 64), "frame.bytes=64") for kind in (6, 8)),
     (frame(7, 0), "frame.type=7 payload="),
     *((frame(kind, 0, "BI", 3, 5), "frame.lane=3 frame.psn=0x00000005") for kind in (9, 10)),
-    (frame(11, 0x02, "QQ", 8, 6), "frame.data=0x0000000000000008 frame.length=6"),
+    (
+        frame(11, 0x02, "QIQQ", 8, 5, 6, 16),
+        "frame.data=0x0000000000000008 frame.key=0x00000005 frame.length=6 "
+        "frame.address=0x0000000000000010",
+    ),
     (
         frame(12, 0x20, "IIQBBH4s", 9, 5, 16, 2, 4, 1, b"abcd"),
         "frame.fetch=1 frame.address=0x0000000000000010 frame.op=2 frame.datatype=4 frame.count=1 "

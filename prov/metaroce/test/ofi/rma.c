@@ -356,14 +356,19 @@ FRAMED_CASES(atomics, fetching_needs_the_right_to_read)
 
 FRAMED_CASES(rma, a_write_of_no_bytes_counts_at_the_target)
 {
+	struct fid_cntr *writes;
 	struct target target;
 	struct op op = {0};
 
 	pair_open((struct setup){
 		.kind = kind, .caps = FI_RMA_EVENT, .cntr_bind_flags = FI_REMOTE_WRITE});
 	target = target_open(&bob, 8, 0);
+	OK(fi_cntr_open(bob.domain, &(struct fi_cntr_attr){0}, &writes, NULL));
+	OK(fi_mr_bind(target.mr, &writes->fid, FI_REMOTE_WRITE));
 	OK(fi_write(alice.ep, "", 0, NULL, alice.peer, 0, target.key, &op));
 	AWAIT(&alice, &op);
 	OK(fi_cntr_wait(bob.cntr, 1, PATIENCE));
+	EXPECT(fi_cntr_read(bob.cntr) == 1 && fi_cntr_read(writes) == 1);
 	target_close(&target);
+	CLOSE(writes);
 }

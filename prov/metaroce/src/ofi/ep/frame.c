@@ -13,20 +13,22 @@ enum {
 	ID = 1 << 2,
 	KEY = 1 << 3,
 	LENGTH = 1 << 4,
-	/* An address, an operation, a datatype and a count. */
-	TARGET = 1 << 5,
-	AMOUNT = 1 << 6,
+	ADDRESS = 1 << 5,
+	/* An operation, a datatype and a count. */
+	FORMULA = 1 << 6,
+	AMOUNT = 1 << 7,
 	/* A lane and a PSN. */
-	RESTART = 1 << 7,
+	RESTART = 1 << 8,
 };
 
 #define ENVELOPE (MROCE_FRAME_TAGGED | MROCE_FRAME_DATA)
 #define RECEIPTS (MROCE_FRAME_ON_DELIVERY | MROCE_FRAME_ON_MATCH)
+#define TARGET (KEY | ADDRESS)
 
 static const struct layout {
 	uint8_t lane;
 	uint8_t flags;
-	uint8_t fields;
+	uint16_t fields;
 	/* Of the common bytes and those fields. */
 	uint8_t size;
 	bool payload;
@@ -41,8 +43,9 @@ static const struct layout {
 	[MROCE_FRAME_RETURN] = {MROCE_LANE_CONTROL, 0, AMOUNT, 8, false},
 	[MROCE_FRAME_RESET] = {MROCE_LANE_CONTROL, 0, RESTART, 9, false},
 	[MROCE_FRAME_RESUME] = {MROCE_LANE_CONTROL, 0, RESTART, 9, false},
-	[MROCE_FRAME_NOTICE] = {MROCE_LANE_RMA, MROCE_FRAME_DATA, LENGTH, 12, false},
-	[MROCE_FRAME_ATOMIC] = {MROCE_LANE_ATOMIC, MROCE_FRAME_FETCH, ID | KEY | TARGET, 24, true},
+	[MROCE_FRAME_NOTICE] = {MROCE_LANE_RMA, MROCE_FRAME_DATA, TARGET | LENGTH, 24, false},
+	[MROCE_FRAME_ATOMIC] = {MROCE_LANE_ATOMIC, MROCE_FRAME_FETCH, ID | TARGET | FORMULA, 24,
+				true},
 	[MROCE_FRAME_RESULT] = {MROCE_LANE_MESSAGE, MROCE_FRAME_REFUSED, ID, 8, true},
 };
 
@@ -81,8 +84,9 @@ size_t mroce_frame_encode(const struct mroce_frame *frame, uint8_t *bytes)
 		mroce_put32(&cursor, frame->key);
 	if (fields & LENGTH)
 		mroce_put64(&cursor, frame->length);
-	if (fields & TARGET) {
+	if (fields & ADDRESS)
 		mroce_put64(&cursor, frame->address);
+	if (fields & FORMULA) {
 		mroce_put8(&cursor, frame->op);
 		mroce_put8(&cursor, frame->datatype);
 		mroce_put16(&cursor, frame->count);
@@ -110,8 +114,9 @@ static void decode_fields(const uint8_t *cursor, struct mroce_frame *frame)
 		frame->key = mroce_get32(&cursor);
 	if (fields & LENGTH)
 		frame->length = mroce_get64(&cursor);
-	if (fields & TARGET) {
+	if (fields & ADDRESS)
 		frame->address = mroce_get64(&cursor);
+	if (fields & FORMULA) {
 		frame->op = mroce_get8(&cursor);
 		frame->datatype = mroce_get8(&cursor);
 		frame->count = mroce_get16(&cursor);

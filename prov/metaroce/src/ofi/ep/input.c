@@ -8,6 +8,19 @@
 #include "ofi/ep/recv.h"
 #include "ofi/ep/send.h"
 
+/* No Write went before it that the region could have counted. As with a Read, it needs none. */
+static void count_empty_write(struct mroce_peer *peer, const struct mroce_frame *notice)
+{
+	struct mroce_region *region =
+		mroce_region_check(mroce_device_engine(peer->ep->device), MROCE_USER_KEY_SPACE,
+				   notice->key, MROCE_ACCESS_WRITE, notice->address, 0);
+
+	if (region && region->accessed)
+		region->accessed(region, peer->qp, MROCE_OP_WRITE);
+	else
+		mroce_ep_accessed(peer->qp, MROCE_OP_WRITE);
+}
+
 static bool take_frame(struct mroce_peer *peer, const struct mroce_frame *frame,
 		       const uint8_t *payload, size_t size)
 {
@@ -23,9 +36,8 @@ static bool take_frame(struct mroce_peer *peer, const struct mroce_frame *frame,
 	case MROCE_FRAME_RESUME:
 		return mroce_recover_input(peer, frame);
 	case MROCE_FRAME_NOTICE:
-		/* No Write went before it that the region could have counted. */
 		if (!frame->length)
-			mroce_ep_accessed(peer->qp, MROCE_OP_WRITE);
+			count_empty_write(peer, frame);
 		if (frame->flags & MROCE_FRAME_DATA)
 			mroce_recv_notice(peer, frame->length, frame->data);
 		return true;

@@ -25,7 +25,9 @@ static void post_notice(struct mroce_tx *tx)
 		.type = MROCE_FRAME_NOTICE,
 		.flags = tx->flags & FI_REMOTE_CQ_DATA ? MROCE_FRAME_DATA : 0,
 		.data = tx->data,
+		.key = (uint32_t)tx->key,
 		.length = tx->length,
+		.address = tx->address,
 	};
 
 	tx->noticed = false;
