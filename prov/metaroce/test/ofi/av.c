@@ -207,6 +207,19 @@ CASE(av, a_source_error_carries_the_address)
 	node_pass(&bob, bob.peer, &alice, 8);
 }
 
+CASE(av, write_data_from_a_stranger_is_a_source_error)
+{
+	struct target target;
+
+	OK(node_open(&alice, (struct setup){0}));
+	OK(node_open(&bob, (struct setup){.caps = FI_SOURCE | FI_SOURCE_ERR}));
+	target = target_open(&bob, 1, 0);
+	OK(fi_inject_writedata(alice.ep, "x", 1, 7, node_insert(&alice, &bob), 0, target.key));
+	AWAIT_ERROR(&bob, &bob.unasked, FI_EADDRNOTAVAIL);
+	EXPECT(bob.unasked.entry.data == 7 && target.bytes[0] == 'x');
+	target_close(&target);
+}
+
 ALL_CASES(av, socket_addresses_carry_traffic)
 {
 	pair_open((struct setup){.kind = kind, .addr_format = FI_SOCKADDR_IN});

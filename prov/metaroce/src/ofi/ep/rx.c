@@ -128,6 +128,12 @@ static fi_addr_t source_of(const struct mroce_peer *peer)
 	return peer->ep->caps & FI_SOURCE ? peer->addr : FI_ADDR_NOTAVAIL;
 }
 
+/* FI_SOURCE_ERR makes an error of what comes from outside the address vector. */
+static bool is_stranger(const struct mroce_peer *peer)
+{
+	return peer->ep->caps & FI_SOURCE_ERR && peer->addr == FI_ADDR_NOTAVAIL;
+}
+
 void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 		       enum mroce_status status)
 {
@@ -154,7 +160,7 @@ void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 	}
 	if (delivered && !ep->closing)
 		mroce_cntr_count(ep->counters[MROCE_COUNT_RECV], !error.status);
-	if (!error.status && ep->caps & FI_SOURCE_ERR && peer->addr == FI_ADDR_NOTAVAIL)
+	if (!error.status && is_stranger(peer))
 		error.err = FI_EADDRNOTAVAIL;
 	mroce_rx_report(rx, &entry, source_of(peer), error.status || error.err ? &error : NULL);
 }
@@ -173,6 +179,11 @@ bool mroce_rx_announce(const struct mroce_message *message)
 		return true;
 	if (!mroce_cq_reserve(cq))
 		return false;
-	mroce_cq_write(cq, &entry, source_of(peer));
+	if (is_stranger(peer))
+		mroce_cq_write_error(
+			cq, &entry,
+			&(struct mroce_cq_error){.err = FI_EADDRNOTAVAIL, .peer = &peer->name});
+	else
+		mroce_cq_write(cq, &entry, source_of(peer));
 	return true;
 }
