@@ -37,7 +37,6 @@ struct mroce_cq {
 	size_t reserved;
 	size_t entry_size;
 	size_t backlog;
-	struct mroce_list waiters;
 	struct mroce_wait wait;
 	unsigned int refs;
 	/* fi_cq_signal ends the reads that block now; or the next one, if none does. */
@@ -144,34 +143,8 @@ bool mroce_cq_backlogged(const struct mroce_cq *cq)
 	return cq->count >= cq->backlog;
 }
 
-void mroce_cq_await_room(struct mroce_cq *cq, struct mroce_cq_waiter *waiter)
-{
-	if (!mroce_list_linked(&waiter->link))
-		mroce_list_append(&cq->waiters, &waiter->link);
-}
-
-/* One that waits again, as when memory is short, stays for the next read. */
-static void resume_waiters(struct mroce_cq *cq)
-{
-	struct mroce_list due;
-
-	if (mroce_list_empty(&cq->waiters) || mroce_cq_backlogged(cq))
-		return;
-	mroce_list_append(&cq->waiters, &due);
-	mroce_list_remove(&cq->waiters);
-	while (!mroce_list_empty(&due)) {
-		struct mroce_cq_waiter *waiter =
-			mroce_list_first(&due, struct mroce_cq_waiter, link);
-
-		mroce_list_remove(&waiter->link);
-		waiter->resume(waiter);
-	}
-	mroce_device_submit(cq->domain->device, false);
-}
-
 static void progress(struct mroce_cq *cq)
 {
-	resume_waiters(cq);
 	if (cq->count)
 		mroce_device_progress_lazily(cq->domain->device);
 	else
@@ -422,7 +395,6 @@ int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid
 	cq->domain = mroce_domain_of(domain);
 	cq->entry_size = entry_sizes[attr->format];
 	cq->backlog = MROCE_MAX(attr->size, BACKLOG);
-	mroce_list_init(&cq->waiters);
 	ret = mroce_wait_init(&cq->wait, attr->wait_obj, attr->wait_set, &cq->fid.fid,
 			      mroce_cq_check);
 	if (ret) {

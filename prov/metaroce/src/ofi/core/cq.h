@@ -21,14 +21,6 @@ struct mroce_cq_error {
 	const struct mroce_name *peer;
 };
 
-/* Someone who waits for the application to read. Initialise link; unlink it to stop waiting. */
-struct mroce_cq_waiter {
-	struct mroce_list link;
-	/* Runs once, unlinked, with the lock held and outside device callbacks. A submit follows.
-	 */
-	void (*resume)(struct mroce_cq_waiter *waiter);
-};
-
 int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
 		  void *context);
 /* Keeps the CQ open. NULL unless fid is a CQ of this domain. */
@@ -47,8 +39,6 @@ void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *
 
 /* So many entries are unread that those which peers cause with no receive posted should wait. */
 bool mroce_cq_backlogged(const struct mroce_cq *cq);
-/* Has waiter resumed by the next read that finds no backlog. Harmless if it waits already. */
-void mroce_cq_await_room(struct mroce_cq *cq, struct mroce_cq_waiter *waiter);
 
 /* Takes the lock itself. Whether a read would find something. If not and arm is set, the next entry
  * signals the waiters. */
