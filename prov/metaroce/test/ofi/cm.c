@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Connections of FI_EP_MSG endpoints, as fi_cm(3) defines them. */
+#include <arpa/inet.h>
 #include <sys/mman.h>
 
 #include "test/ofi/node.h"
@@ -216,4 +217,58 @@ CASE(cm, an_endpoint_takes_over_the_name_of_a_passive_one)
 	OK(node_open_endpoint(&alice, alice.info));
 	OK(fi_getname(&alice.ep->fid, name, &size));
 	EXPECT(!memcmp(name, alice.name, size));
+}
+
+CASE(cm, a_request_past_the_backlog_waits_its_turn)
+{
+	struct cm_event request = request_with(PLAIN, 0);
+	struct fi_eq_cm_entry entry;
+	struct node carol;
+	uint32_t type;
+
+	EXPECT_EQ(fi_control(&bob.pep->fid, FI_BACKLOG, &(int){0}), -FI_EINVAL);
+	OK(fi_control(&bob.pep->fid, FI_BACKLOG, &(int){1}));
+	OK(node_open(&carol, (struct setup){.kind = PLAIN}));
+	OK(fi_connect(carol.ep, bob.name, NULL, 0));
+	EXPECT_EQ(fi_eq_sread(bob.eq, &type, &entry, sizeof(entry), 30, 0), -FI_EAGAIN);
+	OK(fi_reject(bob.pep, request.info->handle, NULL, 0));
+	fi_freeinfo(request.info);
+	OK(node_event(&bob, &request));
+	EXPECT_EQ(request.type, FI_CONNREQ);
+	fi_freeinfo(request.info);
+	node_close(&carol);
+}
+
+static void rename_to(struct fid *fid, struct sockaddr_in *name)
+{
+	struct sockaddr_in given;
+
+	OK(fi_setname(fid, name, sizeof(*name)));
+	OK(fi_getname(fid, &given, &(size_t){sizeof(given)}));
+	EXPECT(given.sin_port == name->sin_port && given.sin_addr.s_addr == name->sin_addr.s_addr);
+}
+
+CASE(cm, a_name_may_be_set_until_it_is_in_use)
+{
+	struct sockaddr_in name = {AF_INET, htons(7001), {inet_addr(host_ip)}, {0}};
+	struct setup setup = {.kind = PLAIN, .addr_format = FI_SOCKADDR_IN};
+	struct cm_event request = {0};
+
+	OK(node_open_domain(&bob, setup));
+	OK(fi_passive_ep(bob.fabric, bob.info, &bob.pep, NULL));
+	rename_to(&bob.pep->fid, &name);
+	OK(fi_pep_bind(bob.pep, &bob.eq->fid, 0));
+	OK(fi_listen(bob.pep));
+	EXPECT_EQ(fi_setname(&bob.pep->fid, &name, sizeof(name)), -FI_EOPBADSTATE);
+	OK(node_open_domain(&alice, setup));
+	OK(fi_endpoint(alice.domain, alice.info, &alice.ep, NULL));
+	EXPECT_EQ(fi_setname(&alice.ep->fid, &name, sizeof(name)), -FI_EADDRINUSE);
+	rename_to(&alice.ep->fid, &(struct sockaddr_in){AF_INET, htons(7002), name.sin_addr, {0}});
+	OK(fi_ep_bind(alice.ep, &alice.eq->fid, 0));
+	OK(fi_ep_bind(alice.ep, &alice.cq->fid, FI_TRANSMIT | FI_RECV));
+	OK(fi_connect(alice.ep, &name, NULL, 0));
+	EXPECT_EQ(fi_setname(&alice.ep->fid, &name, sizeof(name)), -FI_EOPBADSTATE);
+	OK(node_event(&bob, &request));
+	EXPECT_EQ(((struct sockaddr_in *)request.info->dest_addr)->sin_port, htons(7002));
+	fi_freeinfo(request.info);
 }

@@ -171,6 +171,57 @@ ALL_CASES(cq, the_descriptor_wakes_a_sleeper)
 	}
 }
 
+CASE(cq, a_list_of_descriptors_wakes_a_sleeper)
+{
+	struct pollfd descriptor;
+	struct fi_wait_pollfd list = {.fd = &descriptor};
+	struct op received = {0};
+
+	pair_open((struct setup){.wait_obj = FI_WAIT_POLLFD});
+	EXPECT_EQ(fi_control(&bob.cq->fid, FI_GETWAIT, &list), -FI_ETOOSMALL);
+	EXPECT_EQ(list.nfds, 1);
+	OK(fi_control(&bob.cq->fid, FI_GETWAIT, &list));
+	OK(fi_recv(bob.ep, sink, sizeof(sink), NULL, FI_ADDR_UNSPEC, &received));
+	OK(try_wait(&bob, &bob.cq->fid));
+	EXPECT_EQ(poll(&descriptor, 1, 0), 0);
+	OK(fi_inject(alice.ep, "x", 1, alice.peer));
+	EXPECT_EQ(poll(&descriptor, 1, PATIENCE), 1);
+	AWAIT(&bob, &received);
+}
+
+CASE(cq, a_yielding_wait_needs_no_descriptor)
+{
+	struct fi_cq_tagged_entry entry;
+
+	pair_open((struct setup){
+		.kind = FRAMED, .wait_obj = FI_WAIT_YIELD, .cntr_bind_flags = FI_RECV});
+	EXPECT_EQ(fi_control(&bob.cq->fid, FI_GETWAIT, &(int){0}), -FI_ENODATA);
+	EXPECT_EQ(fi_cq_sread(bob.cq, &entry, 1, NULL, 5), -FI_EAGAIN);
+	OK(fi_recv(bob.ep, sink, sizeof(sink), NULL, FI_ADDR_UNSPEC, NULL));
+	OK(fi_inject(alice.ep, "x", 1, alice.peer));
+	OK(fi_cntr_wait(bob.cntr, 1, PATIENCE));
+	EXPECT_EQ(fi_cq_sread(bob.cq, &entry, 1, NULL, PATIENCE), 1);
+}
+
+static int set_defaults(struct node *node, uint64_t flags)
+{
+	return fi_control(&node->ep->fid, FI_SETOPSFLAG, &flags);
+}
+
+ALL_CASES(cq, default_flags_may_change)
+{
+	uint64_t flags = FI_TRANSMIT;
+
+	pair_open((struct setup){.kind = kind, .cq_bind_flags = FI_SELECTIVE_COMPLETION});
+	EXPECT_EQ(set_defaults(&alice, FI_TRANSMIT | FI_RECV), -FI_EINVAL);
+	EXPECT_EQ(set_defaults(&alice, FI_TRANSMIT | FI_COMMIT_COMPLETE), -FI_EBADFLAGS);
+	OK(set_defaults(&alice, FI_TRANSMIT | FI_COMPLETION));
+	OK(set_defaults(&bob, FI_RECV | FI_COMPLETION));
+	OK(fi_control(&alice.ep->fid, FI_GETOPSFLAG, &flags));
+	EXPECT_EQ(flags, FI_COMPLETION);
+	node_pass(&alice, alice.peer, &bob, 8);
+}
+
 ALL_CASES(cq, selective_completion_reports_only_errors_and_requests)
 {
 	struct iovec iov = {sink, 1};
