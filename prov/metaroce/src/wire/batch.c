@@ -82,6 +82,13 @@ static void append(struct mroce_batch *batch, struct metaroce_burst *burst, void
 	burst->iov_count++;
 }
 
+/* The copy is the first to touch a long message, and too short to start the processor's own. */
+static void prefetch_ahead(const void *payload)
+{
+	for (uintptr_t at = 0; at < COPY_LIMIT; at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)payload + 4 * COPY_LIMIT + at));
+}
+
 size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *route,
 		       const struct mroce_packet *packet, const struct iovec *payload, size_t count)
 {
@@ -95,6 +102,8 @@ size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *rout
 	uint8_t *trailer;
 	uint32_t crc;
 
+	if (packet->payload_length == COPY_LIMIT && count)
+		prefetch_ahead(payload->iov_base);
 	if (copy)
 		head += mroce_iov_read(payload, count, 0, start + head, packet->payload_length);
 	append(batch, burst, start, head);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "test/wire/datagram.h"
+#include "wire/mcrc.h"
 
 /* All that follows the opcode in the base header. */
 #define BASE "000abc 11121314 21222324 "
@@ -240,6 +241,25 @@ Test(headers, opcodes_are_foreign_undefined_or_defined)
 		d = (struct datagram){.bytes = {(uint8_t)opcode}};
 		EXPECT_EQ(datagram_seal(&d, 64), expected);
 	}
+}
+
+static uint32_t crc_bit_by_bit(uint32_t crc, const uint8_t *data, size_t length)
+{
+	crc = ~crc;
+	for (size_t bit = 0; bit < 8 * length; bit++)
+		crc = crc >> 1 ^ ((crc ^ data[bit / 8] >> bit % 8) & 1 ? 0xedb88320 : 0);
+	return ~crc;
+}
+
+Test(headers, the_mcrc_is_right_at_any_length_and_alignment)
+{
+	static uint8_t data[8400];
+
+	for (size_t i = 0; i < sizeof(data); i++)
+		data[i] = (uint8_t)mroce_hash(i);
+	for (uint32_t length = 0; length < 8300; length += length < 1400 ? 1 : 37)
+		EXPECT_EQ(mroce_mcrc(length, data + length % 64, length),
+			  crc_bit_by_bit(length, data + length % 64, length));
 }
 
 Test(headers, the_mcrc_covers_every_bit)
