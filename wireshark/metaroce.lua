@@ -179,6 +179,7 @@ local HEADERS = {
 		{ 2, 1, "handshake.incompatible", "Incompatible", flag = 0x04 },
 		{ 2, 1, "handshake.abort", "Abort", flag = 0x08 },
 		{ 2, 1, "handshake.failed", "Failed", flag = 0x10 },
+		{ 2, 1, "handshake.path_mtu", "Path MTU", flag = 0x20 },
 		{ 4, 2, "handshake.port", "Sender's UDP Port" },
 	}),
 	offer = header("Offer", 20, {

@@ -142,6 +142,8 @@ static void say_gone(struct mroce_conn *conn)
 	mroce_qp_query(conn->qp, &info);
 	if (info.status != MROCE_OK && info.status != MROCE_CANCELED)
 		flags |= MROCE_HANDSHAKE_FAILED;
+	if (info.status == MROCE_PATH_MTU)
+		flags |= MROCE_HANDSHAKE_PATH_MTU;
 	mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, flags, NULL, NULL);
 }
 

@@ -114,6 +114,10 @@ static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye
 		      const struct metaroce_arrival *arrival)
 {
 	conn->peer_left = true;
+	if (bye->flags & MROCE_HANDSHAKE_PATH_MTU) {
+		mroce_conn_end(conn, MROCE_PATH_MTU);
+		return;
+	}
 	if (bye->flags & MROCE_HANDSHAKE_FAILED) {
 		/* As an echo would find if this were lost. */
 		mroce_conn_end(conn, MROCE_PEER_RESTARTED);

@@ -40,6 +40,8 @@ enum {
 	MROCE_HANDSHAKE_ABORT = 1 << 3,
 	/* BYE, with ABORT: the connection broke, so what is unacknowledged was still wanted. */
 	MROCE_HANDSHAKE_FAILED = 1 << 4,
+	/* BYE, with FAILED: only small packets got through, which the receiver cannot see. */
+	MROCE_HANDSHAKE_PATH_MTU = 1 << 5,
 };
 
 struct mroce_handshake {

@@ -109,13 +109,13 @@ Test(handshake_bytes, of_a_hello)
 
 Test(handshake_bytes, of_the_other_kinds_and_flags)
 {
-	static const uint8_t codes[] = {MROCE_HANDSHAKE_WAIT,  MROCE_HANDSHAKE_REJECT,
-					MROCE_HANDSHAKE_BYE,   MROCE_HANDSHAKE_BYE_ACK,
-					MROCE_HANDSHAKE_PING,  MROCE_HANDSHAKE_INCOMPATIBLE,
-					MROCE_HANDSHAKE_ABORT, MROCE_HANDSHAKE_FAILED};
+	static const uint8_t codes[] = {
+		MROCE_HANDSHAKE_WAIT,	 MROCE_HANDSHAKE_REJECT, MROCE_HANDSHAKE_BYE,
+		MROCE_HANDSHAKE_BYE_ACK, MROCE_HANDSHAKE_PING,	 MROCE_HANDSHAKE_INCOMPATIBLE,
+		MROCE_HANDSHAKE_ABORT,	 MROCE_HANDSHAKE_FAILED, MROCE_HANDSHAKE_PATH_MTU};
 	struct mroce_packet packet;
 
-	EXPECT_HEX(codes, sizeof(codes), "0203040506 040810");
+	EXPECT_HEX(codes, sizeof(codes), "0203040506 04081020");
 	mroce_handshake_encode(&(struct mroce_handshake){.kind = 4, .flags = 8, .udp_port = 2766},
 			       &packet, payload);
 	EXPECT_HEX(payload, packet.payload_length, "01040800 0ace0000" ZEROES_16 "04000000");

@@ -217,6 +217,20 @@ Test(mesh, a_peer_that_never_answers_is_given_up_at_the_timeout)
 	EXPECT(a.links[0].status == MROCE_PEER_UNANSWERED && a.failed == 1);
 }
 
+static bool lose_large(const struct network_packet *packet, const struct mroce_handshake *message)
+{
+	return message || packet->arrival.length < 600;
+}
+
+Test(mesh, both_ends_hear_of_a_path_that_swallows_large_packets)
+{
+	filter = lose_large;
+	link_send(mesh_dial(), 1000);
+	run_for(1500 * MROCE_MS);
+	EXPECT_EQ(a.links[0].status, MROCE_PATH_MTU);
+	EXPECT_EQ(b.links[0].status, MROCE_PATH_MTU);
+}
+
 Test(mesh, a_peer_that_starts_late_is_waited_for_despite_icmp_errors)
 {
 	network.icmp = true;
