@@ -128,7 +128,10 @@ static void size_burst(struct mroce_qp *qp)
 	const struct mroce_round *round = &qp->window.round;
 	uint64_t size;
 	uint32_t least;
+	uint32_t send;
+	uint32_t sends;
 	double burst;
+	bool full;
 
 	if (!round->counts.delivered)
 		return;
@@ -140,13 +143,17 @@ static void size_burst(struct mroce_qp *qp)
 		return;
 	}
 	/* A few short packets among full ones leave the burst as it is. */
-	if (size > qp->peer.mtu * 3 / 4)
+	full = size > qp->peer.mtu * 3 / 4;
+	if (full)
 		size = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
 	burst = (host_limits(qp) ? OPEN_BURST_TIME : BURST_TIME) * (double)round->in_flight_sum /
 		(double)round->rtt_sum;
 	burst = fmin(burst, qp->window.controls.qwnd / BURSTS_PER_WINDOW);
-	burst = fmin(burst, MROCE_MIN(attr->burst_packets, qp->settings.fwnd_max));
-	qp->window.burst = (uint32_t)bound(burst, least, floor(attr->burst_bytes / (double)size));
+	burst = fmin(burst, qp->settings.fwnd_max);
+	send = (uint32_t)MROCE_CLAMP(attr->burst_bytes / size, 1, attr->burst_packets);
+	sends = (uint32_t)bound(burst / send, 1, full ? 1 + attr->extra_sends : 1);
+	qp->window.long_burst = sends > 1;
+	qp->window.burst = (uint32_t)fmax(fmin(burst, sends * send), least);
 }
 
 void mroce_cc_evaluate(struct mroce_qp *qp, uint64_t now)

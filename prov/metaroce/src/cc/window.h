@@ -24,6 +24,8 @@ struct mroce_window {
 	uint32_t active_flows;
 	/* Packets that one flow sends at a time. */
 	uint32_t burst;
+	/* A burst takes several sends. */
+	bool long_burst;
 	uint32_t target_gbps;
 	double qwnd_max;
 	/* Packets delivered per nanosecond, in the last round. */

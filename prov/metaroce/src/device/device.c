@@ -25,6 +25,8 @@
 #define UDP_HEADER 8
 /* The mCRC warms the cache for the kernel's copy, so a batch is sent while it is small. */
 #define BATCH_BYTES (48 * 1024)
+/* An ACK costs the two hosts a third of what a full GSO send does. */
+#define EXTRA_SENDS 3
 
 uint64_t mroce_clock(void)
 {
@@ -181,6 +183,7 @@ static int open_engine(struct mroce_device *device)
 		.entropy_count = device->caps.entropy_count,
 		.burst_packets = device->caps.burst_packets,
 		.burst_bytes = device->caps.burst_bytes,
+		.extra_sends = EXTRA_SENDS,
 		.context = device,
 		.control = mroce_handshake_input,
 		.path_event = log_path_event};

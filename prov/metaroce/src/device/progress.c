@@ -11,6 +11,7 @@
 /* One call does a bounded amount of work, and sending alternates with receiving. */
 #define RECEIVE_ROUNDS 64
 #define FLUSH_BATCHES 8
+#define FLUSH_BYTES (400 * 1024)
 #define BOUNCE_PERIOD (20 * MROCE_MS)
 #define LAZY_PERIOD (60 * MROCE_US)
 /* Sends this close together are a stream, and up to so many share a system call. */
@@ -23,10 +24,11 @@
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 {
 	struct mroce_batch *batch = &device->batch;
+	size_t bytes = 0;
 
 	device->held_submits = 0;
 	for (int i = 0; mroce_engine_pending(device->engine) & kinds && !device->forked; i++) {
-		if (i == FLUSH_BATCHES) {
+		if (i == FLUSH_BATCHES || bytes >= FLUSH_BYTES) {
 			device->holding = true;
 			return;
 		}
@@ -35,6 +37,7 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 		mroce_engine_output(device->engine, batch, kinds, ALL_PORTS, device->now);
 		if (!batch->burst_count)
 			break;
+		bytes += batch->bytes;
 		device->traffic_at = device->now;
 		mroce_engine_counters(device->engine)->drop_send +=
 			device->ops->send(device->datapath, batch->bursts, batch->burst_count);

@@ -41,9 +41,11 @@ struct mroce_engine_attr {
 	uint32_t port_mbps[METAROCE_MAX_PORTS];
 	/* Distinct source ports that the datapath has on each port. */
 	uint32_t entropy_count;
-	/* The most that one flow should send at a time: 1 packet on a NIC, a GSO send on a host. */
+	/* The most that one send carries: 1 packet on a NIC, a GSO send on a host. */
 	uint32_t burst_packets;
 	uint32_t burst_bytes;
+	/* How many more sends a fast flow may make in its turn, which then share one ACK. */
+	uint32_t extra_sends;
 	void *context;
 	/* Optional; runs within input for control types other than echo. May call the engine. */
 	void (*control)(void *context, const struct mroce_packet *packet,

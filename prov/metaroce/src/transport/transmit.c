@@ -143,6 +143,10 @@ static uint32_t send_burst(struct turn *turn)
 		qp->peer.mtu - MROCE_DATA_HEADER_MAX - MROCE_MCRC_SIZE;
 	uint32_t count = 0;
 
+	if (qp->window.long_burst) {
+		limit = MROCE_MIN(mroce_tx_flow_room(flow), qp->window.burst);
+		byte_limit = SIZE_MAX;
+	}
 	for (bool last = false; !last;) {
 		struct mroce_sent *sent = take_packet(qp);
 

@@ -51,6 +51,36 @@ Test(defaults, or_the_peer_is_another_implementation)
 	EXPECT(OUT(0).opcode == MROCE_ACK && rig.out[0].route.tclass >> 2 == 46);
 }
 
+/* The most packets that share an ACK request, once a fast flow has found its pace. */
+static size_t longest_burst(uint32_t extra_sends)
+{
+	size_t longest = 0;
+	size_t run = 0;
+
+	rig.attr.burst_packets = 8;
+	rig.attr.extra_sends = extra_sends;
+	start();
+	POST(MROCE_OP_WRITE, .length = 4096 * MTU);
+	collect();
+	for (; rig.count; rig.now += RTT, ACK_ALL()) {
+		for (size_t i = 0; i < rig.count; i++) {
+			run = OUT(i).data.flags & MROCE_ACK_REQUEST ? 0 : run + 1;
+			longest = MROCE_MAX(longest, run + 1);
+		}
+	}
+	return longest;
+}
+
+Test(defaults, a_fast_flow_lets_several_sends_share_an_ack)
+{
+	EXPECT_EQ(longest_burst(3), 32);
+}
+
+Test(defaults, unless_the_device_allows_no_extra_sends)
+{
+	EXPECT_EQ(longest_burst(0), 8);
+}
+
 Test(defaults, our_own_peer_may_give_up_more_fsns_than_a_window)
 {
 	start();
