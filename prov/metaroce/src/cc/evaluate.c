@@ -121,6 +121,15 @@ static bool host_limits(const struct mroce_qp *qp)
 	       2 * round->in_flight_sum < (uint64_t)round->samples * qp->window.qwnd;
 }
 
+/* With an ACK for each packet, a host that has several senders spends half its time on them. */
+static bool wants_pairs(const struct mroce_qp *qp)
+{
+	const struct mroce_window *window = &qp->window;
+
+	return qp->peer.rx_buffer_bytes && window->controls.qwnd >= 4 && window->target_gbps &&
+	       2 * 1000 * window->target_gbps <= qp->engine->ports.mbps;
+}
+
 /* The rate comes from Little's law, so that the gaps between messages do not count. */
 static void size_burst(struct mroce_qp *qp)
 {
@@ -138,6 +147,8 @@ static void size_burst(struct mroce_qp *qp)
 	size = round->bytes / round->counts.delivered + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
 	/* So many packets that together fill no MTU may always share a flow, and so an ACK. */
 	least = (uint32_t)MROCE_CLAMP(qp->peer.mtu / size, 1, qp->settings.fast_start_burst);
+	qp->window.paired = wants_pairs(qp);
+	least = MROCE_MAX(least, 1U + qp->window.paired);
 	if (round->in_flight_sum <= 2ULL * round->samples) {
 		qp->window.burst = MROCE_MAX(qp->window.burst, least);
 		return;

@@ -28,7 +28,7 @@
 /* Ceilings are in target queues. They rise by their square root, so unequal ones converge. */
 #define CEILING_MIN (1.0 / 1024)
 #define MARK_CUT 0.25
-#define MARK_RISE 0.04
+#define MARK_RISE 0.08
 /* A round with fewer packets counts for less. */
 #define MARK_SAMPLE 8.0
 #define LOSS_CUT 6

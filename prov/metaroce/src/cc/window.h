@@ -26,6 +26,8 @@ struct mroce_window {
 	uint32_t burst;
 	/* A burst takes several sends. */
 	bool long_burst;
+	/* Even on a small flow window, two packets share an ACK. */
+	bool paired;
 	uint32_t target_gbps;
 	double qwnd_max;
 	/* Packets delivered per nanosecond, in the last round. */

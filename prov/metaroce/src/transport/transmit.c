@@ -117,7 +117,7 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 {
 	const struct mroce_qp *qp = turn->qp;
 
-	return last || turn->flow->fwnd < SMALL_FWND ||
+	return last || (turn->flow->fwnd < SMALL_FWND && !qp->window.paired) ||
 	       (qp->window.fast_start && !turn->flow->packets) ||
 	       mroce_payload_length(qp, sent) < qp->peer.mtu;
 }

@@ -81,6 +81,33 @@ Test(defaults, unless_the_device_allows_no_extra_sends)
 	EXPECT_EQ(longest_burst(0), 8);
 }
 
+/* Whether any packet of a slow transfer leaves the ACK request to the next one. */
+static bool shares_acks(uint16_t target_gbps)
+{
+	rig.attr.burst_packets = 8;
+	rig.peer.rx_buffer_bytes = 16 * MTU;
+	set("initial_window", "8k");
+	start();
+	POST(MROCE_OP_WRITE, .length = 4096 * MTU);
+	collect();
+	for (int round = 0; round < 2; round++) {
+		rig.now += MROCE_MS;
+		ACK_ALL(.gbps = target_gbps, .rtt = MROCE_MS);
+	}
+	EXPECT(rig.count);
+	return count_flagged(MROCE_ACK_REQUEST) < rig.count;
+}
+
+Test(defaults, a_host_with_several_senders_is_asked_for_fewer_acks)
+{
+	EXPECT(shares_acks(14));
+}
+
+Test(defaults, one_with_a_single_sender_is_not)
+{
+	EXPECT(!shares_acks(100));
+}
+
 Test(defaults, our_own_peer_may_give_up_more_fsns_than_a_window)
 {
 	start();
