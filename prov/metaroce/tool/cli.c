@@ -3,7 +3,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "tool/commands.h"
 #include "tool/json.h"
@@ -77,12 +76,4 @@ char *mroce_cli_tame(char *text)
 			at += length;
 	}
 	return text;
-}
-
-uint64_t mroce_cli_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * MROCE_S + (uint64_t)now.tv_nsec;
 }

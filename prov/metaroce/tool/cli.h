@@ -27,6 +27,5 @@ bool mroce_cli_number(const char *text, uint32_t low, uint32_t high, uint32_t *v
 
 /* Replaces, in place, control characters and whatever is not UTF-8 by "?". Returns text. */
 char *mroce_cli_tame(char *text);
-uint64_t mroce_cli_now(void);
 
 #endif

@@ -5,11 +5,11 @@
 #include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "datapath/udp.h"
 #include "util/addr.h"
+#include "util/clock.h"
 
 /* The dynamic ports (§7.1.1). */
 #define SOURCE_FIRST 49152U
@@ -158,12 +158,10 @@ void mroce_udp_close_senders(struct mroce_udp_port *port)
 static int take_block(struct mroce_udp *udp, struct mroce_udp_port *port, uint32_t wanted)
 {
 	uint32_t blocks = SOURCE_COUNT / wanted;
-	struct timespec now;
 	uint64_t start;
 	int error = -EADDRINUSE;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	start = mroce_hash((uint64_t)now.tv_nsec ^ (uint64_t)udp->owner << 32) >> 1;
+	start = mroce_hash(mroce_monotonic() ^ (uint64_t)udp->owner << 32) >> 1;
 	for (uint32_t i = 0; i < blocks && error == -EADDRINUSE; i++) {
 		uint32_t first = SOURCE_FIRST + (uint32_t)((start + i) % blocks) * wanted;
 

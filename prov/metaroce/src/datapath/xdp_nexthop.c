@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "datapath/netif.h"
 #include "util/addr.h"
+#include "util/clock.h"
 
 #define SETS 1024
 #define WAYS 4
@@ -191,14 +191,11 @@ static struct entry *entry_for(struct mroce_nexthops *nexthops, const uint8_t ip
 const uint8_t *mroce_nexthops_find(struct mroce_nexthops *nexthops, const uint8_t ip[16])
 {
 	struct entry *entry = entry_for(nexthops, ip);
-	struct timespec time;
 	unsigned int state;
 	uint8_t via[16];
-	uint64_t now;
+	uint64_t now = mroce_monotonic();
 	bool routed;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	now = (uint64_t)time.tv_sec * MROCE_S + (uint64_t)time.tv_nsec;
 	if (now < entry->expiry)
 		return entry->direct ? entry->mac : NULL;
 	routed = find_route(nexthops, ip, via);

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <time.h>
 
 #include "datapath/select.h"
 #include "device/cc_load.h"
 #include "device/internal.h"
 #include "device/monitor.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/plugin.h"
 
@@ -30,11 +30,8 @@
 
 uint64_t mroce_clock(void)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
 	/* Even, as an odd timestamp has a meaning: see MROCE_PATIENT_STAMP. */
-	return (uint64_t)time.tv_sec * MROCE_S + ((uint64_t)time.tv_nsec & ~1ULL);
+	return mroce_monotonic() & ~1ULL;
 }
 
 void mroce_device_warn(struct mroce_device *device, const char *format, ...)

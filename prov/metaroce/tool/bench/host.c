@@ -16,25 +16,18 @@
 #include <unistd.h>
 
 #include "tool/bench/failure.h"
+#include "util/clock.h"
 
 static volatile sig_atomic_t interrupted;
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * MROCE_S + (uint64_t)time.tv_nsec;
-}
-
 uint64_t mroce_bench_now(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
+	return mroce_read_clock(CLOCK_MONOTONIC);
 }
 
 uint64_t mroce_bench_cpu_time(void)
 {
-	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	return mroce_read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 void mroce_bench_sleep(uint64_t time)

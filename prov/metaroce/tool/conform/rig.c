@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The scripted peer's life, its verdicts, and its ways to wait. */
 #include "tool/conform/rig.h"
+#include "util/clock.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -71,7 +72,7 @@ void mroce_rig_check(struct mroce_rig *rig, bool holds, const struct mroce_heard
 
 struct mroce_rig_watch mroce_rig_watch(size_t mark, uint64_t duration)
 {
-	return (struct mroce_rig_watch){mark, mroce_cli_now() + duration};
+	return (struct mroce_rig_watch){mark, mroce_monotonic() + duration};
 }
 
 /* Time is up only after a look at the sockets that began past the deadline. */
@@ -106,7 +107,7 @@ const struct mroce_heard *mroce_rig_hear_ack(struct mroce_rig *rig, struct mroce
 
 void mroce_rig_linger(struct mroce_rig *rig, uint64_t duration)
 {
-	uint64_t deadline = mroce_cli_now() + duration;
+	uint64_t deadline = mroce_monotonic() + duration;
 
 	while (rig->polled_at < deadline)
 		mroce_rig_pump(rig, deadline);
@@ -134,7 +135,7 @@ const struct mroce_heard *mroce_rig_await_ack(struct mroce_rig *rig, size_t mark
 
 void mroce_rig_await_silence(struct mroce_rig *rig, const char *fault)
 {
-	uint64_t deadline = mroce_cli_now() + rig->patience;
+	uint64_t deadline = mroce_monotonic() + rig->patience;
 
 	for (;;) {
 		struct mroce_rig_watch watch =

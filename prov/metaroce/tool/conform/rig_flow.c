@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The scripted peer's two halves of the reliability layer, as plain as they can be. */
 #include "tool/conform/rig.h"
+#include "util/clock.h"
 
 #define RETRY_INTERVAL (50 * MROCE_MS)
 #define UNSEEN 0
@@ -167,8 +168,8 @@ static void retry(struct mroce_rig *rig)
 
 void mroce_rig_flush(struct mroce_rig *rig)
 {
-	uint64_t deadline = mroce_cli_now() + rig->patience;
-	uint64_t next_retry = mroce_cli_now() + RETRY_INTERVAL;
+	uint64_t deadline = mroce_monotonic() + rig->patience;
+	uint64_t next_retry = mroce_monotonic() + RETRY_INTERVAL;
 	char text[MROCE_DESCRIPTION_SIZE];
 	const struct mroce_sent *sent;
 
@@ -179,7 +180,7 @@ void mroce_rig_flush(struct mroce_rig *rig)
 				       mroce_describe(&sent->packet, text));
 		if (rig->polled_at >= next_retry) {
 			retry(rig);
-			next_retry = mroce_cli_now() + RETRY_INTERVAL;
+			next_retry = mroce_monotonic() + RETRY_INTERVAL;
 		}
 		mroce_rig_pump(rig, MROCE_MIN(deadline, next_retry));
 	}

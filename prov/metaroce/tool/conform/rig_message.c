@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tool/conform/rig.h"
+#include "util/clock.h"
 
 /* What Linux's default socket buffer holds at any MTU. */
 #define WINDOW_BYTES 0x8000
@@ -138,7 +139,7 @@ static const struct mroce_heard *next_part(struct mroce_rig *rig, struct mroce_r
 		if (heard->taken && mroce_carries_response(&heard->packet) == response &&
 		    heard->packet.data.msn == msn) {
 			mroce_rig_check(rig, !heard->packet.data.tag, heard, "the Tag is not 0");
-			watch->deadline = mroce_cli_now() + rig->patience;
+			watch->deadline = mroce_monotonic() + rig->patience;
 			return heard;
 		}
 		mroce_rig_forbid_nak(rig);
@@ -253,7 +254,7 @@ void mroce_rig_expect_word(struct mroce_rig *rig, uint64_t address, uint64_t val
 
 void mroce_rig_expect_cdmsn(struct mroce_rig *rig, struct mroce_sent *sent)
 {
-	uint64_t deadline = mroce_cli_now() + rig->patience;
+	uint64_t deadline = mroce_monotonic() + rig->patience;
 
 	while (rig->polled_at < deadline) {
 		struct mroce_rig_watch watch = mroce_rig_watch(sent->mark, rig->quiet);

@@ -13,6 +13,7 @@
 #include <linux/in6.h>
 
 #include "tool/conform/rig.h"
+#include "util/clock.h"
 #include "wire/mcrc.h"
 
 #define LISTENER MROCE_RIG_SOURCES
@@ -87,7 +88,7 @@ static void trace(const struct mroce_rig *rig, const char *way, const struct mro
 	char text[MROCE_DESCRIPTION_SIZE];
 
 	if (rig->verbose)
-		fprintf(stderr, "%14.6f %s %s\n", (double)mroce_cli_now() / MROCE_S, way,
+		fprintf(stderr, "%14.6f %s %s\n", (double)mroce_monotonic() / MROCE_S, way,
 			mroce_describe(packet, text));
 }
 
@@ -120,9 +121,9 @@ void mroce_rig_emit(struct mroce_rig *rig, struct mroce_packet *packet)
 	if (!packet->src_qp)
 		packet->src_qp = rig->link.qp;
 	if (mroce_carries_meth(packet))
-		packet->data.timestamp = (uint32_t)mroce_cli_now();
+		packet->data.timestamp = (uint32_t)mroce_monotonic();
 	else if (packet->opcode == MROCE_CONTROL)
-		packet->control.timestamp = (uint32_t)mroce_cli_now();
+		packet->control.timestamp = (uint32_t)mroce_monotonic();
 	length = mroce_packet_encode(packet, bytes) - MROCE_MCRC_SIZE;
 	if (rig->script.mangle)
 		length = rig->script.mangle(bytes, length);
@@ -201,7 +202,7 @@ static bool receive(struct mroce_rig *rig, unsigned int index)
 	};
 	ssize_t length = recvmsg(rig->sockets[index], &message, MSG_DONTWAIT);
 	struct mroce_datagram datagram = {.dst = rig->link.bind, .bytes = bytes};
-	struct mroce_heard heard = {.at = mroce_cli_now(), .misdirected = index != LISTENER};
+	struct mroce_heard heard = {.at = mroce_monotonic(), .misdirected = index != LISTENER};
 
 	if (length < 0 || mroce_addr_from_sockaddr(&datagram.src, (struct sockaddr *)&from))
 		return false;
@@ -219,7 +220,7 @@ static bool receive(struct mroce_rig *rig, unsigned int index)
 
 void mroce_rig_pump(struct mroce_rig *rig, uint64_t deadline)
 {
-	uint64_t now = mroce_cli_now();
+	uint64_t now = mroce_monotonic();
 	uint64_t wait = deadline > now ? deadline - now : 0;
 	struct timespec timeout = {(time_t)(wait / MROCE_S), (long)(wait % MROCE_S)};
 	struct pollfd fds[LISTENER + 1];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tool/conform/target.h"
+#include "util/clock.h"
 
 /* Below the ephemeral ports, which the target may take for its flows. */
 #define FIRST_PORT 10000
@@ -69,7 +70,7 @@ static void choose_port(struct metaroce_addr *addr, uint64_t *random)
 /* Both ends have one UDP port (§7.1.1), unless they have one address. */
 static void choose_addresses(struct mroce_static_link *link)
 {
-	uint64_t random = mroce_cli_now() ^ (uint64_t)getpid() << 40;
+	uint64_t random = mroce_monotonic() ^ (uint64_t)getpid() << 40;
 
 	if (!(link->given & (MROCE_OPTION_BIND | MROCE_OPTION_PEER))) {
 		mroce_ip_from_v4(link->bind.ip, (const uint8_t[]){127, 0, 0, 1});
@@ -235,7 +236,7 @@ void mroce_runner_run(struct mroce_runner *runner, const struct mroce_case *test
 		      struct mroce_finding *finding)
 {
 	const char *reason = obstacle(runner, test);
-	uint64_t start = mroce_cli_now();
+	uint64_t start = mroce_monotonic();
 
 	if (reason) {
 		finding->verdict = MROCE_VERDICT_SKIP;
@@ -249,5 +250,5 @@ void mroce_runner_run(struct mroce_runner *runner, const struct mroce_case *test
 	if (runner->strict && finding->verdict == MROCE_VERDICT_WARN)
 		finding->verdict = MROCE_VERDICT_FAIL;
 	runner->used = true;
-	finding->seconds = (double)(mroce_cli_now() - start) / MROCE_S;
+	finding->seconds = (double)(mroce_monotonic() - start) / MROCE_S;
 }

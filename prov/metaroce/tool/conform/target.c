@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "tool/conform/target.h"
+#include "util/clock.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -180,7 +181,7 @@ bool mroce_target_died(struct mroce_target *target, struct mroce_rig *rig)
 
 bool mroce_target_start(struct mroce_target *target, const char *command, struct mroce_rig *rig)
 {
-	uint64_t deadline = mroce_cli_now() + MROCE_MAX(rig->patience, SHORTEST_START);
+	uint64_t deadline = mroce_monotonic() + MROCE_MAX(rig->patience, SHORTEST_START);
 	char text[OUTPUT_MAX];
 	int error;
 
@@ -194,7 +195,7 @@ bool mroce_target_start(struct mroce_target *target, const char *command, struct
 	while (!mroce_target_parse_ready(read_output(target, text, sizeof(text)), &rig->region)) {
 		if (mroce_target_died(target, rig))
 			return false;
-		if (mroce_cli_now() > deadline) {
+		if (mroce_monotonic() > deadline) {
 			explain(target, rig, "printed no line with addr, rkey and length");
 			return false;
 		}
@@ -205,13 +206,13 @@ bool mroce_target_start(struct mroce_target *target, const char *command, struct
 
 void mroce_target_stop(struct mroce_target *target, const struct mroce_rig *rig)
 {
-	uint64_t deadline = mroce_cli_now() + LONGEST_STOP;
+	uint64_t deadline = mroce_monotonic() + LONGEST_STOP;
 	char text[OUTPUT_MAX];
 
 	if (target->pid) {
 		kill(-target->pid, SIGTERM);
 		while (waitpid(-target->pid, NULL, WNOHANG) >= 0) {
-			if (mroce_cli_now() > deadline)
+			if (mroce_monotonic() > deadline)
 				kill(-target->pid, SIGKILL);
 			usleep(POLL_MICROSECONDS);
 		}

@@ -10,6 +10,7 @@
 
 #include "datapath/udp.h"
 #include "tool/cli.h"
+#include "util/clock.h"
 #include "wire/bytes.h"
 #include "wire/packet.h"
 
@@ -81,7 +82,7 @@ static void send_probe(struct run *run)
 		.src_qp = run->qp,
 		.control = {.type = MROCE_ECHO_REQUEST,
 			    .id = (uint16_t)index,
-			    .timestamp = (uint32_t)mroce_cli_now(),
+			    .timestamp = (uint32_t)mroce_monotonic(),
 			    .flow_count = (uint16_t)run->plan->paths,
 			    .active_ports = (uint16_t)((1U << run->targets->count) - 1)},
 		.payload = payload,
@@ -102,7 +103,7 @@ static void send_probe(struct run *run)
 	write_payload(run, index, payload);
 	iov.iov_len = mroce_packet_encode(&packet, datagram);
 	burst.length = burst.segment_size = (uint32_t)iov.iov_len;
-	now = mroce_cli_now();
+	now = mroce_monotonic();
 	if (ops->send(run->udp, &burst, 1)) {
 		plane->error = plane->error ? plane->error : ECOMM;
 		return;
@@ -166,7 +167,7 @@ static void take_bounce(struct run *run, const struct metaroce_bounce *bounce)
 static bool wait_until(struct run *run, uint64_t deadline)
 {
 	struct pollfd watched = {.fd = ops->watch(run->udp), .events = POLLIN};
-	uint64_t now = mroce_cli_now();
+	uint64_t now = mroce_monotonic();
 	uint64_t left = deadline > now ? deadline - now : 0;
 	struct timespec timeout = {(time_t)(left / MROCE_S), (long)(left % MROCE_S)};
 	struct metaroce_arrival arrival;
@@ -175,7 +176,7 @@ static bool wait_until(struct run *run, uint64_t deadline)
 	if (ppoll(&watched, 1, &timeout, NULL) <= 0)
 		return false;
 	for (int i = 0; i < MROCE_ECHO_PATHS_MAX && ops->receive(run->udp, &arrival, 1); i++) {
-		now = mroce_cli_now();
+		now = mroce_monotonic();
 		for (uint32_t at = 0; at < arrival.length; at += arrival.segment_size)
 			take_answer(run, arrival.data + at,
 				    MROCE_MIN(arrival.segment_size, arrival.length - at), now);
@@ -202,16 +203,16 @@ static void probe(struct run *run)
 	uint64_t deadline;
 
 	while (run->next < run->total && !(plan->stop && *plan->stop)) {
-		deadline = mroce_cli_now() + gap;
+		deadline = mroce_monotonic() + gap;
 		send_probe(run);
 		while (run->next < run->total && wait_until(run, deadline) &&
-		       mroce_cli_now() < deadline)
+		       mroce_monotonic() < deadline)
 			continue;
 	}
-	deadline = mroce_cli_now() + plan->timeout;
+	deadline = mroce_monotonic() + plan->timeout;
 	do
 		wait_until(run, run->waiting ? deadline : 0);
-	while (run->waiting && !all_refused(run) && mroce_cli_now() < deadline);
+	while (run->waiting && !all_refused(run) && mroce_monotonic() < deadline);
 }
 
 /* Targets that share a local address share its port. Returns how many there are. */
@@ -303,7 +304,7 @@ struct mroce_echo_plane *mroce_echo_run(const struct mroce_targets *targets,
 	/* Each path is a socket. */
 	if (!getrlimit(RLIMIT_NOFILE, &limit))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-	run.qp = (uint32_t)(mroce_hash(mroce_cli_now() + (uint64_t)getpid()) & 0xffffff) | 2;
+	run.qp = (uint32_t)(mroce_hash(mroce_monotonic() + (uint64_t)getpid()) & 0xffffff) | 2;
 	run.planes = calloc(targets->count, sizeof(*run.planes));
 	run.sent_at = calloc(total, sizeof(*run.sent_at));
 	error = run.planes && run.sent_at ? open_and_probe(&run) : -ENOMEM;

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "device/cc_load.h"
 #include "tool/commands.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/plugin.h"
 #include "util/quantity.h"
@@ -62,10 +62,7 @@ static double memory_limit(void)
 
 static double seconds(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	return (double)mroce_monotonic() / MROCE_S;
 }
 
 static void run_to_end(struct mroce_sim *sim, bool eager)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "tool/cli.h"
+#include "util/clock.h"
 
 /* Of one device: 4,000 peers with 256 flows each. */
 #define ROWS_MAX (1U << 20)
@@ -94,7 +95,7 @@ static int read_device(struct mroce_stat_device *device, struct mroce_stat_clien
 	int error = mroce_stat_ask(client, MROCE_MONITOR_DEVICE, 0, 0);
 
 	device->pid = client->pid;
-	device->time = mroce_cli_now();
+	device->time = mroce_monotonic();
 	device->about = client->reply.device;
 	error = error ? error : read_rows(device, client, MROCE_MONITOR_PLANES, 0);
 	error = error ? error : read_rows(device, client, MROCE_MONITOR_PEERS, 0);

@@ -11,6 +11,7 @@
 
 #include "ofi/core/fabric.h"
 #include "ofi/core/fid.h"
+#include "util/clock.h"
 
 /* A reply on a short link comes sooner than two threads can wake. */
 #define SPIN_TIME (50 * MROCE_US)
@@ -28,14 +29,6 @@ struct mroce_waitset {
 static struct mroce_waitset *waitset_of(struct fid *fid)
 {
 	return MROCE_CONTAINER(fid, struct mroce_waitset, fid.fid);
-}
-
-static uint64_t clock_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * MROCE_S + (uint64_t)now.tv_nsec;
 }
 
 static int join(struct mroce_wait *wait, struct fid_wait *set)
@@ -155,10 +148,10 @@ static void sleep_until(struct mroce_wait *wait, unsigned int signals, uint64_t 
 ssize_t mroce_wait_for(struct mroce_wait *wait, int timeout,
 		       ssize_t (*attempt)(void *context, bool arm), void *context)
 {
-	uint64_t start = clock_now();
+	uint64_t start = mroce_monotonic();
 	uint64_t deadline = timeout < 0 ? MROCE_NEVER : start + (uint64_t)timeout * MROCE_MS;
 
-	for (uint64_t now = start;; now = clock_now()) {
+	for (uint64_t now = start;; now = mroce_monotonic()) {
 		bool arm = now - start >= SPIN_TIME && now < deadline;
 		unsigned int signals = wait->signals;
 		ssize_t ret = attempt(context, arm);

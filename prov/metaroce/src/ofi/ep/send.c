@@ -2,9 +2,9 @@
 #include "ofi/ep/send.h"
 
 #include <endian.h>
-#include <time.h>
 
 #include "ofi/ep/control.h"
+#include "util/clock.h"
 
 /*
  * A copied send completes at once only towards a peer that has shown life this recently. Otherwise
@@ -14,10 +14,7 @@
 
 static uint64_t coarse_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return (uint64_t)now.tv_sec * MROCE_S + (uint64_t)now.tv_nsec + FRESH;
+	return mroce_read_clock(CLOCK_MONOTONIC_COARSE) + FRESH;
 }
 
 void mroce_send_heard(struct mroce_peer *peer)

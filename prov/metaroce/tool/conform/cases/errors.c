@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* §5.3 to §5.5: what puts a Tag or the QP in error. */
 #include "tool/conform/cases.h"
+#include "util/clock.h"
 
 #define FATAL MROCE_CASE_FATAL
 #define UNDEFINED_OPCODE 0xc8
@@ -10,7 +11,7 @@
 /* Some errors are found only on execution, so an ACK may come before the NAK. */
 static const struct mroce_heard *draw_nak(struct mroce_rig *rig, struct mroce_packet *packet)
 {
-	uint64_t deadline = mroce_cli_now() + rig->patience;
+	uint64_t deadline = mroce_monotonic() + rig->patience;
 	uint64_t retry = 0;
 
 	for (uint64_t wait = rig->quiet; !rig->nak;) {
@@ -19,7 +20,7 @@ static const struct mroce_heard *draw_nak(struct mroce_rig *rig, struct mroce_pa
 		if (rig->polled_at >= retry) {
 			mroce_rig_try(rig, packet);
 			packet->data.flags |= MROCE_RETRANSMIT | MROCE_TIMEOUT;
-			retry = mroce_cli_now() + wait;
+			retry = mroce_monotonic() + wait;
 			wait *= 2;
 		}
 		mroce_rig_pump(rig, MROCE_MIN(retry, deadline));
@@ -233,7 +234,7 @@ static void qp_stays_in_error(struct mroce_rig *rig)
 static void qp_in_error_answers(struct mroce_rig *rig)
 {
 	struct mroce_packet write = after_qp_error(rig);
-	uint64_t deadline = mroce_cli_now() + rig->patience;
+	uint64_t deadline = mroce_monotonic() + rig->patience;
 	const struct mroce_heard *heard;
 
 	/* On a slow machine, the NAK for a second try of the bad packet may come this late. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "tool/conform/cases.h"
+#include "util/clock.h"
 
 enum mroce_fate mroce_lose_all(struct mroce_rig *rig, const struct mroce_heard *heard)
 {
@@ -74,7 +75,7 @@ static bool refuses(const struct mroce_ack *ack, uint16_t fsn)
 
 const struct mroce_heard *mroce_draw_refusal(struct mroce_rig *rig, struct mroce_packet *packet)
 {
-	uint64_t deadline = mroce_cli_now() + rig->patience;
+	uint64_t deadline = mroce_monotonic() + rig->patience;
 
 	for (uint64_t wait = rig->quiet; rig->polled_at < deadline; wait *= 2) {
 		struct mroce_rig_watch watch = mroce_rig_watch(rig->heard_count, wait);
