@@ -56,6 +56,7 @@ void mroce_tx_flow_mark_lost(struct mroce_qp *qp, struct mroce_tx_flow *flow,
 		if (!flow->lost++)
 			mroce_list_append(&qp->recovery.resend, &flow->resend_link);
 	}
+	qp->recovery.timed_out += (cause & ~sent->flags & MROCE_SENT_TIMEOUT) != 0;
 	sent->flags |= MROCE_SENT_LOST | cause;
 	mroce_qp_schedule(qp);
 }
@@ -65,6 +66,7 @@ void mroce_tx_flow_unmark_lost(struct mroce_qp *qp, struct mroce_tx_flow *flow,
 {
 	if (!(sent->flags & MROCE_SENT_LOST))
 		return;
+	qp->recovery.timed_out -= (sent->flags & MROCE_SENT_TIMEOUT) != 0;
 	sent->flags &= ~(MROCE_SENT_LOST | MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE |
 			 MROCE_SENT_AFTER_HRNR);
 	qp->recovery.lost--;

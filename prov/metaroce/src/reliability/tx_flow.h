@@ -70,7 +70,9 @@ struct mroce_recovery {
 	struct mroce_list resend;
 	struct mroce_rtt rtt;
 	uint32_t min_rtt;
+	/* Packets that await retransmission, and those of them that a timer marked. */
 	uint32_t lost;
+	uint32_t timed_out;
 	/* Timers that fired since the last ACK, with no sign that the peer is running. */
 	uint32_t silent_timeouts;
 	uint32_t next_to_scan;

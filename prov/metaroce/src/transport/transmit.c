@@ -236,13 +236,17 @@ static void count_retransmission(struct mroce_qp *qp, struct mroce_tx_flow *flow
  * A timer's retransmission ignores the window (§4.5.3); a SACK's takes its turn in it. Both keep to
  * the rate limit, or the timers of a large incast would by themselves overflow its link.
  */
+static bool admits_resend(struct mroce_qp *qp, bool by_timer, uint64_t now)
+{
+	return (by_timer || qp->in_flight - qp->recovery.lost <= mroce_window_limit(&qp->window)) &&
+	       !paced(qp, now);
+}
+
 static bool may_resend(struct mroce_qp *qp, const struct mroce_sent *sent, uint64_t now)
 {
 	if (!(sent->flags & MROCE_SENT_LOST) || (qp->hrnr.until && !mroce_wr_is_response(sent->wr)))
 		return false;
-	return ((sent->flags & MROCE_SENT_TIMEOUT) ||
-		qp->in_flight - qp->recovery.lost <= mroce_window_limit(&qp->window)) &&
-	       !paced(qp, now);
+	return admits_resend(qp, sent->flags & MROCE_SENT_TIMEOUT, now);
 }
 
 static uint32_t resend_burst(struct turn *turn)
@@ -283,6 +287,9 @@ uint32_t mroce_transmit_lost(struct mroce_qp *qp, struct mroce_batch *batch, uin
 		struct turn turn = {.qp = qp, .flow = flow, .batch = batch, .now = now};
 		uint32_t count;
 
+		/* On a long link, a search for what may not go could cover 100,000 packets. */
+		if (!admits_resend(qp, qp->recovery.timed_out, now))
+			break;
 		if (!(open_ports >> flow->port & 1)) {
 			port_closed = true;
 			continue;
