@@ -188,6 +188,19 @@ FRAMED_CASES(tagged, cancel_removes_only_its_own_receive)
 	EXPECT(node_pending(&bob, &second));
 }
 
+CASE(tagged, a_cancel_writes_nothing_through_an_entry_that_was_never_set)
+{
+	struct fi_cq_err_entry error;
+	struct op op = {0};
+
+	pair_open((struct setup){0});
+	OK(fi_trecv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, 1, 0, &op));
+	OK(fi_cancel(&bob.ep->fid, &op));
+	memset(&error, 0x5a, sizeof(error));
+	EXPECT_EQ(fi_cq_readerr(bob.cq, &error, 0), 1);
+	EXPECT(error.err == FI_ECANCELED && !error.err_data_size);
+}
+
 CASE(tagged, ten_thousand_messages_match_in_reverse)
 {
 	pair_open((struct setup){0});

@@ -205,7 +205,7 @@ static size_t make_err_data(struct mroce_cq *cq, const struct slot *slot)
 		mroce_address_write(cq->domain->addr_format, &name, cq->err_data, &size);
 		return size;
 	}
-	if (slot->status == MROCE_OK || slot->status == MROCE_REJECTED)
+	if (!mroce_error_names_peer(slot->status))
 		return 0;
 	cq->err_data[0] = '\0';
 	if (slot->has_peer)

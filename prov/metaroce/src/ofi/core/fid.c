@@ -62,10 +62,16 @@ int mroce_status_errno(enum mroce_status status)
 	}
 }
 
+/* Programs read the entry of a cancel into one that they never set, so it must have no data. */
+bool mroce_error_names_peer(int status)
+{
+	return status != MROCE_OK && status != MROCE_REJECTED && status != MROCE_CANCELED;
+}
+
 const char *mroce_error_text(int status, const void *err_data, char *buffer, size_t size)
 {
 	static _Thread_local char own[256];
-	const char *peer = status == MROCE_OK || status == MROCE_REJECTED ? NULL : err_data;
+	const char *peer = mroce_error_names_peer(status) ? err_data : NULL;
 	const char *cause = status == MROCE_OK ? "no further detail" : mroce_status_text(status);
 
 	if (!buffer || !size) {

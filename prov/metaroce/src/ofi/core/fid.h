@@ -28,6 +28,7 @@ int mroce_status_errno(enum mroce_status status);
  * as text, which fits the small buffers that consumers offer; but a rejection's is the peer's data.
  */
 const char *mroce_error_text(int status, const void *err_data, char *buffer, size_t size);
+bool mroce_error_names_peer(int status);
 /*
  * Fills an error entry's err_data and err_data_size from data, which the queue keeps until its next
  * read. From API 1.5 on it copies into the buffer that the application offers there, if any.
