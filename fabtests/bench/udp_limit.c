@@ -24,6 +24,7 @@
 
 #include "tool/bench/failure.h"
 #include "tool/bench/host.h"
+#include "util/clock.h"
 #include "util/quantity.h"
 #include "wire/mcrc.h"
 
@@ -81,7 +82,7 @@ static uint8_t *next_piece(void)
 
 static void echo(int fd, uint64_t end)
 {
-	while (mroce_bench_now() < end) {
+	while (mroce_monotonic() < end) {
 		struct sockaddr_in from;
 		socklen_t size = sizeof(from);
 
@@ -100,14 +101,14 @@ static double ping(int fd, uint64_t end)
 	static float samples[MAX_SAMPLES];
 	size_t count = 0;
 
-	for (uint64_t start; count < MAX_SAMPLES && (start = mroce_bench_now()) < end;) {
+	for (uint64_t start; count < MAX_SAMPLES && (start = mroce_monotonic()) < end;) {
 		uint64_t now;
 		ssize_t got;
 
 		must(send(fd, pool, packet, 0), "send");
 		do {
 			got = recv(fd, pool, packet, MSG_DONTWAIT);
-			now = mroce_bench_now();
+			now = mroce_monotonic();
 		} while (got < 0 && now < end);
 		if (got > 0)
 			samples[count++] = (float)(now - start) / 2 / MROCE_US;
@@ -128,7 +129,7 @@ static void sink(int fd, uint64_t end)
 		iov[i] = (struct iovec){slots[i], UDP_MAX};
 		messages[i].msg_hdr = (struct msghdr){.msg_iov = &iov[i], .msg_iovlen = 1};
 	}
-	while (mroce_bench_now() < end) {
+	while (mroce_monotonic() < end) {
 		int count = recvmmsg(fd, messages, RECEIVE_BATCH, MSG_DONTWAIT, NULL);
 		size_t bytes = 0;
 
@@ -175,10 +176,10 @@ static size_t send_batch(int fd)
 static double source(int fd, uint64_t end)
 {
 	size_t window = MROCE_MIN(WINDOW, WINDOW_PACKETS * payload);
-	uint64_t start = mroce_bench_now();
+	uint64_t start = mroce_monotonic();
 	size_t sent = 0;
 
-	while (mroce_bench_now() < end) {
+	while (mroce_monotonic() < end) {
 		if (sent < *received + window)
 			sent += send_batch(fd);
 	}
@@ -187,7 +188,7 @@ static double source(int fd, uint64_t end)
 
 static void run(bool stream, int receiver, int sender, uint64_t duration)
 {
-	uint64_t end = mroce_bench_now() + duration;
+	uint64_t end = mroce_monotonic() + duration;
 	pid_t child = (pid_t)must(fork(), "fork");
 	double figure;
 	int status;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "test/ofi/host.h"
+#include "util/clock.h"
 
 #include <dirent.h>
 #include <malloc.h>
@@ -100,10 +101,7 @@ void host_keep_windows_open(void)
 
 uint64_t now_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / MROCE_MS;
+	return mroce_monotonic() / MROCE_MS;
 }
 
 void sleep_ms(unsigned int time)

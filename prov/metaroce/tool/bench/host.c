@@ -20,11 +20,6 @@
 
 static volatile sig_atomic_t interrupted;
 
-uint64_t mroce_bench_now(void)
-{
-	return mroce_read_clock(CLOCK_MONOTONIC);
-}
-
 uint64_t mroce_bench_cpu_time(void)
 {
 	return mroce_read_clock(CLOCK_PROCESS_CPUTIME_ID);

@@ -5,7 +5,6 @@
 
 #include "util/base.h"
 
-uint64_t mroce_bench_now(void);
 void mroce_bench_sleep(uint64_t time);
 
 /* Threads that a provider starts later inherit both. */

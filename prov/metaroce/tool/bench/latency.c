@@ -6,6 +6,7 @@
 #include "tool/bench/failure.h"
 #include "tool/bench/host.h"
 #include "tool/bench/tests.h"
+#include "util/clock.h"
 
 #define MAX_SAMPLES (1U << 26)
 
@@ -100,7 +101,7 @@ static bool time_exchanges(struct mroce_bench_run *run, struct mroce_bench_resul
 static bool provoke(struct mroce_bench_run *run, uint64_t replies, uint64_t *time)
 {
 	uint64_t expected = run->received + replies;
-	uint64_t start = mroce_bench_now();
+	uint64_t start = mroce_monotonic();
 
 	run->lanes->quota++;
 	if (!mroce_bench_advance(run, run->lanes))

@@ -9,6 +9,7 @@
 
 #include "tool/bench/failure.h"
 #include "tool/bench/host.h"
+#include "util/clock.h"
 
 #define API_VERSION FI_VERSION(1, 17)
 #define EVENT_WAIT_MS 10
@@ -192,14 +193,14 @@ bool mroce_bench_link_listen(struct mroce_bench_link *link, struct mroce_bench_n
 /* Takes an FI_CONNECTED, or an FI_CONNREQ if request is not NULL. */
 static bool await_event(struct mroce_bench_link *link, struct fi_info **request)
 {
-	uint64_t deadline = mroce_bench_now() + link->timeout;
+	uint64_t deadline = mroce_monotonic() + link->timeout;
 	struct fi_eq_err_entry error = {0};
 	struct fi_eq_cm_entry entry = {0};
 	uint32_t event = 0;
 	ssize_t result;
 
 	do {
-		if (mroce_bench_now() > deadline)
+		if (mroce_monotonic() > deadline)
 			return MROCE_BENCH_FAIL("no connection within %g s",
 						(double)link->timeout / MROCE_S);
 		result = fi_eq_sread(link->eq, &event, &entry, sizeof(entry), EVENT_WAIT_MS, 0);

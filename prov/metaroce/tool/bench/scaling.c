@@ -9,6 +9,7 @@
 #include "tool/bench/host.h"
 #include "tool/bench/pattern.h"
 #include "tool/bench/tests.h"
+#include "util/clock.h"
 
 #define DEFAULT_ADDRESSES 100000
 #define LAST_TAG UINT32_MAX
@@ -23,7 +24,7 @@ enum {
 static bool rest(struct mroce_bench_run *run)
 {
 	mroce_bench_sleep(run->plan->warmup + run->plan->duration);
-	run->now = run->last_activity = mroce_bench_now();
+	run->now = run->last_activity = mroce_monotonic();
 	return true;
 }
 
@@ -34,7 +35,7 @@ static bool measure_rest(struct mroce_bench_run *run, struct mroce_bench_result 
 	uint64_t cpu;
 
 	mroce_bench_sleep(run->plan->warmup);
-	result->start = mroce_bench_now();
+	result->start = mroce_monotonic();
 	wakeups = mroce_bench_wakeups();
 	cpu = mroce_bench_cpu_time();
 	mroce_bench_sleep(run->plan->duration);
@@ -46,7 +47,7 @@ static bool measure_rest(struct mroce_bench_run *run, struct mroce_bench_result 
 	result->values[MEMORY] =
 		((double)mroce_bench_resident_bytes() - (double)run->memory_before_setup) /
 		(double)run->lane_count;
-	run->now = run->last_activity = mroce_bench_now();
+	run->now = run->last_activity = mroce_monotonic();
 	return true;
 }
 
@@ -121,7 +122,7 @@ static bool time_matching(struct mroce_bench_run *run, struct mroce_bench_result
 	if (!post_tagged(run, &run->aside, LAST_TAG) || (posted && !post_receives(run)) ||
 	    !mroce_bench_barrier(run) || (!posted && !await_slots(run, &run->aside, 1)))
 		return false;
-	result->start = mroce_bench_now();
+	result->start = mroce_monotonic();
 	if ((!posted && !post_receives(run)) || !await_slots(run, slots, depth))
 		return false;
 	result->values[COUNT] = (double)depth;
@@ -183,12 +184,12 @@ static bool insert_each(struct mroce_bench_run *run, const uint8_t *names, size_
 	double before = (double)mroce_bench_resident_bytes();
 	fi_addr_t address;
 
-	result->start = mroce_bench_now();
+	result->start = mroce_monotonic();
 	for (size_t i = 0; i < count; i++) {
 		if (fi_av_insert(run->link.av, names + i * size, 1, &address, 0, NULL) != 1)
 			return MROCE_BENCH_FAIL("fi_av_insert refused address %zu", i);
 	}
-	run->now = run->last_activity = mroce_bench_now();
+	run->now = run->last_activity = mroce_monotonic();
 	result->values[COUNT] = (double)count;
 	result->values[TIME_EACH] = (double)(run->now - result->start) / MROCE_US / (double)count;
 	result->values[MEMORY_EACH] =

@@ -9,6 +9,7 @@
 #include "tool/bench/host.h"
 #include "tool/bench/pattern.h"
 #include "tool/bench/run.h"
+#include "util/clock.h"
 
 #define CACHE_LINE 64
 
@@ -203,16 +204,16 @@ bool mroce_bench_run_open(struct mroce_bench_run *run)
 	if (!mroce_bench_link_open(&run->link, plan, run->place, run->lane_count) || !allocate(run))
 		return false;
 	run->memory_before_setup = mroce_bench_resident_bytes();
-	run->now = run->last_activity = mroce_bench_now();
+	run->now = run->last_activity = mroce_monotonic();
 	if (!mroce_bench_barrier(run))
 		return false;
-	start = mroce_bench_now();
+	start = mroce_monotonic();
 	if (!(plan->connected ? join_msg(run) : join_rdm(run, &peer)))
 		return false;
-	run->now = run->last_activity = mroce_bench_now();
+	run->now = run->last_activity = mroce_monotonic();
 	if (!greet(run))
 		return false;
-	run->setup_time = mroce_bench_now() - start;
+	run->setup_time = mroce_monotonic() - start;
 	return mroce_bench_barrier(run) && (!plan->idle_peers || gather_crowds(run, &peer)) &&
 	       (!mroce_bench_plan_is_rma(plan) || trade_keys(run));
 }

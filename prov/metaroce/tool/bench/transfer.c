@@ -11,6 +11,7 @@
 #include "tool/bench/host.h"
 #include "tool/bench/pattern.h"
 #include "tool/bench/run.h"
+#include "util/clock.h"
 
 #define BATCH 64
 /* Rare enough for the system call to stay out of a latency's 99.9th percentile. */
@@ -279,7 +280,7 @@ static bool poll_once(struct mroce_bench_run *run, uint64_t wait)
 	count = mroce_bench_link_read(&run->link, entries, BATCH, wait_ms);
 	if (count < 0)
 		return false;
-	run->now = mroce_bench_now();
+	run->now = mroce_monotonic();
 	if (count)
 		run->last_activity = run->now;
 	else if (wait != MROCE_BENCH_SPIN)
@@ -317,7 +318,7 @@ bool mroce_bench_hear(struct mroce_bench_run *run, size_t control, uint64_t *wor
 			return false;
 	}
 	run->called = false;
-	run->now = run->last_activity = mroce_bench_now();
+	run->now = run->last_activity = mroce_monotonic();
 	return mroce_bench_control_get_word(&run->controls[control], word);
 }
 
