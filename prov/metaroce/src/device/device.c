@@ -294,26 +294,6 @@ void mroce_device_close(struct mroce_device *device)
 	destruct(device);
 }
 
-int mroce_device_drain(struct mroce_device *device, unsigned int port, bool drained)
-{
-	bool other_ready = false;
-
-	if (port >= device->port_count)
-		return -EINVAL;
-	for (unsigned int i = 0; i < device->port_count; i++) {
-		struct mroce_port_state state;
-
-		mroce_engine_query_port(device->engine, i, &state);
-		other_ready |= i != port && state.ready;
-	}
-	if (drained && !other_ready)
-		return -EBUSY;
-	mroce_engine_set_drained(device->engine, port, drained, mroce_clock());
-	mroce_info("device %s: plane %s %s", device->name, device->ports[port].port.name,
-		   drained ? "drained" : "restored");
-	return 0;
-}
-
 struct mroce_engine *mroce_device_engine(struct mroce_device *device)
 {
 	return device->engine;
