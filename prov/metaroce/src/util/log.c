@@ -4,6 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define LINE_SIZE 512
+
+static void (*alert_sink)(const char *text);
 static void (*log_sink)(enum metaroce_log_level level, const char *text);
 static enum metaroce_log_level log_level;
 
@@ -14,6 +17,11 @@ void mroce_log_set_sink(void (*sink)(enum metaroce_log_level level, const char *
 	log_level = level;
 }
 
+void mroce_log_set_alert_sink(void (*sink)(const char *text))
+{
+	alert_sink = sink;
+}
+
 void mroce_log_text(enum metaroce_log_level level, const char *text)
 {
 	if (log_sink && level <= log_level)
@@ -22,7 +30,7 @@ void mroce_log_text(enum metaroce_log_level level, const char *text)
 
 void mroce_log(enum metaroce_log_level level, const char *format, ...)
 {
-	char text[512];
+	char text[LINE_SIZE];
 	va_list args;
 
 	if (!log_sink || level > log_level)
@@ -31,4 +39,18 @@ void mroce_log(enum metaroce_log_level level, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	log_sink(level, text);
+}
+
+void mroce_alert(const char *format, ...)
+{
+	char text[LINE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (alert_sink)
+		alert_sink(text);
+	else
+		mroce_log_text(METAROCE_LOG_WARN, text);
 }

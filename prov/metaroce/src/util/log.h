@@ -8,9 +8,16 @@
 /* Call once, before any device opens. Messages past level are not even formatted. */
 void mroce_log_set_sink(void (*sink)(enum metaroce_log_level level, const char *text),
 			enum metaroce_log_level level);
+/* Call once as well: the sink that prints alerts whatever the level. */
+void mroce_log_set_alert_sink(void (*sink)(const char *text));
 void mroce_log_text(enum metaroce_log_level level, const char *text);
 void mroce_log(enum metaroce_log_level level, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/*
+ * One line that the operator must see, even at the default log level. Repeats are not dropped, so
+ * callers limit their rate. With no alert sink it is a warning.
+ */
+void mroce_alert(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define mroce_warn(...) mroce_log(METAROCE_LOG_WARN, __VA_ARGS__)
 #define mroce_info(...) mroce_log(METAROCE_LOG_INFO, __VA_ARGS__)

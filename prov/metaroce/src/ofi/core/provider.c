@@ -32,6 +32,12 @@ static void log_line(enum fi_log_level level, const char *text)
 	fi_log(&provider, level, FI_LOG_CORE, provider.name, 0, "%s\n", text);
 }
 
+/* fi_log itself does not look at FI_LOG_LEVEL. */
+static void alert_sink(const char *text)
+{
+	log_line(FI_LOG_WARN, text);
+}
+
 static void log_sink(enum metaroce_log_level level, const char *text)
 {
 	static const enum fi_log_level levels[] = {[METAROCE_LOG_WARN] = FI_LOG_WARN,
@@ -124,6 +130,7 @@ FI_EXT_INI
 	/* libfabric skips a provider that is older than the API which the application asks for. */
 	provider.fi_version = fi_version();
 	mroce_log_set_sink(log_sink, log_level());
+	mroce_log_set_alert_sink(alert_sink);
 	for (size_t i = 0; i < mroce_setting_count; i++)
 		define_parameter(&mroce_setting_table[i]);
 	return &provider;
