@@ -215,6 +215,7 @@ int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fi
 	domain->fabric->refs++;
 	domain->addr_format = info->addr_format ? info->addr_format : MROCE_ADDR_FORMAT;
 	domain->ip_version = mroce_ip_is_v4(nic.ports[0].port.ip) ? 4 : 6;
+	domain->tclass = info->domain_attr->tclass;
 	domain->virtual_addresses = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
 	domain->provider_keys = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
 	*fid = &domain->fid;

@@ -24,6 +24,8 @@ struct mroce_domain {
 	uint32_t addr_format;
 	/* 4 or 6. */
 	unsigned int ip_version;
+	/* From fi_domain_attr: the class of endpoints that ask for none. */
+	uint32_t tclass;
 	bool virtual_addresses;
 	bool provider_keys;
 	/* From fi_domain_bind, or NULL: the EQ of endpoints that bind none. */
