@@ -11,8 +11,12 @@
 
 /* Random digits follow, so that nobody can take a name first. */
 #define MROCE_MONITOR_PREFIX "metaroce.monitor."
-/* Raise the first term with any change here; a new counter changes the second. */
-#define MROCE_MONITOR_VERSION ((uint32_t)(1U << 16 | sizeof(struct mroce_counters)))
+/* A command and a provider of different releases work together, so no layout here may change. */
+#define MROCE_MONITOR_VERSION 0x10768U
+/* The counters of release 0.1.0, which every device sends, and those that have come since. */
+#define MROCE_MONITOR_BASE_COUNTERS 69
+#define MROCE_MONITOR_COUNTERS (offsetof(struct mroce_counters, rtt) / sizeof(uint64_t))
+#define MROCE_MONITOR_LATER_COUNTERS (MROCE_MONITOR_COUNTERS - MROCE_MONITOR_BASE_COUNTERS)
 #define MROCE_MONITOR_PAGE 64
 #define MROCE_MONITOR_VALUES 16
 
@@ -69,6 +73,7 @@ enum mroce_monitor_command {
 	MROCE_MONITOR_PEERS,
 	/* The page of qp's flows that starts at index. */
 	MROCE_MONITOR_FLOWS,
+	/* With up to index later counters. */
 	MROCE_MONITOR_DEVICE,
 	/* Of plane index. */
 	MROCE_MONITOR_DRAIN,
@@ -111,8 +116,15 @@ struct mroce_monitor_device {
 	char datapath[32];
 	/* The first UDP ports that it listens on; then zeros. */
 	uint16_t udp_ports[16];
-	struct mroce_counters counters;
+	uint64_t counters[MROCE_MONITOR_BASE_COUNTERS];
+	uint64_t rtt[MROCE_RTT_BUCKETS];
+	uint64_t cc[METAROCE_CC_COUNTERS];
+	struct mroce_port_counters ports[16];
 };
+
+_Static_assert(offsetof(struct mroce_counters, qp_errors) ==
+		       (MROCE_MONITOR_BASE_COUNTERS - 1) * sizeof(uint64_t),
+	       "a counter is known by its position, so a new one goes last in MROCE_COUNTERS");
 
 /* Only the part in use is sent. The first two fields are the same in every version. */
 struct mroce_monitor_reply {
@@ -121,7 +133,11 @@ struct mroce_monitor_reply {
 	uint32_t error;
 	uint64_t row_count;
 	union {
-		struct mroce_monitor_device device;
+		struct {
+			struct mroce_monitor_device device;
+			/* row_count of them. */
+			uint64_t later_counters[MROCE_MONITOR_COUNTERS];
+		};
 		struct mroce_monitor_row rows[MROCE_MONITOR_PAGE];
 	};
 };

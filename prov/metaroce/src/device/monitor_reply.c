@@ -13,12 +13,29 @@
 _Static_assert(sizeof(struct mroce_peer_values) <= MROCE_MONITOR_VALUES * sizeof(uint64_t),
 	       "a row holds the longest list of values");
 
+/* Returns how many bytes of the reply they take beyond its device. */
+static size_t copy_counters(struct mroce_device *device, uint32_t wanted,
+			    struct mroce_monitor_reply *reply)
+{
+	const struct mroce_counters *counters = mroce_engine_counters(device->engine);
+	struct mroce_monitor_device *to = &reply->device;
+
+	memcpy(to->counters, counters, sizeof(to->counters));
+	memcpy(to->rtt, counters->rtt, sizeof(to->rtt));
+	memcpy(to->cc, counters->cc, sizeof(to->cc));
+	memcpy(to->ports, counters->ports, sizeof(to->ports));
+	reply->row_count = wanted > MROCE_MONITOR_LATER_COUNTERS ? MROCE_MONITOR_LATER_COUNTERS
+								 : wanted;
+	memcpy(reply->later_counters, (const char *)counters + sizeof(to->counters),
+	       reply->row_count * sizeof(uint64_t));
+	return reply->row_count * sizeof(uint64_t);
+}
+
 static void describe_device(struct mroce_device *device, struct mroce_monitor_device *to)
 {
 	size_t count = 0;
 
 	to->mtu = device->mtu;
-	to->counters = *mroce_engine_counters(device->engine);
 	SET_TEXT(to->process, program_invocation_short_name);
 	SET_TEXT(to->name, device->name);
 	SET_TEXT(to->datapath, device->ops->name);
@@ -168,7 +185,7 @@ size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 	case MROCE_MONITOR_DEVICE:
 		reply->device.serial = serial;
 		describe_device(device, &reply->device);
-		length += sizeof(reply->device);
+		length += sizeof(reply->device) + copy_counters(device, request->index, reply);
 		break;
 	case MROCE_MONITOR_PLANES:
 		list_planes(device, reply);
@@ -188,5 +205,7 @@ size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 		reply->error = EINVAL;
 	}
 	mroce_device_unlock(device);
-	return length + reply->row_count * sizeof(*reply->rows);
+	if (request->command != MROCE_MONITOR_DEVICE)
+		length += reply->row_count * sizeof(*reply->rows);
+	return length;
 }

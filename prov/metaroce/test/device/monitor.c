@@ -119,6 +119,38 @@ Test(monitor, wrong_requests_get_errors)
 	EXPECT_EQ(client.reply.row_count, 0);
 }
 
+/* The numbers are those of release 0.1.0, whose command refuses a reply of any other size. */
+Test(monitor, a_released_command_gets_the_replies_that_it_knows)
+{
+	static const struct {
+		uint32_t words[4];
+		size_t reply_size;
+	} requests[] = {{{0x10768, 0}, 16 + 224}, {{0x10768, 3}, 16 + 2048}};
+	struct mroce_monitor_reply reply;
+	int fd = dial();
+
+	for (size_t i = 0; i < MROCE_COUNT(requests); i++) {
+		EXPECT_EQ(send(fd, requests[i].words, sizeof(requests[i].words), 0), 16);
+		EXPECT_EQ(recv(fd, &reply, sizeof(reply), 0), requests[i].reply_size);
+		EXPECT(reply.version == 0x10768 && !reply.error);
+	}
+}
+
+Test(monitor, the_newest_counter_reaches_the_command)
+{
+	struct mroce_counters *counters = mroce_engine_counters(mroce_device_engine(device));
+	struct mroce_stat_snapshot snapshot = {0};
+	const uint64_t mark = 77;
+
+	mroce_device_lock(device);
+	memcpy((char *)counters + (MROCE_MONITOR_COUNTERS - 1) * sizeof(mark), &mark, sizeof(mark));
+	mroce_device_unlock(device);
+	EXPECT_EQ(mroce_stat_take(&snapshot, getpid(), &(struct mroce_stat_snapshot){0}), 0);
+	EXPECT_EQ(snapshot.devices->counter_count, mroce_stat_tables[MROCE_MONITOR_DEVICE].count);
+	EXPECT_EQ(mroce_stat_value(snapshot.devices, NULL, MROCE_MONITOR_COUNTERS - 1), mark);
+	mroce_stat_clear(&snapshot);
+}
+
 Test(monitor, silent_clients_are_displaced)
 {
 	int first = dial();

@@ -46,7 +46,8 @@ static bool vet(struct mroce_monitor_reply *reply, size_t length,
 		TERMINATE(reply->device.process);
 		TERMINATE(reply->device.name);
 		TERMINATE(reply->device.datapath);
-		return length == header + sizeof(reply->device);
+		return reply->row_count <= MROCE_MONITOR_LATER_COUNTERS &&
+		       length == header + sizeof(reply->device) + reply->row_count * sizeof(uint64_t);
 	}
 	if (reply->row_count > MROCE_MONITOR_PAGE ||
 	    length != header + reply->row_count * sizeof(*reply->rows))

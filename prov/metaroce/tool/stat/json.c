@@ -9,8 +9,9 @@ static void put_values(struct mroce_json *json, const struct mroce_stat_device *
 {
 	const struct mroce_stat_table *table =
 		&mroce_stat_tables[row ? row->kind : MROCE_MONITOR_DEVICE];
+	size_t count = row ? table->count : device->counter_count;
 
-	for (size_t i = 0; i < table->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		char key[64];
 
 		snprintf(key, sizeof(key), "%s%s", table->fields[i].name,
@@ -20,7 +21,7 @@ static void put_values(struct mroce_json *json, const struct mroce_stat_device *
 	if (!device->before)
 		return;
 	mroce_json_object(json, "per_second");
-	for (size_t i = 0; i < table->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (table->fields[i].kind <= MROCE_STAT_COUNT)
 			mroce_json_real(json, table->fields[i].name,
 					mroce_stat_rate(device, row, i));
@@ -89,8 +90,8 @@ static void put_device(struct mroce_json *json, const struct mroce_stat_device *
 	mroce_json_object(json, "counters");
 	put_values(json, device, NULL);
 	mroce_json_end(json);
-	put_array(json, "rtt_histogram", about->counters.rtt, MROCE_RTT_BUCKETS);
-	put_array(json, "cc_counters", about->counters.cc, METAROCE_CC_COUNTERS);
+	put_array(json, "rtt_histogram", about->rtt, MROCE_RTT_BUCKETS);
+	put_array(json, "cc_counters", about->cc, METAROCE_CC_COUNTERS);
 	put_rows(json, "planes", device, MROCE_MONITOR_PLANES, &next, false);
 	put_rows(json, "peers", device, MROCE_MONITOR_PEERS, &next, with_flows);
 	mroce_json_end(json);

@@ -87,7 +87,7 @@ static void put_metric(FILE *to, const struct mroce_stat_snapshot *snapshot, uin
 	for (size_t i = 0; i < snapshot->count; i++) {
 		const struct mroce_stat_device *device = &snapshot->devices[i];
 
-		if (kind == MROCE_MONITOR_DEVICE)
+		if (kind == MROCE_MONITOR_DEVICE && index < device->counter_count)
 			put_sample(to, metric, device, NULL, index);
 		for (size_t j = 0; j < device->row_count; j++) {
 			if (device->rows[j].kind == kind)
@@ -101,7 +101,7 @@ static void put_histogram(FILE *to, const struct mroce_stat_device *device)
 	uint64_t total = 0;
 
 	for (unsigned int i = 0; i < MROCE_RTT_BUCKETS; i++) {
-		total += device->about.counters.rtt[i];
+		total += device->about.rtt[i];
 		begin_sample(to, "metaroce_device_rtt_seconds_bucket", device, NULL);
 		if (i + 1 < MROCE_RTT_BUCKETS)
 			fprintf(to, ",le=\"%.6f\"} %" PRIu64 "\n", (double)(1U << i) / 1e6, total);
@@ -115,10 +115,10 @@ static void put_histogram(FILE *to, const struct mroce_stat_device *device)
 static void put_cc_counters(FILE *to, const struct mroce_stat_device *device)
 {
 	for (unsigned int i = 0; i < METAROCE_CC_COUNTERS; i++) {
-		if (!device->about.counters.cc[i])
+		if (!device->about.cc[i])
 			continue;
 		begin_sample(to, "metaroce_device_cc_events_total", device, NULL);
-		fprintf(to, ",index=\"%u\"} %" PRIu64 "\n", i, device->about.counters.cc[i]);
+		fprintf(to, ",index=\"%u\"} %" PRIu64 "\n", i, device->about.cc[i]);
 	}
 }
 

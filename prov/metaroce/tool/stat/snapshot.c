@@ -89,14 +89,28 @@ static int read_rows(struct mroce_stat_device *device, struct mroce_stat_client 
 	return 0;
 }
 
+static int read_about(struct mroce_stat_device *device, struct mroce_stat_client *client)
+{
+	const struct mroce_monitor_reply *reply = &client->reply;
+	int error = mroce_stat_ask(client, MROCE_MONITOR_DEVICE, 0, MROCE_MONITOR_LATER_COUNTERS);
+
+	if (error)
+		return error;
+	device->pid = client->pid;
+	device->time = mroce_monotonic();
+	device->about = reply->device;
+	device->counter_count = MROCE_MONITOR_BASE_COUNTERS + reply->row_count;
+	memcpy(device->counters, reply->device.counters, sizeof(reply->device.counters));
+	memcpy(device->counters + MROCE_MONITOR_BASE_COUNTERS, reply->later_counters,
+	       reply->row_count * sizeof(uint64_t));
+	return 0;
+}
+
 static int read_device(struct mroce_stat_device *device, struct mroce_stat_client *client,
 		       bool with_flows)
 {
-	int error = mroce_stat_ask(client, MROCE_MONITOR_DEVICE, 0, 0);
+	int error = read_about(device, client);
 
-	device->pid = client->pid;
-	device->time = mroce_monotonic();
-	device->about = client->reply.device;
 	error = error ? error : read_rows(device, client, MROCE_MONITOR_PLANES, 0);
 	error = error ? error : read_rows(device, client, MROCE_MONITOR_PEERS, 0);
 	for (size_t i = 0; with_flows && !error && i < device->row_count; i++) {
@@ -156,13 +170,7 @@ void mroce_stat_clear(struct mroce_stat_snapshot *snapshot)
 uint64_t mroce_stat_value(const struct mroce_stat_device *device,
 			  const struct mroce_monitor_row *row, size_t field)
 {
-	uint64_t value;
-
-	if (row)
-		return row->values[field];
-	memcpy(&value, (const char *)&device->about.counters + field * sizeof(value),
-	       sizeof(value));
-	return value;
+	return row ? row->values[field] : device->counters[field];
 }
 
 double mroce_stat_rate(const struct mroce_stat_device *device, const struct mroce_monitor_row *row,

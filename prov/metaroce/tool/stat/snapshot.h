@@ -11,6 +11,9 @@ struct mroce_stat_device {
 	pid_t pid;
 	uint64_t time;
 	struct mroce_monitor_device about;
+	/* The first of mroce_stat_tables' counters: a device of an earlier release has fewer. */
+	uint64_t counters[MROCE_MONITOR_COUNTERS];
+	size_t counter_count;
 	/* The planes; then each peer, followed by its flows. */
 	struct mroce_monitor_row *rows;
 	size_t row_count;
