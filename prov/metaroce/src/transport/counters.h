@@ -74,7 +74,12 @@
 	X(ack_drop_cdmsn, "ACKs discarded: CDMSN not sent yet")                                    \
 	X(ack_drop_age, "ACKs discarded: older than MaxAckAge")                                    \
 	X(tag_errors, "Times that a work queue entered the error state")                           \
-	X(qp_errors, "Times that a QP entered the error state")
+	X(qp_errors, "Times that a QP entered the error state")                                    \
+	X(drop_socket, "Datagrams dropped: our own socket was full")                               \
+	X(path_mtu_changes, "Times that a connection followed a change in a path's MTU")           \
+	X(tx_fragments, "Fragments sent, of packets too large for their path")                     \
+	X(rx_fragments, "Fragments received")                                                      \
+	X(drop_incomplete, "Packets dropped: one of their fragments never came")
 
 #define MROCE_RTT_BUCKETS 24
 
