@@ -80,6 +80,7 @@ isolate() {
 		mount -t tmpfs none /run
 		mount -t tmpfs none /dev/shm
 		mount -t sysfs none /sys
+		mount --bind /dev/null /proc/kallsyms 2>/dev/null || true # see scripts/run-tests
 		hostname localhost
 		ip link set lo up
 		unset FI_METAROCE_IFACE
