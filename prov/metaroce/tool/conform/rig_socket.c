@@ -9,12 +9,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* After netinet/in.h, to whose definitions it defers. */
-#include <linux/in6.h>
-
 #include "tool/conform/rig.h"
 #include "util/clock.h"
 #include "wire/mcrc.h"
+
+/* glibc lacks it, and before Linux 6.17 <linux/in6.h> hides it from users of <netinet/in.h>. */
+#ifndef IPV6_FLOWINFO
+#define IPV6_FLOWINFO 11
+#endif
 
 #define LISTENER MROCE_RIG_SOURCES
 #define RECEIVE_BUFFER (8 << 20)
