@@ -13,10 +13,10 @@ ip -n fab-h0 link set eth1 down
 ip -n fab-h0 link set eth1 name "$odd" up
 ip -n fab-h0 route add 10.1.0.0/16 via 10.1.0.1
 ln -s "$metaroce" "$tmp/"$'j"o\\b\n\e[m'
-FI_METAROCE_PLANES=eth0,eth1 ip netns exec fab-h1 "$metaroce" bench --listen >/dev/null 2>&1 &
+FI_METAROCE_PLANES=eth0,eth1 ip netns exec fab-h1 "$metaroce" bench --listen >/dev/null 2>"$tmp/log" &
 wait_for 20 listening tcp 18515 fab-h1
 FI_METAROCE_PLANES=eth0,$odd ip netns exec fab-h0 "$tmp"/j* bench -s 64k -D 200 --check \
-	--wait sleep 10.0.1.2 >/dev/null &
+	--wait sleep 10.0.1.2 >/dev/null 2>&1 &
 receiver=$!
 disown
 
@@ -79,6 +79,37 @@ drain() {
 	both_planes_carry
 }
 
+peer_is() { wait_for 20 reaches "$1" ".peers[0] | $2"; }
+
+# The peer tells a drained plane from a broken one, even once it is unplugged.
+drained_is_no_fault() {
+	local host
+	ip -n fab-p1l1 link set host down
+	peer_is fab-h0 '.state == "degraded" and .dead_planes == 1'
+	tool 0 fab-h1 stat --drain eth1
+	for host in fab-h0 fab-h1; do
+		peer_is $host '.state == "up" and .dead_planes == 0 and .drained_planes == 1'
+	done
+	ip -n fab-p1l1 link set host up
+	tool 0 fab-h0 ping -c 1 -p 4 -W 10s 10.0.1.2 10.1.1.2
+	tool 0 fab-h1 stat --restore eth1
+	both_planes_carry
+}
+
+last_plane_of_a_pair() {
+	tool 0 fab-h1 stat --drain eth1
+	peer_is fab-h0 '.drained_planes == 1'
+	tool 1 fab-h0 stat --drain eth0
+	says 'eth0 is not drained: no other plane reaches 10.0.1.2:2766'
+	tool 0 fab-h0 stat --drain eth0 --force
+	says 'eth0 was the last plane: .* 10.0.1.2:2766'
+	peer_is fab-h1 '.state == "stranded"'
+	grep -q 'no plane is left to peer 10.0.0.2:2766' "$tmp/log" || fail "log: $(cat "$tmp/log")"
+	tool 0 fab-h0 stat --restore eth0
+	tool 0 fab-h1 stat --restore eth1
+	both_planes_carry
+}
+
 other_user() {
 	need_real_root
 	need setpriv
@@ -112,13 +143,15 @@ mistakes() {
 	refuses 'goes with none' fab-h0 stat --prometheus --json
 	refuses 'interval above 0' fab-h0 stat -w -i 0
 	refuses 'only one of' fab-h0 stat -d eth0 -r eth1
+	refuses 'goes with --drain' fab-h0 stat --force
 	tool 1 fab-h0 stat $$
 	says 'no metaroce domain'
 	tool 1 fab-h0 stat 4000000
 	says 'No such process'
 }
 
-for name in json text terminal prometheus drain other_user mistakes stopped_and_killed; do
+for name in json text terminal prometheus drain drained_is_no_fault last_plane_of_a_pair \
+	other_user mistakes stopped_and_killed; do
 	run_case "${name//_/ }" $name
 done
 finish

@@ -183,6 +183,7 @@ static int open_engine(struct mroce_device *device)
 		.extra_sends = EXTRA_SENDS,
 		.context = device,
 		.control = mroce_handshake_input,
+		.stranded = mroce_drain_log_stranded,
 		.path_event = log_path_event};
 
 	if (!attr.cc)

@@ -64,7 +64,10 @@ uint64_t mroce_device_now(const struct mroce_device *device);
 uint64_t mroce_device_random(struct mroce_device *device);
 /* The largest QP MTU that ports of this link MTU carry, at most limit unless that is 0; or 0. */
 uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit);
-/* Stops or resumes sending on a plane (§7.5.1). -EINVAL: no such plane; -EBUSY: the last one. */
+/*
+ * Stops or resumes sending on a plane (§7.5.1). -EINVAL: no such plane. -EBUSY: it is the device's
+ * last, or the last to some peer, which the log then names.
+ */
 int mroce_device_drain(struct mroce_device *device, unsigned int port, bool drained);
 
 #endif

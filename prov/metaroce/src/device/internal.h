@@ -136,6 +136,13 @@ void mroce_device_warn(struct mroce_device *device, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 void mroce_device_link_changed(void *context, uint32_t ifindex, bool running);
 
+/* drain.c */
+/* Whether port is the last plane that works between this device and the QP's peer. */
+bool mroce_drain_would_strand(const struct mroce_qp *qp, unsigned int port);
+/* As mroce_device_drain, but whatever becomes of the peers. */
+int mroce_drain_force(struct mroce_device *device, unsigned int port, bool drained);
+void mroce_drain_log_stranded(void *context, struct mroce_qp *qp);
+
 /* fork.c */
 int mroce_fork_register(struct mroce_device *device);
 void mroce_fork_unregister(struct mroce_device *device);

@@ -17,6 +17,7 @@
 #define MROCE_MONITOR_BASE_COUNTERS 69
 #define MROCE_MONITOR_COUNTERS (offsetof(struct mroce_counters, rtt) / sizeof(uint64_t))
 #define MROCE_MONITOR_LATER_COUNTERS (MROCE_MONITOR_COUNTERS - MROCE_MONITOR_BASE_COUNTERS)
+#define MROCE_MONITOR_FORCE 1
 #define MROCE_MONITOR_PAGE 64
 #define MROCE_MONITOR_VALUES 16
 
@@ -42,7 +43,8 @@
 	X(dead_paths, LEVEL, "dead", "Paths that are dead")                                        \
 	X(usable_planes, LEVEL, "planes", "Planes in use")                                         \
 	X(dead_planes, LEVEL, NULL, "Planes on which the peer does not answer")                    \
-	X(mtu_bytes, LEVEL, NULL, "Largest payload of a packet")
+	X(mtu_bytes, LEVEL, NULL, "Largest payload of a packet")                                   \
+	X(drained_planes, LEVEL, NULL, "Planes that either end has drained")
 #define MROCE_FLOW_VALUES(X)                                                                       \
 	X(entropy, LEVEL, "entropy", "Number of the source port in use")                           \
 	X(rtt, TIME, "rtt us", "Smoothed round-trip time")                                         \
@@ -75,7 +77,10 @@ enum mroce_monitor_command {
 	MROCE_MONITOR_FLOWS,
 	/* With up to index later counters. */
 	MROCE_MONITOR_DEVICE,
-	/* Of plane index. */
+	/*
+	 * Of plane index. The reply to a drain lists a page of the peers that it leaves no plane;
+	 * with any, it fails with EBUSY unless qp is MROCE_MONITOR_FORCE.
+	 */
 	MROCE_MONITOR_DRAIN,
 	MROCE_MONITOR_RESTORE,
 };

@@ -24,8 +24,8 @@ static size_t copy_counters(struct mroce_device *device, uint32_t wanted,
 	memcpy(to->rtt, counters->rtt, sizeof(to->rtt));
 	memcpy(to->cc, counters->cc, sizeof(to->cc));
 	memcpy(to->ports, counters->ports, sizeof(to->ports));
-	reply->row_count = wanted > MROCE_MONITOR_LATER_COUNTERS ? MROCE_MONITOR_LATER_COUNTERS
-								 : wanted;
+	reply->row_count =
+		wanted > MROCE_MONITOR_LATER_COUNTERS ? MROCE_MONITOR_LATER_COUNTERS : wanted;
 	memcpy(reply->later_counters, (const char *)counters + sizeof(to->counters),
 	       reply->row_count * sizeof(uint64_t));
 	return reply->row_count * sizeof(uint64_t);
@@ -49,10 +49,23 @@ static void describe_device(struct mroce_device *device, struct mroce_monitor_de
 	}
 }
 
-static const char *plane_state(const struct mroce_port_state *state)
+static bool has_address(const struct metaroce_port *port)
+{
+	static const uint8_t zeros[16];
+	size_t skip = mroce_ip_is_v4(port->ip) ? 12 : 0;
+
+	return memcmp(port->ip + skip, zeros, sizeof(zeros) - skip) != 0;
+}
+
+static const char *plane_state(const struct metaroce_port *port,
+			       const struct mroce_port_state *state)
 {
 	if (state->drained)
 		return "drained";
+	if (!port->ifindex)
+		return "absent";
+	if (!has_address(port))
+		return "no-address";
 	if (!state->link_up)
 		return "down";
 	return state->ready ? "up" : "returning";
@@ -72,8 +85,9 @@ static void list_planes(struct mroce_device *device, struct mroce_monitor_reply 
 		row->kind = MROCE_MONITOR_PLANES;
 		row->index = i;
 		SET_TEXT(row->interface, device->ports[i].port.name);
-		SET_TEXT(row->state, plane_state(&state));
-		mroce_addr_text(&addr, row->address);
+		SET_TEXT(row->state, plane_state(&device->ports[i].port, &state));
+		if (has_address(&device->ports[i].port))
+			mroce_addr_text(&addr, row->address);
 		row->plane = (struct mroce_plane_values){.tx_bytes = counters->tx_bytes,
 							 .rx_bytes = counters->rx_bytes,
 							 .tx_packets = counters->tx_packets,
@@ -88,6 +102,8 @@ static const char *peer_state(const struct mroce_qp_info *info)
 		return "failed";
 	if (!info->started)
 		return "connecting";
+	if (info->drained_ports && !info->ports_left)
+		return "stranded";
 	return info->dead_paths || info->dead_ports ? "degraded" : "up";
 }
 
@@ -123,6 +139,7 @@ static void describe_peer(const struct mroce_qp *qp, struct mroce_monitor_row *r
 		.dead_paths = info.dead_paths,
 		.usable_planes = (uint64_t)__builtin_popcount(info.usable_ports),
 		.dead_planes = (uint64_t)__builtin_popcount(info.dead_ports),
+		.drained_planes = (uint64_t)__builtin_popcount(info.drained_ports),
 		.mtu_bytes = info.peer.mtu};
 }
 
@@ -173,6 +190,22 @@ static void list_flows(struct mroce_device *device, const struct mroce_monitor_r
 	}
 }
 
+static void drain(struct mroce_device *device, const struct mroce_monitor_request *request,
+		  struct mroce_monitor_reply *reply)
+{
+	unsigned int port = request->index;
+	struct mroce_qp *qp = NULL;
+
+	while (port < device->port_count && reply->row_count < MROCE_MONITOR_PAGE &&
+	       (qp = mroce_engine_next_qp(device->engine, qp))) {
+		if (mroce_drain_would_strand(qp, port))
+			describe_peer(qp, &reply->rows[reply->row_count++]);
+	}
+	reply->error = (uint32_t) - (request->qp == MROCE_MONITOR_FORCE
+					     ? mroce_drain_force(device, port, true)
+					     : mroce_device_drain(device, port, true));
+}
+
 size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 			    const struct mroce_monitor_request *request,
 			    struct mroce_monitor_reply *reply)
@@ -197,9 +230,10 @@ size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 		list_flows(device, request, reply);
 		break;
 	case MROCE_MONITOR_DRAIN:
+		drain(device, request, reply);
+		break;
 	case MROCE_MONITOR_RESTORE:
-		reply->error = (uint32_t)-mroce_device_drain(
-			device, request->index, request->command == MROCE_MONITOR_DRAIN);
+		reply->error = (uint32_t)-mroce_device_drain(device, request->index, false);
 		break;
 	default:
 		reply->error = EINVAL;

@@ -171,6 +171,9 @@ static void probe(struct mroce_qp *qp, struct suspect *suspect)
 {
 	struct mroce_route route;
 
+	/* A drained plane may be unplugged, and that is no fault. */
+	if (mroce_drain_ports(qp) >> suspect->port & 1)
+		return;
 	if (suspect->probes++ == PROBES_TO_CONVICT)
 		report(qp, suspect, false);
 	if ((convicted(suspect) && suspect->probes % DEAD_PROBE_ODDS) ||
@@ -237,7 +240,11 @@ void mroce_health_query(const struct mroce_qp *qp, struct mroce_qp_info *info)
 {
 	const struct mroce_suspects *suspects = qp->paths.suspects;
 
-	info->dead_ports = qp->paths.suspect_ports | qp->paths.remote_down;
+	info->drained_ports = mroce_drain_ports(qp);
+	info->ports_left = mroce_drain_ports_left(qp);
+	info->dead_ports = (qp->paths.suspect_ports | qp->paths.remote_down) & ~info->drained_ports;
 	for (uint32_t i = 0; suspects && i < suspects->count; i++)
-		info->dead_paths += !suspects->entries[i].plane && convicted(&suspects->entries[i]);
+		info->dead_paths += !suspects->entries[i].plane &&
+				    convicted(&suspects->entries[i]) &&
+				    !(info->drained_ports >> suspects->entries[i].port & 1);
 }

@@ -10,6 +10,8 @@ struct mroce_ports {
 	uint16_t link_up;
 	uint16_t drained;
 	uint16_t ready;
+	/* Numbers the changes to drained, from 1. */
+	uint16_t drain_serial;
 	/* The summed speed of those that are ready. */
 	uint32_t mbps;
 	uint64_t up_at[METAROCE_MAX_PORTS];
@@ -18,12 +20,27 @@ struct mroce_ports {
 
 struct mroce_suspects;
 
+#define MROCE_DRAIN_NOTICE_SIZE 4
+
+/* A QP's exchange of drain notices. */
+struct mroce_drain {
+	uint64_t tell_at;
+	/* The peer's latest notice; the mask is of its own ports. */
+	uint16_t remote_serial;
+	uint16_t remote;
+	/* Of our own notice; 0 once the peer has it. */
+	uint8_t tries_left;
+	/* A port is drained at either end, and no other works. */
+	bool stranded;
+};
+
 /* A QP's view of the network. The masks are of local ports. */
 struct mroce_paths {
 	/* Flows with room, most recently acknowledged first. */
 	struct mroce_list ready;
 	/* Paths and planes that are avoided until an echo crosses them; NULL if none. */
 	struct mroce_suspects *suspects;
+	struct mroce_drain drain;
 	uint64_t probe_at;
 	uint64_t remote_down_at;
 	/* When the proven way was last answered; 0 if never. */
@@ -52,6 +69,21 @@ void mroce_ports_expire(struct mroce_engine *engine, uint64_t now);
 uint16_t mroce_ports_active(const struct mroce_engine *engine);
 uint32_t mroce_ports_mbps(const struct mroce_engine *engine, uint16_t mask);
 void mroce_ports_remote(struct mroce_qp *qp, uint16_t active_ports, uint64_t now);
+
+/* drain_notice.c */
+/* The QP's ports that either end has drained; and those that are in service at both, and work. */
+uint16_t mroce_drain_ports(const struct mroce_qp *qp);
+uint16_t mroce_drain_ports_left(const struct mroce_qp *qp);
+/* Either mask may have changed: tells the engine's owner if the QP has become stranded. */
+void mroce_drain_review(struct mroce_qp *qp);
+/* Send our notice until its receipt comes: to a new peer, or to all after a change. */
+void mroce_drain_tell(struct mroce_qp *qp, uint64_t now);
+void mroce_drain_changed(struct mroce_engine *engine, uint64_t now);
+uint64_t mroce_drain_expire(struct mroce_qp *qp, uint64_t now);
+/* Each notice has MROCE_DRAIN_NOTICE_SIZE bytes. One may come before the QP has started. */
+void mroce_drain_write_notice(const struct mroce_engine *engine, uint8_t *notice);
+void mroce_drain_take_notice(struct mroce_qp *qp, const uint8_t *notice, uint16_t active_ports);
+void mroce_drain_take_receipt(struct mroce_qp *qp, const uint8_t *notice);
 
 /* steering.c */
 void mroce_steering_start(struct mroce_qp *qp);

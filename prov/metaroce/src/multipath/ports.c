@@ -66,6 +66,7 @@ void mroce_engine_set_drained(struct mroce_engine *engine, unsigned int port, bo
 {
 	set_bit(&engine->ports.drained, port, drained);
 	mroce_ports_expire(engine, now);
+	mroce_drain_changed(engine, now);
 }
 
 void mroce_engine_query_port(const struct mroce_engine *engine, unsigned int port,

@@ -89,6 +89,7 @@ void mroce_steering_update(struct mroce_qp *qp)
 		if ((flow->fwnd || flow->in_flight) && !(qp->paths.usable >> flow->port & 1))
 			fail_over(qp, flow);
 	}
+	mroce_drain_review(qp);
 }
 
 void mroce_steering_assign(struct mroce_qp *qp, struct mroce_tx_flow *flow)

@@ -7,8 +7,9 @@
 
 #define ANSWER_INTERVAL (10 * MROCE_US)
 #define ANSWER_BURST 1024
-/* Our requests carry the return port, then the port and the entropy that they probe. */
-#define PROBE_SIZE (MROCE_ECHO_RETURN_SIZE + 4)
+/* Our requests carry the return port, the port and the entropy that they probe, and a notice. */
+#define NOTICE_AT (MROCE_ECHO_RETURN_SIZE + 4)
+#define PROBE_SIZE (NOTICE_AT + MROCE_DRAIN_NOTICE_SIZE)
 
 void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
 {
@@ -28,6 +29,7 @@ void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
 	mroce_echo_write_return(payload, qp->attr.udp_port);
 	mroce_put16(&at, route->port);
 	mroce_put16(&at, route->entropy);
+	mroce_drain_write_notice(qp->engine, at);
 	qp->engine->counters.echoes_sent++;
 	mroce_engine_send_control(qp->engine, route, &packet);
 }
@@ -92,8 +94,16 @@ static void take_response(struct mroce_qp *qp, const struct mroce_packet *respon
 		return;
 	}
 	qp->liveness.heard_at = now;
+	mroce_drain_take_receipt(qp, at);
 	mroce_ports_remote(qp, response->control.active_ports, now);
 	mroce_health_answered(qp, port, entropy);
+}
+
+static bool brings_notice(const struct mroce_qp *qp, const struct mroce_packet *packet)
+{
+	return qp && packet->control.type == MROCE_ECHO_REQUEST &&
+	       (!qp->started || packet->src_qp == qp->peer.number) &&
+	       packet->payload_length >= PROBE_SIZE && mroce_echo_read_return(packet);
 }
 
 void mroce_echo_input(struct mroce_engine *engine, const struct mroce_packet *packet,
@@ -101,6 +111,9 @@ void mroce_echo_input(struct mroce_engine *engine, const struct mroce_packet *pa
 {
 	struct mroce_qp *qp = mroce_engine_find_qp(engine, packet->dst_qp);
 
+	if (brings_notice(qp, packet))
+		mroce_drain_take_notice(qp, packet->payload + NOTICE_AT,
+					packet->control.active_ports);
 	if (packet->control.type == MROCE_ECHO_REQUEST)
 		answer(engine, qp, packet, arrival);
 	else if (qp && mroce_qp_running(qp) && packet->src_qp == qp->peer.number &&

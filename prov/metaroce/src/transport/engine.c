@@ -71,8 +71,8 @@ static uint64_t expire_pacing(struct mroce_qp *qp, uint64_t now)
 static void expire_qp(struct mroce_qp *qp, uint64_t now)
 {
 	static uint64_t (*const steps[])(struct mroce_qp *, uint64_t) = {
-		mroce_liveness_expire, mroce_rnr_expire, mroce_timeout_expire, mroce_health_expire,
-		expire_pacing};
+		mroce_liveness_expire, mroce_rnr_expire,   mroce_timeout_expire,
+		mroce_health_expire,   mroce_drain_expire, expire_pacing};
 
 	mroce_timers_set(&qp->engine->timers, &qp->timer, MROCE_NEVER);
 	for (size_t i = 0; i < MROCE_COUNT(steps) && mroce_qp_running(qp); i++) {

@@ -53,6 +53,8 @@ struct mroce_engine_attr {
 	/* Optional; for the log. May only query the engine. */
 	void (*path_event)(void *context, struct mroce_qp *qp, enum mroce_path_event event,
 			   unsigned int port);
+	/* The same: a port of the QP is drained, here or at the peer, and no other works. */
+	void (*stranded)(void *context, struct mroce_qp *qp);
 };
 
 int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine **opened);
@@ -253,6 +255,9 @@ struct mroce_qp_info {
 	/* Masks of local ports: those in use, and those on which the peer stopped answering. */
 	uint16_t usable_ports;
 	uint16_t dead_ports;
+	/* Those that either end has drained, which never count as dead; and those that work. */
+	uint16_t drained_ports;
+	uint16_t ports_left;
 	uint32_t dead_paths;
 	uint32_t flow_count;
 	uint32_t active_flows;

@@ -88,6 +88,7 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 		mroce_rtt_sample(&qp->recovery.rtt, qp->recovery.min_rtt, 1);
 	}
 	mroce_steering_start(qp);
+	mroce_drain_tell(qp, now);
 	mroce_window_start(qp, now);
 	for (uint32_t id = 0; id < qp->tags.count; id++) {
 		if (mroce_qp_tag(qp, id))

@@ -47,7 +47,8 @@ static bool vet(struct mroce_monitor_reply *reply, size_t length,
 		TERMINATE(reply->device.name);
 		TERMINATE(reply->device.datapath);
 		return reply->row_count <= MROCE_MONITOR_LATER_COUNTERS &&
-		       length == header + sizeof(reply->device) + reply->row_count * sizeof(uint64_t);
+		       length ==
+			       header + sizeof(reply->device) + reply->row_count * sizeof(uint64_t);
 	}
 	if (reply->row_count > MROCE_MONITOR_PAGE ||
 	    length != header + reply->row_count * sizeof(*reply->rows))
@@ -76,9 +77,9 @@ int mroce_stat_ask(struct mroce_stat_client *client, enum mroce_monitor_command 
 	if ((size_t)length < offsetof(struct mroce_monitor_reply, rows) ||
 	    reply->version != MROCE_MONITOR_VERSION || reply->error > UINT8_MAX)
 		return -EPROTO;
-	if (reply->error)
+	if (reply->error && reply->error != EBUSY)
 		return -(int)reply->error;
-	return vet(reply, (size_t)length, command) ? 0 : -EPROTO;
+	return vet(reply, (size_t)length, command) ? -(int)reply->error : -EPROTO;
 }
 
 static const char *explain(int error)
@@ -156,6 +157,7 @@ int mroce_stat_visit(pid_t pid, int (*visit)(void *context, struct mroce_stat_cl
 		if (result > 0)
 			result = visit(context, &client);
 		close(client.fd);
+		failures += result > 0;
 		if (result < 0 && result != -ECONNRESET)
 			failures += mroce_cli_error("stat", 1, "process %d: %s", client.pid,
 						    explain(result));

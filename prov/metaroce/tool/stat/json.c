@@ -40,7 +40,9 @@ static void begin_row(struct mroce_json *json, const struct mroce_stat_device *d
 		mroce_json_integer(json, "index", row->index);
 		mroce_json_string(json, "interface", row->interface);
 	}
-	if (row->kind != MROCE_MONITOR_FLOWS)
+	if (row->kind == MROCE_MONITOR_PLANES && !row->address[0])
+		mroce_json_string(json, "address", NULL);
+	else if (row->kind != MROCE_MONITOR_FLOWS)
 		mroce_json_string(json, "address", row->address);
 	mroce_json_string(json, "state", row->state);
 	put_values(json, device, row);

@@ -9,7 +9,7 @@
 
 #include "tool/cli.h"
 #include "tool/commands.h"
-#include "tool/json.h"
+#include "tool/stat/change.h"
 #include "tool/stat/snapshot.h"
 #include "util/quantity.h"
 
@@ -24,17 +24,9 @@ struct options {
 	bool flows;
 	bool json;
 	bool prometheus;
+	bool force;
 	const char *drain;
 	const char *restore;
-};
-
-/* Draining or restoring a plane in each device that has it. */
-struct change {
-	const char *interface;
-	bool drain;
-	unsigned int done;
-	/* Writes nothing unless it is inside an array. */
-	struct mroce_json json;
 };
 
 static const char usage[] =
@@ -49,14 +41,21 @@ static const char usage[] =
 	"  -j, --json             print one JSON object for each report\n"
 	"  -p, --prometheus       print the totals in Prometheus's text format\n"
 	"  -d, --drain IFACE      stop sending on this plane\n"
+	"  -F, --force            drain it even if that leaves a peer no plane\n"
 	"  -r, --restore IFACE    send on it again\n";
 
 static const struct option table[] = {
-	{"flows", no_argument, NULL, 'f'},	 {"interval", required_argument, NULL, 'i'},
-	{"watch", no_argument, NULL, 'w'},	 {"count", required_argument, NULL, 'c'},
-	{"json", no_argument, NULL, 'j'},	 {"prometheus", no_argument, NULL, 'p'},
-	{"drain", required_argument, NULL, 'd'}, {"restore", required_argument, NULL, 'r'},
-	{"help", no_argument, NULL, 'h'},	 {0},
+	{"flows", no_argument, NULL, 'f'},
+	{"interval", required_argument, NULL, 'i'},
+	{"watch", no_argument, NULL, 'w'},
+	{"count", required_argument, NULL, 'c'},
+	{"json", no_argument, NULL, 'j'},
+	{"prometheus", no_argument, NULL, 'p'},
+	{"drain", required_argument, NULL, 'd'},
+	{"restore", required_argument, NULL, 'r'},
+	{"force", no_argument, NULL, 'F'},
+	{"help", no_argument, NULL, 'h'},
+	{0},
 };
 
 static const char *take_option(void *context, int option, const char *value)
@@ -75,55 +74,9 @@ static const char *take_option(void *context, int option, const char *value)
 	options->watch |= option == 'w' || option == 'c';
 	options->flows |= option == 'f';
 	options->json |= option == 'j';
+	options->force |= option == 'F';
 	options->prometheus |= option == 'p';
 	return NULL;
-}
-
-static int change_plane(void *context, struct mroce_stat_client *client)
-{
-	struct change *change = context;
-	const struct mroce_monitor_reply *reply = &client->reply;
-	int error = mroce_stat_ask(client, MROCE_MONITOR_PLANES, 0, 0);
-	uint32_t plane = 0;
-
-	while (!error && plane < reply->row_count &&
-	       strcmp(reply->rows[plane].interface, change->interface) != 0)
-		plane++;
-	if (error || plane == reply->row_count)
-		return error;
-	error = mroce_stat_ask(client, change->drain ? MROCE_MONITOR_DRAIN : MROCE_MONITOR_RESTORE,
-			       0, plane);
-	if (error)
-		return error;
-	change->done++;
-	if (change->json.depth)
-		mroce_json_integer(&change->json, NULL, (uint64_t)client->pid);
-	else
-		printf("process %d: %s %s\n", client->pid, change->interface,
-		       change->drain ? "drained" : "restored");
-	return 0;
-}
-
-static int change_planes(const struct options *options)
-{
-	struct change change = {.interface = options->drain ? options->drain : options->restore,
-				.drain = options->drain,
-				.json.to = stdout};
-	int failures;
-
-	if (options->json) {
-		mroce_json_object(&change.json, NULL);
-		mroce_json_string(&change.json, "interface", change.interface);
-		mroce_json_array(&change.json, change.drain ? "drained" : "restored");
-	}
-	failures = mroce_stat_visit((pid_t)options->pid, change_plane, &change);
-	while (change.json.depth)
-		mroce_json_end(&change.json);
-	if (failures < 0)
-		return FAIL(FAILED, "cannot look for processes: %s", strerror(-failures));
-	if (!failures && !change.done)
-		return FAIL(FAILED, "found no device with a plane on %s", change.interface);
-	return failures ? MROCE_EXIT_FAILED : MROCE_EXIT_OK;
 }
 
 /* Redraws the terminal with as much as fits. */
@@ -206,7 +159,7 @@ static int show(const struct options *options)
 
 int mroce_stat_main(int argc, char **argv)
 {
-	static const struct mroce_cli cli = {usage, ":fi:wc:jpd:r:h", table, take_option};
+	static const struct mroce_cli cli = {usage, ":fi:wc:jpd:Fr:h", table, take_option};
 	struct options options = {.interval = MROCE_S};
 	int status;
 
@@ -219,10 +172,19 @@ int mroce_stat_main(int argc, char **argv)
 		return FAIL(USAGE, "--prometheus goes with none of --json, --watch and --count");
 	if ((options.drain || options.restore) && (options.watch || options.prometheus))
 		return FAIL(USAGE, "--drain and --restore go with --json only");
+	if (options.force && !options.drain)
+		return FAIL(USAGE, "--force goes with --drain");
 	if (options.watch && !options.interval)
 		return FAIL(USAGE, "--watch and --count need an interval above 0");
 	status = options.pid ? mroce_stat_follow((pid_t)options.pid) : 0;
 	if (status)
 		return FAIL(FAILED, "cannot reach process %u: %s", options.pid, strerror(-status));
-	return options.drain || options.restore ? change_planes(&options) : show(&options);
+	if (!options.drain && !options.restore)
+		return show(&options);
+	return mroce_stat_change(&(struct mroce_stat_change){
+		.pid = (pid_t)options.pid,
+		.interface = options.drain ? options.drain : options.restore,
+		.drain = options.drain,
+		.force = options.force,
+		.json = options.json});
 }

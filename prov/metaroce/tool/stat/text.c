@@ -74,7 +74,8 @@ static void print_row(FILE *to, const struct mroce_stat_device *device,
 	char name[96];
 
 	if (row->kind == MROCE_MONITOR_PLANES)
-		snprintf(name, sizeof(name), "  %s %s", row->interface, row->address);
+		snprintf(name, sizeof(name), "  %s %s", row->interface,
+			 row->address[0] ? row->address : "-");
 	else if (row->kind == MROCE_MONITOR_PEERS)
 		snprintf(name, sizeof(name), "  %s", row->address[0] ? row->address : "-");
 	else
