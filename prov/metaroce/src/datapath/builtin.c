@@ -5,6 +5,28 @@
 #include <stdio.h>
 #include <string.h>
 
+const struct mroce_datapath_extras *mroce_datapath_extras(const struct metaroce_datapath_ops *ops)
+{
+#ifdef HAVE_XDP
+	if (ops == &mroce_xdp_datapath)
+		return &mroce_xdp_extras;
+#endif
+	return ops == &mroce_udp_datapath ? &mroce_udp_extras : NULL;
+}
+
+void mroce_datapath_info(mroce_log_fn *log, const char *format, ...)
+{
+	char text[384];
+	va_list args;
+
+	if (!log)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	log(METAROCE_LOG_INFO, text);
+}
+
 int mroce_datapath_fail(mroce_log_fn *log, int error, const char *format, ...)
 {
 	char reason[64];

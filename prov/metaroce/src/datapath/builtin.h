@@ -7,10 +7,40 @@
 
 typedef void mroce_log_fn(enum metaroce_log_level level, const char *text);
 
+/*
+ * What the built-in datapaths do beyond the public interface; the caller serialises these with
+ * their other calls. They also open with ports that have no address, if at least one has. Such a
+ * port's ip is ::ffff:0.0.0.0 or ::, it has no sockets, and what is sent on it is dropped.
+ */
+struct mroce_datapath_extras {
+	/*
+	 * The port's interface, address or link MTU changed, or it gained or lost its address.
+	 * Listeners whose address is the same stay open throughout. On failure the port has no
+	 * sockets, until a later call succeeds. Each call also reads the host's addresses anew, and
+	 * ends the validity of earlier arrivals.
+	 */
+	int (*set_port)(void *datapath, unsigned int index, const struct metaroce_port *port);
+	/*
+	 * Datagrams that our own receiving sockets (or rings) have dropped so far, closed listeners
+	 * included; those that GRO had merged count as one. Costs a system call for each socket.
+	 */
+	uint64_t (*socket_drops)(void *datapath);
+	/* The UDP source port that this entropy selects; 0 if the port has no address. */
+	uint16_t (*source_port)(const void *datapath, unsigned int index, uint16_t entropy);
+};
+
 extern const struct metaroce_datapath_ops mroce_udp_datapath;
+extern const struct mroce_datapath_extras mroce_udp_extras;
 /* Only with HAVE_XDP. */
 extern const struct metaroce_datapath_ops mroce_xdp_datapath;
+extern const struct mroce_datapath_extras mroce_xdp_extras;
 
+/* NULL for a plug-in. */
+const struct mroce_datapath_extras *mroce_datapath_extras(const struct metaroce_datapath_ops *ops);
+
+/* Informs through log, which may be NULL. */
+void mroce_datapath_info(mroce_log_fn *log, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 /* Warns through log, which may be NULL, adding the text of error, and returns error. */
 int mroce_datapath_fail(mroce_log_fn *log, int error, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

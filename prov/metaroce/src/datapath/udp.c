@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The udp datapath's life cycle, and the sets of sockets that it polls. */
+/* The udp datapath's life cycle, and that of its ports. */
 #include "datapath/udp.h"
 
 #include <errno.h>
@@ -21,8 +21,7 @@ int mroce_udp_poll_on(int set, int fd, void *data)
 	return epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
 }
 
-/* A forked child shares its parent's sets, and must leave them alone. */
-static void poll_off(const struct mroce_udp *udp, int set, int fd)
+void mroce_udp_poll_off(const struct mroce_udp *udp, int set, int fd)
 {
 	if (getpid() == udp->owner)
 		epoll_ctl(set, EPOLL_CTL_DEL, fd, NULL);
@@ -38,120 +37,29 @@ bool mroce_udp_is_local(const struct mroce_udp *udp, const uint8_t ip[16])
 	return bsearch(ip, udp->local_ips, udp->local_count, 16, compare_ips);
 }
 
-static int arrivals_fd(const struct mroce_udp *udp)
+static bool has_address(const struct metaroce_port *port)
 {
-	return udp->lone ? udp->lone->fd : udp->ready_fd;
+	static const uint8_t zeros[16];
+	size_t skip = mroce_ip_is_v4(port->ip) ? 12 : 0;
+
+	return memcmp(port->ip + skip, zeros, sizeof(zeros) - skip) != 0;
 }
 
-static int udp_watch(void *datapath)
+void mroce_udp_close_port(struct mroce_udp_port *port)
 {
-	struct mroce_udp *udp = datapath;
-	int error = udp->watched ? 0 : mroce_udp_poll_on(udp->watch_fd, arrivals_fd(udp), NULL);
-
-	udp->watched = !error;
-	return error ? error : udp->watch_fd;
-}
-
-static void udp_unwatch(void *datapath)
-{
-	struct mroce_udp *udp = datapath;
-
-	if (udp->watched)
-		poll_off(udp, udp->watch_fd, arrivals_fd(udp));
-	udp->watched = false;
-}
-
-/* A socket in an epoll set costs whoever delivers to it a wake-up, so a lone one stays out. */
-static void set_lone(struct mroce_udp *udp, struct mroce_udp_socket *lone)
-{
-	bool watched = udp->watched && getpid() == udp->owner;
-
-	udp_unwatch(udp);
-	udp->lone = lone;
-	if (lone)
-		poll_off(udp, udp->ready_fd, lone->fd);
-	if (watched)
-		udp_watch(udp);
-}
-
-static void find_lone(struct mroce_udp *udp)
-{
-	if (!udp->lone && udp->port_count == 1 && udp->listeners && !udp->listeners->next)
-		set_lone(udp, udp->listeners->sockets);
-}
-
-static void close_listener(struct mroce_udp *udp, struct mroce_udp_listener **link)
-{
-	struct mroce_udp_listener *listener = *link;
-
-	if (udp->lone == listener->sockets)
-		set_lone(udp, NULL);
-	for (uint32_t i = 0; i < udp->port_count && listener->sockets[i].fd >= 0; i++) {
-		/* Closing is not enough while a forked child holds the socket too. */
-		poll_off(udp, udp->ready_fd, listener->sockets[i].fd);
-		close(listener->sockets[i].fd);
-	}
-	*link = listener->next;
-	free(listener);
-}
-
-static int udp_listen(void *datapath, uint16_t udp_port)
-{
-	struct mroce_udp *udp = datapath;
-	struct mroce_udp_listener *listener;
-	int error = 0;
-
-	if (!udp_port)
-		return -EINVAL;
-	listener = malloc(sizeof(*listener));
-	if (!listener)
-		return -ENOMEM;
-	listener->next = udp->listeners;
-	udp->listeners = listener;
-	for (uint32_t i = 0; i < udp->port_count && !error; i++) {
-		struct mroce_udp_socket *receiver = &listener->sockets[i];
-
-		*receiver = (struct mroce_udp_socket){
-			.fd = -1, .udp_port = udp_port, .port = (uint8_t)i};
-		error = mroce_udp_open_receiver(&udp->ports[i], receiver);
-	}
-	for (uint32_t i = 0; i < udp->port_count && !error; i++)
-		error = mroce_udp_poll_on(udp->ready_fd, listener->sockets[i].fd,
-					  &listener->sockets[i]);
-	if (!error && udp->lone)
-		error = mroce_udp_poll_on(udp->ready_fd, udp->lone->fd, udp->lone);
-	if (error) {
-		close_listener(udp, &udp->listeners);
-		return error;
-	}
-	if (udp->lone)
-		set_lone(udp, NULL);
-	find_lone(udp);
-	return 0;
-}
-
-static void udp_unlisten(void *datapath, uint16_t udp_port)
-{
-	struct mroce_udp *udp = datapath;
-	struct mroce_udp_listener **link = &udp->listeners;
-
-	while (*link && (*link)->sockets[0].udp_port != udp_port)
-		link = &(*link)->next;
-	if (*link)
-		close_listener(udp, link);
-	find_lone(udp);
+	mroce_udp_close_receivers(port);
+	mroce_udp_leave_pool(port);
 }
 
 static void udp_close(void *datapath)
 {
 	struct mroce_udp *udp = datapath;
 
-	while (udp->listeners)
-		close_listener(udp, &udp->listeners);
-	for (uint32_t i = 0; i < udp->port_count; i++) {
-		mroce_udp_close_senders(&udp->ports[i]);
-		free(udp->ports[i].senders);
-	}
+	mroce_udp_close_listeners(udp);
+	for (uint32_t i = 0; i < udp->port_count; i++)
+		mroce_udp_leave_pool(&udp->ports[i]);
+	mroce_udp_close_inbox(udp);
+	mroce_udp_forget_refusals(udp);
 	if (udp->ready_fd >= 0)
 		close(udp->ready_fd);
 	if (udp->watch_fd >= 0)
@@ -176,49 +84,117 @@ static bool needs_pin(const struct mroce_udp *udp, const struct metaroce_port *p
 	return pin;
 }
 
-static int survey_host(struct mroce_udp *udp)
+static int note_local_ips(struct mroce_udp *udp, const struct mroce_netif *host, int count)
 {
-	struct mroce_netif *host;
-	int count = mroce_netif_list(&host);
+	uint8_t(*ips)[16] = calloc((size_t)count + 1, sizeof(*ips));
 
-	if (count < 0)
-		return count;
-	udp->local_ips = calloc((size_t)count + 1, sizeof(*udp->local_ips));
-	if (udp->local_ips) {
-		for (int i = 0; i < count; i++)
-			memcpy(udp->local_ips[udp->local_count++], host[i].port.ip, 16);
-		qsort(udp->local_ips, udp->local_count, 16, compare_ips);
-	}
-	for (uint32_t i = 0; i < udp->port_count; i++)
-		udp->ports[i].pinned = needs_pin(udp, &udp->ports[i].netif, host, count);
-	free(host);
-	return udp->local_ips ? 0 : -ENOMEM;
+	if (!ips)
+		return -ENOMEM;
+	for (int i = 0; i < count; i++)
+		memcpy(ips[i], host[i].port.ip, sizeof(*ips));
+	qsort(ips, (size_t)count, sizeof(*ips), compare_ips);
+	free(udp->local_ips);
+	udp->local_ips = ips;
+	udp->local_count = (size_t)count;
+	return 0;
 }
 
-static int construct(struct mroce_udp *udp, struct mroce_udp_support *support)
+/* Lists the host's addresses and notes them. Returns their count; free *host in either case. */
+static int survey_host(struct mroce_udp *udp, struct mroce_netif **host)
 {
+	int count = mroce_netif_list(host);
+	int error = count < 0 ? count : note_local_ips(udp, *host, count);
+
+	return error ? error : count;
+}
+
+/* Keeps those of the port's sockets that still serve, and opens the rest. */
+static int open_port(struct mroce_udp_port *port, const struct metaroce_port *netif,
+		     const struct mroce_netif *host, int count)
+{
+	struct mroce_udp *udp = port->udp;
+	bool pinned = needs_pin(udp, netif, host, count);
 	int error;
 
+	if (memcmp(port->netif.ip, netif->ip, sizeof(netif->ip)) != 0)
+		mroce_udp_close_port(port);
+	else if (port->netif.ifindex != netif->ifindex || port->pinned != pinned)
+		mroce_udp_leave_pool(port);
+	port->netif = *netif;
+	port->v4 = mroce_ip_is_v4(netif->ip);
+	port->pinned = pinned;
+	if (!has_address(netif))
+		return 0;
+	/* These come first, as peers take an ICMP error from a closed UDP port for our exit. */
+	error = mroce_udp_open_receivers(port);
+	if (error)
+		return mroce_datapath_fail(udp->log, error, "udp: cannot listen on %s",
+					   netif->name);
+	error = port->pool ? 0 : mroce_udp_join_pool(port);
+	if (error)
+		mroce_datapath_fail(udp->log, error,
+				    "udp: cannot open %u sending sockets on %s; see ulimit -n and "
+				    "FI_METAROCE_SOURCE_PORTS",
+				    udp->entropy_count, netif->name);
+	return error;
+}
+
+static int udp_set_port(void *datapath, unsigned int index, const struct metaroce_port *netif)
+{
+	struct mroce_udp *udp = datapath;
+	struct mroce_netif *host;
+	int count;
+	int error;
+
+	if (index >= udp->port_count)
+		return -EINVAL;
+	count = survey_host(udp, &host);
+	error = count < 0 ? count : open_port(&udp->ports[index], netif, host, count);
+	free(host);
+	if (error)
+		mroce_udp_close_port(&udp->ports[index]);
+	return error;
+}
+
+static uint16_t udp_source_port(const void *datapath, unsigned int index, uint16_t entropy)
+{
+	const struct mroce_udp *udp = datapath;
+	const struct mroce_udp_sender *senders = udp->ports[index].senders;
+
+	return senders ? senders[entropy % udp->entropy_count].udp_port : 0;
+}
+
+/* ready_fd stays in watch_fd, since adding it costs the kernel a look at each of its sockets. */
+static int open_sets(struct mroce_udp *udp)
+{
 	udp->ready_fd = epoll_create1(EPOLL_CLOEXEC);
 	udp->watch_fd = udp->ready_fd < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
-	error = udp->watch_fd < 0 ? -errno : mroce_udp_open_slots(udp);
+	return udp->watch_fd < 0 ? -errno : mroce_udp_poll_on(udp->watch_fd, udp->ready_fd, NULL);
+}
+
+static int construct(struct mroce_udp *udp, const struct metaroce_port *ports,
+		     struct mroce_udp_support *support)
+{
+	const struct metaroce_port *first = ports;
+	struct mroce_netif *host = NULL;
+	int error = open_sets(udp);
+	int count;
+
+	while (!has_address(first) && first + 1 < ports + udp->port_count)
+		first++;
+	error = error ? error : mroce_udp_open_inbox(udp);
+	error = error ? error : mroce_udp_open_slots(udp);
+	error = error ? error : mroce_udp_probe(mroce_ip_is_v4(first->ip), support);
+	count = error ? error : survey_host(udp, &host);
+	if (count < 0)
+		error = mroce_datapath_fail(udp->log, count, "udp: cannot open the datapath");
+	for (uint32_t i = 0; i < udp->port_count && !error; i++)
+		error = open_port(&udp->ports[i], &ports[i], host, count);
+	free(host);
 	if (!error)
-		error = survey_host(udp);
-	if (!error)
-		error = mroce_udp_probe(udp->ports[0].v4, support);
-	if (error)
-		return mroce_datapath_fail(udp->log, error, "udp: cannot open the datapath");
-	for (uint32_t i = 0; i < udp->port_count; i++) {
-		udp->ports[i].gso = support->gso;
-		error = mroce_udp_open_senders(udp, &udp->ports[i]);
-		if (error)
-			return mroce_datapath_fail(
-				udp->log, error,
-				"udp: cannot open %u sending sockets on %s; see ulimit -n and "
-				"FI_METAROCE_SOURCE_PORTS",
-				udp->entropy_count, udp->ports[i].netif.name);
-	}
-	return 0;
+		mroce_udp_report_refused_options(mroce_ip_is_v4(first->ip), udp->log);
+	udp->gso = support->gso;
+	return error;
 }
 
 static int create(const struct metaroce_datapath_attr *attr, bool spread,
@@ -239,11 +215,12 @@ static int create(const struct metaroce_datapath_attr *attr, bool spread,
 	udp->owner = getpid();
 	udp->port_count = attr->port_count;
 	udp->entropy_count = MROCE_CLAMP(attr->entropy_count, 1, ENTROPY_MAX);
-	for (uint32_t i = 0; i < udp->port_count; i++) {
-		udp->ports[i].netif = attr->ports[i];
-		udp->ports[i].v4 = mroce_ip_is_v4(attr->ports[i].ip);
-	}
-	error = construct(udp, &support);
+	udp->inbox.fd = -1;
+	mroce_list_init(&udp->listeners);
+	mroce_list_init(&udp->refusals.list);
+	for (uint32_t i = 0; i < udp->port_count; i++)
+		udp->ports[i].udp = udp;
+	error = construct(udp, attr->ports, &support);
 	if (error) {
 		udp_close(udp);
 		return error;
@@ -276,11 +253,17 @@ const struct metaroce_datapath_ops mroce_udp_datapath = {
 	.name = "udp",
 	.open = udp_open,
 	.close = udp_close,
-	.listen = udp_listen,
-	.unlisten = udp_unlisten,
+	.listen = mroce_udp_listen,
+	.unlisten = mroce_udp_unlisten,
 	.send = mroce_udp_send,
 	.receive = mroce_udp_receive,
 	.bounces = mroce_udp_bounces,
-	.watch = udp_watch,
-	.unwatch = udp_unwatch,
+	.watch = mroce_udp_watch,
+	.unwatch = mroce_udp_unwatch,
+};
+
+const struct mroce_datapath_extras mroce_udp_extras = {
+	.set_port = udp_set_port,
+	.socket_drops = mroce_udp_socket_drops,
+	.source_port = udp_source_port,
 };

@@ -2,7 +2,6 @@
 /* What the udp datapath takes from the kernel: datagrams, and errors about those that it sent. */
 #include <errno.h>
 #include <netinet/in.h>
-#include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -16,7 +15,6 @@
 
 /* What one receive should copy, so that the caller still finds all of it in the cache. */
 #define CACHE_BUDGET (192 * 1024)
-#define ERROR_SOCKETS 64
 
 static void rearm(struct mroce_udp *udp, size_t index)
 {
@@ -42,10 +40,11 @@ int mroce_udp_open_slots(struct mroce_udp *udp)
 		rearm(udp, i);
 	}
 	udp->appetite = 1;
+	udp->appetite_max = MROCE_UDP_SLOTS;
 	return 0;
 }
 
-static void describe(struct mmsghdr *message, const struct mroce_udp_socket *receiver,
+static void describe(struct mmsghdr *message, const struct mroce_udp_receiver *receiver,
 		     struct metaroce_arrival *arrival)
 {
 	struct msghdr *header = &message->msg_hdr;
@@ -70,20 +69,30 @@ static void describe(struct mmsghdr *message, const struct mroce_udp_socket *rec
 	}
 }
 
-/* Fills up to count slots and arrivals, from index first on. */
-static size_t read_socket(struct mroce_udp *udp, const struct mroce_udp_socket *receiver,
-			  struct metaroce_arrival *arrivals, size_t first, size_t count)
+/* Returns how many messages it filled, or -1. */
+static ssize_t read_messages(struct mroce_udp *udp, int fd, struct mmsghdr *messages, size_t count)
 {
-	struct mmsghdr *messages = &udp->messages[first];
 	ssize_t got;
 
-	if (count == 1) {
-		got = recvmsg(receiver->fd, &messages->msg_hdr, 0);
-		messages->msg_len = (unsigned int)got;
-		got = got >= 0;
-	} else {
-		got = recvmmsg(receiver->fd, messages, (unsigned int)count, 0, NULL);
+	if (count > 1 && udp->appetite_max > 1) {
+		got = recvmmsg(fd, messages, (unsigned int)count, 0, NULL);
+		if (got >= 0 || (errno != ENOSYS && errno != EPERM && errno != EOPNOTSUPP))
+			return got;
+		udp->appetite_max = 1;
+		mroce_datapath_info(
+			udp->log, "udp: recvmmsg is refused, so each arrival costs a system call");
 	}
+	got = recvmsg(fd, &messages->msg_hdr, 0);
+	messages->msg_len = (unsigned int)got;
+	return got < 0 ? -1 : 1;
+}
+
+/* Fills up to count slots and arrivals, from index first on. */
+static size_t read_socket(struct mroce_udp *udp, const struct mroce_udp_receiver *receiver,
+			  struct metaroce_arrival *arrivals, size_t first, size_t count)
+{
+	ssize_t got = read_messages(udp, receiver->fd, &udp->messages[first], count);
+
 	if (got <= 0)
 		return 0;
 	for (size_t i = first; i < first + (size_t)got; i++) {
@@ -123,11 +132,12 @@ size_t mroce_udp_receive(void *datapath, struct metaroce_arrival *arrivals, size
 	 */
 	for (size_t i = 0; i < got; i++)
 		largest = MROCE_MAX(largest, arrivals[i].length);
-	udp->appetite = got ? (unsigned int)MROCE_MIN(CACHE_BUDGET / largest, MROCE_UDP_SLOTS) : 1;
+	udp->appetite =
+		got ? (unsigned int)MROCE_MIN(CACHE_BUDGET / largest, udp->appetite_max) : 1;
 	return got;
 }
 
-static bool read_error(const struct mroce_udp_socket *sender, struct metaroce_bounce *bounce)
+bool mroce_udp_read_error(int fd, struct metaroce_bounce *bounce)
 {
 	struct sock_extended_err error = {0};
 	_Alignas(struct cmsghdr) char
@@ -142,8 +152,8 @@ static bool read_error(const struct mroce_udp_socket *sender, struct metaroce_bo
 				.msg_controllen = sizeof(control)};
 	ssize_t length;
 
-	*bounce = (struct metaroce_bounce){.port = sender->port};
-	length = recvmsg(sender->fd, &header, MSG_ERRQUEUE);
+	*bounce = (struct metaroce_bounce){0};
+	length = recvmsg(fd, &header, MSG_ERRQUEUE);
 	if (length < 0)
 		return false;
 	if (CMSG_FIRSTHDR(&header))
@@ -153,26 +163,4 @@ static bool read_error(const struct mroce_udp_socket *sender, struct metaroce_bo
 	bounce->path_mtu = error.ee_errno == EMSGSIZE ? error.ee_info : 0;
 	bounce->quoted_length = (uint32_t)length;
 	return true;
-}
-
-size_t mroce_udp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t count)
-{
-	const struct mroce_udp *udp = datapath;
-	struct epoll_event events[ERROR_SOCKETS];
-	int ready = epoll_wait(udp->watch_fd, events, ERROR_SOCKETS, 0);
-	size_t got = 0;
-
-	for (int i = 0; i < ready && got < count; i++) {
-		const struct mroce_udp_socket *sender = events[i].data.ptr;
-		size_t before = got;
-
-		if (!sender)
-			continue;
-		while (got < count && read_error(sender, &bounces[got]))
-			got++;
-		/* A stray datagram, or an error that found the queue full: discard either. */
-		if (got == before)
-			recv(sender->fd, NULL, 0, 0);
-	}
-	return got;
 }

@@ -2,7 +2,6 @@
 /* The udp datapath's send side. */
 #include <errno.h>
 #include <netinet/in.h>
-#include <netinet/udp.h>
 #include <string.h>
 
 #include "datapath/udp.h"
@@ -19,7 +18,7 @@ struct message {
 	_Alignas(struct cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))];
 };
 
-static struct mroce_udp_socket *sender_for(const struct mroce_udp *udp,
+static struct mroce_udp_sender *sender_for(const struct mroce_udp *udp,
 					   const struct mroce_udp_port *port,
 					   const struct metaroce_burst *burst)
 {
@@ -42,19 +41,22 @@ static void add_control(struct message *message, int level, int type, const void
 }
 
 /* Whether the socket itself gives this class, which spares the kernel a control message. */
-static bool has_tclass(const struct mroce_udp_port *port, struct mroce_udp_socket *sender,
+static bool has_tclass(const struct mroce_udp_port *port, struct mroce_udp_sender *sender,
 		       uint8_t tclass)
 {
-	if (tclass == sender->tclass) {
-		sender->other_run = 0;
+	/* Threads may miscount a run between them, which only moves the moment of adoption. */
+	uint8_t run = atomic_load_explicit(&sender->other_run, memory_order_relaxed);
+
+	if (tclass == atomic_load_explicit(&sender->tclass, memory_order_acquire)) {
+		if (run)
+			atomic_store_explicit(&sender->other_run, 0, memory_order_relaxed);
 		return true;
 	}
-	sender->other_run = tclass == sender->other_tclass ? sender->other_run + 1 : 1;
-	sender->other_tclass = tclass;
-	if (sender->other_run != TCLASS_RUN || mroce_udp_set_tclass(port, sender->fd, tclass))
-		return false;
-	sender->tclass = tclass;
-	return true;
+	if (tclass != atomic_load_explicit(&sender->other_tclass, memory_order_relaxed))
+		run = 0;
+	atomic_store_explicit(&sender->other_tclass, tclass, memory_order_relaxed);
+	atomic_store_explicit(&sender->other_run, ++run, memory_order_relaxed);
+	return run == TCLASS_RUN && mroce_udp_adopt_tclass(port, sender, tclass);
 }
 
 static int send_once(int fd, const struct msghdr *header)
@@ -69,6 +71,17 @@ static int send_once(int fd, const struct msghdr *header)
 	return sent < 0 ? errno : 0;
 }
 
+/* Whether the errno is how a kernel, or a sandbox, turns down a control message. */
+static bool is_refusal(int error)
+{
+	return error == EIO || error == EINVAL || error == EOPNOTSUPP || error == ENOPROTOOPT;
+}
+
+static bool may_be_icmp(int error)
+{
+	return error && error != EAGAIN && error != ENOBUFS && error != EIO && error != EINVAL;
+}
+
 /*
  * An ICMP error about an earlier datagram, to any destination, fails the socket's next send. That
  * clears it, and it stays in the error queue, so the send is tried again. Returns an errno.
@@ -77,27 +90,52 @@ static int send_message(int fd, const struct msghdr *header)
 {
 	int error = send_once(fd, header);
 
-	for (int i = 1; error && error != EAGAIN && error != ENOBUFS && i < ATTEMPTS; i++)
+	for (int i = 1; may_be_icmp(error) && i < ATTEMPTS; i++)
 		error = send_once(fd, header);
 	return error;
 }
 
-static size_t send_singly(int fd, struct msghdr header, const struct metaroce_burst *burst)
+/* Sends one datagram; without its class, if that is what stops it. Returns an errno. */
+static int send_datagram(struct mroce_udp *udp, int fd, struct msghdr *header,
+			 const struct metaroce_burst *burst)
+{
+	int error = send_message(fd, header);
+	struct msghdr bare;
+
+	if (!is_refusal(error) || !header->msg_controllen)
+		return error;
+	bare = *header;
+	bare.msg_controllen = 0;
+	if (send_message(fd, &bare))
+		return error;
+	mroce_udp_refuse(udp, burst->dst.ip, MROCE_UDP_TCLASS, error);
+	*header = bare;
+	return 0;
+}
+
+/* Returns the datagrams dropped. */
+static size_t send_singly(struct mroce_udp *udp, int fd, struct msghdr header,
+			  const struct metaroce_burst *burst)
 {
 	struct iovec slice[UIO_MAXIOV];
 	size_t dropped = 0;
+	int error = 0;
 
 	header.msg_iov = slice;
 	for (size_t offset = 0; offset < burst->length; offset += burst->segment_size) {
-		header.msg_iovlen = mroce_iov_slice(burst->iov, burst->iov_count, offset,
-						    burst->segment_size, slice);
-		dropped += send_message(fd, &header) != 0;
+		/* After one that is too long, only a short last one stands a chance. */
+		if (error != EMSGSIZE || burst->length - offset < burst->segment_size) {
+			header.msg_iovlen = mroce_iov_slice(burst->iov, burst->iov_count, offset,
+							    burst->segment_size, slice);
+			error = send_datagram(udp, fd, &header, burst);
+		}
+		dropped += error != 0;
 	}
 	return dropped;
 }
 
-static size_t send_segments(const struct mroce_udp *udp, struct mroce_udp_port *port, int fd,
-			    struct message *message, const struct metaroce_burst *burst)
+static size_t send_segments(struct mroce_udp *udp, int fd, struct message *message,
+			    const struct metaroce_burst *burst)
 {
 	size_t plain = message->header.msg_controllen;
 	uint16_t segment_size = (uint16_t)burst->segment_size;
@@ -106,41 +144,45 @@ static size_t send_segments(const struct mroce_udp *udp, struct mroce_udp_port *
 
 	add_control(message, SOL_UDP, UDP_SEGMENT, &segment_size, sizeof(segment_size));
 	error = send_message(fd, &message->header);
-	if (error != EIO && error != EINVAL)
+	if (!is_refusal(error) && error != EMSGSIZE)
 		return error ? burst->packet_count : 0;
 
-	/* The route or the driver refuses GSO, if the same datagrams all pass one by one. */
+	/*
+	 * The route or the driver refuses GSO, if the same datagrams all pass one by one. If they
+	 * are too long for the link instead, only a plain send queues an error that gives its MTU.
+	 */
 	message->header.msg_controllen = plain;
-	dropped = send_singly(fd, message->header, burst);
-	if (!dropped) {
-		port->gso = false;
-		mroce_datapath_fail(udp->log, -error, "udp: %s refuses GSO, so it will be slower",
-				    port->netif.name);
-	}
+	dropped = send_singly(udp, fd, message->header, burst);
+	if (!dropped && is_refusal(error))
+		mroce_udp_refuse(udp, burst->dst.ip, MROCE_UDP_GSO, error);
 	return dropped;
 }
 
 static size_t send_burst(struct mroce_udp *udp, const struct metaroce_burst *burst)
 {
-	struct mroce_udp_port *port = &udp->ports[burst->port];
-	struct mroce_udp_socket *sender = sender_for(udp, port, burst);
+	const struct mroce_udp_port *port = &udp->ports[burst->port];
+	unsigned int refused = udp->refusals.map.count ? mroce_udp_refused(udp, burst->dst.ip) : 0;
+	struct mroce_udp_sender *sender;
 	int tclass = burst->tclass;
 	struct message message;
 
+	if (!port->senders)
+		return burst->packet_count;
+	sender = sender_for(udp, port, burst);
 	message.header = (struct msghdr){
 		.msg_name = &message.destination,
 		.msg_namelen = (socklen_t)mroce_addr_to_sockaddr(&burst->dst, &message.destination),
 		.msg_iov = (struct iovec *)burst->iov,
 		.msg_iovlen = burst->iov_count,
 		.msg_control = message.control};
-	if (!has_tclass(port, sender, burst->tclass))
+	if (!has_tclass(port, sender, burst->tclass) && !(refused & MROCE_UDP_TCLASS))
 		add_control(&message, port->v4 ? SOL_IP : SOL_IPV6, port->v4 ? IP_TOS : IPV6_TCLASS,
 			    &tclass, sizeof(tclass));
 	if (burst->packet_count == 1)
-		return send_message(sender->fd, &message.header) != 0;
-	if (port->gso)
-		return send_segments(udp, port, sender->fd, &message, burst);
-	return send_singly(sender->fd, message.header, burst);
+		return send_datagram(udp, sender->fd, &message.header, burst) != 0;
+	if (udp->gso && !(refused & MROCE_UDP_GSO))
+		return send_segments(udp, sender->fd, &message, burst);
+	return send_singly(udp, sender->fd, message.header, burst);
 }
 
 size_t mroce_udp_send(void *datapath, const struct metaroce_burst *bursts, size_t count)

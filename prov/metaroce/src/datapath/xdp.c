@@ -30,8 +30,15 @@
 #define JOIN_BYTES (3 * CHAIN_BYTES)
 /* Under load, the kernel's sockets get every so many receives. */
 #define KERNEL_TURN 32
+/* Receive frames for each queue. They are locked in memory, so many queues get fewer each. */
+#define RX_FRAMES 2048
+#define RX_FRAMES_FEW 1024
+#define MANY_QUEUES 4
 
+/* All zero while the port has no address. */
 struct port {
+	bool open;
+	bool multi_buffer;
 	uint8_t mac[ETH_ALEN];
 	struct mroce_xdp_program program;
 	struct mroce_nexthops *nexthops;
@@ -47,6 +54,8 @@ struct xdp {
 	int watch_fd;
 	unsigned int turn;
 	uint32_t next_port;
+	/* What the queues that are closed had dropped. */
+	uint64_t drops;
 	uint32_t port_count;
 	struct port ports[METAROCE_MAX_PORTS];
 	/* Packets that came in several frames are joined here. */
@@ -77,6 +86,12 @@ static void gather(struct cursor *from, const struct iovec *pieces, size_t count
 	}
 }
 
+static void flush_port(struct port *port)
+{
+	if (port->open)
+		mroce_xdp_queue_flush(port->queues);
+}
+
 static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 {
 	const struct mroce_udp_port *kernel = &xdp->udp->ports[burst->port];
@@ -88,11 +103,11 @@ static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 	const uint8_t *mac = NULL;
 
 	/* The kernel reports a datagram that is too long, and one to this host is its own. */
-	if (headers + burst->segment_size <= ETH_HLEN + kernel->netif.link_mtu &&
+	if (port->open && headers + burst->segment_size <= ETH_HLEN + kernel->netif.link_mtu &&
 	    !mroce_udp_is_local(xdp->udp, burst->dst.ip))
 		mac = mroce_nexthops_find(port->nexthops, burst->dst.ip);
 	if (!mac) {
-		mroce_xdp_queue_flush(port->queues);
+		flush_port(port);
 		return mroce_udp_send(xdp->udp, burst, 1);
 	}
 	memcpy(frame.dst_mac, mac, ETH_ALEN);
@@ -116,7 +131,7 @@ static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 static void flush(struct xdp *xdp)
 {
 	for (uint32_t i = 0; i < xdp->port_count; i++)
-		mroce_xdp_queue_flush(xdp->ports[i].queues);
+		flush_port(&xdp->ports[i]);
 }
 
 static size_t xdp_send(void *datapath, const struct metaroce_burst *bursts, size_t count)
@@ -211,8 +226,10 @@ static void xdp_unlisten(void *datapath, uint16_t udp_port)
 	struct xdp *xdp = datapath;
 
 	/* A forked child shares its parent's maps. */
-	for (uint32_t i = 0; i < xdp->port_count && getpid() == xdp->udp->owner; i++)
-		mroce_xdp_program_unlisten(&xdp->ports[i].program, udp_port);
+	for (uint32_t i = 0; i < xdp->port_count && getpid() == xdp->udp->owner; i++) {
+		if (xdp->ports[i].open)
+			mroce_xdp_program_unlisten(&xdp->ports[i].program, udp_port);
+	}
 	mroce_udp_datapath.unlisten(xdp->udp, udp_port);
 }
 
@@ -222,46 +239,74 @@ static int xdp_listen(void *datapath, uint16_t udp_port)
 	int error = mroce_udp_datapath.listen(xdp->udp, udp_port);
 
 	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
-		error = mroce_xdp_program_listen(&xdp->ports[i].program, udp_port);
+		if (xdp->ports[i].open)
+			error = mroce_xdp_program_listen(&xdp->ports[i].program, udp_port);
 		if (error)
 			xdp_unlisten(xdp, udp_port);
 	}
 	return error;
 }
 
+static void close_port(struct xdp *xdp, struct port *port)
+{
+	if (port->open)
+		mroce_xdp_program_close(&port->program, getpid() == xdp->udp->owner);
+	for (uint32_t i = 0; port->queues && i < port->queue_count; i++) {
+		struct mroce_xdp_queue *queue = &port->queues[i];
+
+		if (queue->socket) {
+			xdp->drops += mroce_xdp_queue_drops(queue);
+			mroce_udp_poll_off(xdp->udp, xdp->watch_fd, queue->fd);
+		}
+		mroce_xdp_queue_close(queue);
+	}
+	free(port->queues);
+	mroce_nexthops_close(port->nexthops);
+	*port = (struct port){0};
+}
+
 static void xdp_close(void *datapath)
 {
 	struct xdp *xdp = datapath;
 
-	for (struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
-		mroce_xdp_program_close(&port->program, getpid() == xdp->udp->owner);
-		for (uint32_t i = 0; port->queues && i < port->queue_count; i++)
-			mroce_xdp_queue_close(&port->queues[i]);
-		free(port->queues);
-		mroce_nexthops_close(port->nexthops);
-	}
+	for (uint32_t i = 0; i < xdp->port_count; i++)
+		close_port(xdp, &xdp->ports[i]);
 	if (xdp->watch_fd >= 0)
 		close(xdp->watch_fd);
 	mroce_udp_datapath.close(xdp->udp);
 	free(xdp);
 }
 
+static bool read_mac(struct port *port, const struct mroce_udp_port *kernel)
+{
+	struct ifreq request = {0};
+
+	memcpy(request.ifr_name, kernel->netif.name, sizeof(request.ifr_name));
+	if (ioctl(kernel->senders->fd, SIOCGIFHWADDR, &request) ||
+	    request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+		return false;
+	memcpy(port->mac, request.ifr_hwaddr.sa_data, ETH_ALEN);
+	return true;
+}
+
 static int inspect(struct port *port, const struct mroce_udp_port *kernel, mroce_log_fn *log)
 {
 	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
 	const char *name = kernel->netif.name;
-	struct ifreq request = {0};
 
-	memcpy(request.ifr_name, name, sizeof(request.ifr_name));
-	if (ioctl(kernel->senders->fd, SIOCGIFHWADDR, &request) ||
-	    request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+	if (!read_mac(port, kernel))
 		return mroce_datapath_fail(log, -EOPNOTSUPP, "xdp: %s is no Ethernet interface",
 					   name);
-	memcpy(port->mac, request.ifr_hwaddr.sa_data, ETH_ALEN);
+	/* A bond takes the program, but its members' packets never reach a socket on the bond. */
+	if (!mroce_netif_ethtool(name, &driver) && !strcmp(driver.driver, "bonding"))
+		return mroce_datapath_fail(log, -EOPNOTSUPP,
+					   "xdp: %s is a bond, on which AF_XDP cannot receive; use "
+					   "the udp datapath, or its members as planes",
+					   name);
 	mroce_netif_ethtool(name, &channels);
 	port->queue_count = MROCE_MAX(channels.rx_count + channels.combined_count, 1);
-	/* The frames are locked in memory. */
-	port->rx_frames = port->queue_count > 4 ? 1024 : 2048;
+	port->rx_frames = port->queue_count > MANY_QUEUES ? RX_FRAMES_FEW : RX_FRAMES;
 	return 0;
 }
 
@@ -286,6 +331,19 @@ static int open_queues(struct xdp *xdp, struct port *port, struct mroce_xdp_queu
 	return error;
 }
 
+static int listen_on_all(const struct xdp *xdp, struct port *port)
+{
+	mroce_list_for_each (&xdp->udp->listeners, listener, struct mroce_udp_listener, link) {
+		int error = mroce_xdp_program_listen(&port->program, (uint16_t)listener->node.key);
+
+		if (error)
+			return mroce_datapath_fail(xdp->udp->log, error,
+						   "xdp: cannot listen on so many UDP ports");
+	}
+	return 0;
+}
+
+/* Close the port if this fails. */
 static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_port *kernel)
 {
 	struct mroce_xdp_queue_attr attr = {.interface = kernel->netif.name,
@@ -299,7 +357,8 @@ static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_
 					       attr.multi_buffer, log);
 	if (error)
 		return error;
-	xdp->port_count++;
+	port->open = true;
+	port->multi_buffer = attr.multi_buffer;
 	attr.rx_frames = port->rx_frames;
 	error = open_queues(xdp, port, &attr);
 	if (!error)
@@ -311,7 +370,61 @@ static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_
 			"CAP_NET_RAW, locked memory (ulimit -l), and Linux 6.6 for jumbo "
 			"frames",
 			attr.interface);
+	return error ? error : listen_on_all(xdp, port);
+}
+
+/* Whether the open port's program, queues and routes still fit the kernel's port. */
+static bool still_serves(const struct port *port, const struct mroce_udp_port *before,
+			 const struct mroce_udp_port *now)
+{
+	return now->senders && now->netif.ifindex == before->netif.ifindex &&
+	       now->pinned == before->pinned &&
+	       !memcmp(now->netif.ip, before->netif.ip, sizeof(now->netif.ip)) &&
+	       (port->multi_buffer || now->netif.link_mtu <= SINGLE_BUFFER_MTU);
+}
+
+/* The kernel's listeners take what arrives while the program is off the interface. */
+static int xdp_set_port(void *datapath, unsigned int index, const struct metaroce_port *netif)
+{
+	struct xdp *xdp = datapath;
+	struct mroce_udp_port *kernel;
+	struct mroce_udp_port before;
+	struct port *port;
+	int error;
+
+	if (index >= xdp->port_count)
+		return -EINVAL;
+	port = &xdp->ports[index];
+	kernel = &xdp->udp->ports[index];
+	before = *kernel;
+	error = mroce_udp_extras.set_port(xdp->udp, index, netif);
+	if (port->open && still_serves(port, &before, kernel) && read_mac(port, kernel))
+		return 0;
+	close_port(xdp, port);
+	if (kernel->senders)
+		error = open_port(xdp, port, kernel);
+	if (error) {
+		close_port(xdp, port);
+		mroce_udp_close_port(kernel);
+	}
 	return error;
+}
+
+static uint64_t xdp_socket_drops(void *datapath)
+{
+	struct xdp *xdp = datapath;
+	uint64_t drops = xdp->drops + mroce_udp_socket_drops(xdp->udp);
+
+	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
+		for (uint32_t i = 0; i < port->queue_count; i++)
+			drops += mroce_xdp_queue_drops(&port->queues[i]);
+	}
+	return drops;
+}
+
+static uint16_t xdp_source_port(const void *datapath, unsigned int index, uint16_t entropy)
+{
+	return mroce_udp_extras.source_port(((const struct xdp *)datapath)->udp, index, entropy);
 }
 
 static int construct(struct xdp *xdp)
@@ -321,8 +434,11 @@ static int construct(struct xdp *xdp)
 	xdp->watch_fd = epoll_create1(EPOLL_CLOEXEC);
 	error = xdp->watch_fd < 0 ? -errno
 				  : mroce_udp_poll_on(xdp->watch_fd, xdp->udp->watch_fd, NULL);
-	for (uint32_t i = 0; i < xdp->udp->port_count && !error; i++)
-		error = open_port(xdp, &xdp->ports[i], &xdp->udp->ports[i]);
+	xdp->port_count = xdp->udp->port_count;
+	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
+		if (xdp->udp->ports[i].senders)
+			error = open_port(xdp, &xdp->ports[i], &xdp->udp->ports[i]);
+	}
 	return error;
 }
 
@@ -332,9 +448,10 @@ static void describe(const struct xdp *xdp, struct metaroce_datapath_caps *caps)
 	unsigned int queues = 0;
 
 	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
+		uint64_t frames = port->open ? port->rx_frames : RX_FRAMES_FEW;
+
 		/* The smallest full packets take a frame each; this host's come by the kernel. */
-		caps->rx_buffer_bytes =
-			MROCE_MIN(caps->rx_buffer_bytes, (uint64_t)port->rx_frames * MROCE_MTU_MIN);
+		caps->rx_buffer_bytes = MROCE_MIN(caps->rx_buffer_bytes, frames * MROCE_MTU_MIN);
 		for (uint32_t i = 0; i < port->queue_count; i++, queues++)
 			zero_copy += port->queues[i].zero_copy;
 	}
@@ -377,4 +494,10 @@ const struct metaroce_datapath_ops mroce_xdp_datapath = {
 	.bounces = xdp_bounces,
 	.watch = xdp_watch,
 	.unwatch = xdp_unwatch,
+};
+
+const struct mroce_datapath_extras mroce_xdp_extras = {
+	.set_port = xdp_set_port,
+	.socket_drops = xdp_socket_drops,
+	.source_port = xdp_source_port,
 };

@@ -13,6 +13,11 @@
 #include "datapath/xdp_frame.h"
 #include "util/addr.h"
 
+/* Since Linux 5.18. */
+#ifndef BPF_F_XDP_HAS_FRAGS
+#define BPF_F_XDP_HAS_FRAGS (1U << 5)
+#endif
+
 #define UDP_PORTS_MAX 4096
 #define INSTRUCTIONS_MAX 64
 

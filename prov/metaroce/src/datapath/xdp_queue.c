@@ -103,6 +103,15 @@ void mroce_xdp_queue_close(struct mroce_xdp_queue *queue)
 	free(queue->spare);
 }
 
+uint64_t mroce_xdp_queue_drops(const struct mroce_xdp_queue *queue)
+{
+	struct xdp_statistics statistics = {0};
+	socklen_t length = sizeof(statistics);
+
+	getsockopt(queue->fd, SOL_XDP, XDP_STATISTICS, &statistics, &length);
+	return statistics.rx_dropped + statistics.rx_ring_full;
+}
+
 size_t mroce_xdp_queue_take(struct mroce_xdp_queue *queue, struct iovec pieces[MROCE_XDP_CHAIN_MAX])
 {
 	size_t count = 0;

@@ -44,6 +44,8 @@ struct mroce_xdp_queue {
 /* queue is zeroed. Returns a negative errno; close it in either case. */
 int mroce_xdp_queue_open(struct mroce_xdp_queue *queue, const struct mroce_xdp_queue_attr *attr);
 void mroce_xdp_queue_close(struct mroce_xdp_queue *queue);
+/* Packets that found the open queue full. */
+uint64_t mroce_xdp_queue_drops(const struct mroce_xdp_queue *queue);
 
 /* Takes the next packet, and returns how many pieces it has; 0 if none waits. */
 size_t mroce_xdp_queue_take(struct mroce_xdp_queue *queue,

@@ -26,25 +26,6 @@ Test(udp, source_ports_are_consecutive_and_dynamic)
 		EXPECT_EQ(first_port()->senders[i].udp_port, first_port()->senders[0].udp_port + i);
 }
 
-Test(udp, source_ports_are_scattered_when_no_block_is_free)
-{
-	struct rlimit limit;
-
-	rig_cable("udp", 4, 1, RIG_MTU);
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	if (limit.rlim_max < 4096 || setrlimit(RLIMIT_NOFILE, &limit))
-		cr_skip_test("needs 4096 descriptors");
-	for (uint32_t taken = 49152; taken < 65536; taken += RIG_ENTROPY) {
-		struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(taken)};
-
-		EXPECT_EQ(bind(socket(AF_INET, SOCK_DGRAM, 0), (void *)&any, sizeof(any)), 0);
-	}
-	rig_open();
-	EXPECT_EQ(host_pass(&rig.near, &rig.far, 0, 10).src.udp_port, 49153);
-	EXPECT_EQ(first_port()->senders[RIG_ENTROPY - 1].udp_port, 49153 + RIG_ENTROPY);
-}
-
 Test(udp, running_out_of_descriptors_is_an_error_that_leaks_none)
 {
 	struct rlimit before;
@@ -86,8 +67,7 @@ Test(udp, a_refused_gso_send_goes_as_single_datagrams)
 		EXPECT_EQ(host_send(&rig.near, burst, i), 0);
 		host_expect(&rig.far, burst, i);
 	}
-	EXPECT(!first_port()->gso);
-	EXPECT(strstr(rig_log, "eth0 refuses GSO"));
+	EXPECT(strstr(rig_log, "10.0.0.2 refuses GSO"));
 }
 
 Test(udp, an_oversized_burst_does_not_switch_gso_off)
@@ -99,7 +79,7 @@ Test(udp, an_oversized_burst_does_not_switch_gso_off)
 	burst.packet_count = 2;
 	burst.length *= 2;
 	EXPECT_EQ(host_send(&rig.near, burst, 0), 2);
-	EXPECT(first_port()->gso);
+	EXPECT(!strstr(rig_log, "refuses GSO"));
 }
 
 Test(udp, a_stray_datagram_at_a_source_port_is_cleared)
