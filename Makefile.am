@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I config
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/prov/metaroce/src \
-	-I$(srcdir)/prov/metaroce $(FABRIC_CFLAGS) $(CRC_CFLAGS) $(XDP_CFLAGS)
+	-I$(srcdir)/prov/metaroce $(FABRIC_CFLAGS) $(CRC_CFLAGS) $(MNL_CFLAGS) $(XDP_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(WERROR) -fvisibility=hidden -pthread
 
@@ -34,7 +34,7 @@ pkgconfig_DATA = metaroce.pc
 # Everything below the libfabric layer, shared by the provider, the command and the tests.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_SOURCES =
-libcore_la_LIBADD = $(CRC_LIBS) $(EV_LIBS) -ldl -lm
+libcore_la_LIBADD = $(CRC_LIBS) $(EV_LIBS) $(MNL_LIBS) -ldl -lm
 
 # The libfabric layer.
 noinst_LTLIBRARIES += libofi.la

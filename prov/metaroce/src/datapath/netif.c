@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <ifaddrs.h>
-#include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
@@ -16,6 +15,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "datapath/reach.h"
 #include "util/addr.h"
 
 /* IFF_RUNNING says the same, but up to a second late. */
@@ -38,113 +38,90 @@ int mroce_netif_ethtool(const char *name, void *command)
 	return error;
 }
 
-static uint32_t link_mbps(const char *name)
+bool mroce_netif_has_address(const struct mroce_netif *netif)
 {
-	static const char *const invented[] = {"veth", "tun", "bridge", "netkit", "openvswitch"};
-	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
-	struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
-	uint32_t mbps;
+	static const uint8_t zeros[16];
+	size_t skip = mroce_ip_is_v4(netif->port.ip) ? 12 : 0;
 
-	if (mroce_netif_ethtool(name, &driver))
-		return 0;
-	for (size_t i = 0; i < MROCE_COUNT(invented); i++) {
-		if (!strcmp(driver.driver, invented[i]))
-			return 0;
+	return memcmp(netif->port.ip + skip, zeros, sizeof(zeros) - skip) != 0;
+}
+
+bool mroce_netif_holds(const struct mroce_netif *netif, const uint8_t ip[16])
+{
+	bool whole_subnet = netif->loopback && mroce_ip_is_v4(netif->port.ip);
+
+	return mroce_netif_has_address(netif) &&
+	       mroce_ip_same_subnet(netif->port.ip, ip, whole_subnet ? netif->prefix_bits : 128);
+}
+
+/* Writes an entry for each of the link's addresses, and returns how many. */
+static unsigned int list_link(const struct mroce_iftable *table, const struct mroce_iflink *link,
+			      struct mroce_netif *list)
+{
+	struct mroce_netif judged = {0};
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < table->address_count; i++) {
+		const struct mroce_ifaddr *address = &table->addresses[i];
+		struct mroce_netif *netif = &list[count];
+
+		if (address->ifindex != link->ifindex)
+			continue;
+		mroce_iftable_describe(link, address, netif);
+		/* The best address of each IP version speaks for the rest, which may be thousands.
+		 */
+		if (!count++ || mroce_ip_is_v4(judged.port.ip) != mroce_ip_is_v4(address->ip)) {
+			judged = *netif;
+			mroce_reach_judge(table, link, &judged);
+		}
+		netif->mbps = judged.mbps;
+		netif->nominal_mbps = judged.nominal_mbps;
+		netif->default_route = judged.default_route;
+		netif->reach = mroce_reach_of_address(address, judged.reach);
 	}
-	if (mroce_netif_ethtool(name, &link))
-		return 0;
-	/* ethtool_cmd_speed overflows an int when the speed is unknown. */
-	mbps = (uint32_t)link.speed_hi << 16 | link.speed;
-	return mbps == (uint32_t)SPEED_UNKNOWN ? 0 : mbps;
+	return count;
 }
 
-static unsigned int prefix_bits(const struct sockaddr *netmask)
+static int list_table(const struct mroce_iftable *table, bool bare, struct mroce_netif *list)
 {
-	struct metaroce_addr mask;
-	unsigned int bits = 0;
-	bool v4;
+	unsigned int count = 0;
 
-	if (!netmask || mroce_addr_from_sockaddr(&mask, netmask))
-		return 128;
-	v4 = netmask->sa_family == AF_INET;
-	for (size_t i = v4 ? 12 : 0; i < sizeof(mask.ip); i++)
-		bits += (unsigned int)__builtin_popcount(mask.ip[i]);
-	return v4 ? 96 + bits : bits;
-}
+	for (int loopback = 0; loopback <= 1; loopback++) {
+		for (unsigned int i = 0; i < table->link_count; i++) {
+			const struct mroce_iflink *link = &table->links[i];
 
-/* False if the entry is no usable address, or its interface has just gone. */
-static bool describe(int fd, const struct ifaddrs *entry, struct mroce_netif *netif)
-{
-	struct ifreq request = {0};
-	struct metaroce_addr addr;
-
-	if (!entry->ifa_addr || mroce_addr_from_sockaddr(&addr, entry->ifa_addr) ||
-	    (addr.ip[0] == 0xfe && (addr.ip[1] & 0xc0) == 0x80))
-		return false;
-	*netif = (struct mroce_netif){.prefix_bits = prefix_bits(entry->ifa_netmask),
-				      .loopback = entry->ifa_flags & IFF_LOOPBACK,
-				      .up = entry->ifa_flags & IFF_UP,
-				      .running = has_carrier(entry->ifa_flags)};
-	memcpy(netif->port.ip, addr.ip, sizeof(addr.ip));
-	/* An IPv4 address may carry a label, as in eth0:1. */
-	snprintf(netif->port.name, sizeof(netif->port.name), "%.*s",
-		 (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
-	memcpy(request.ifr_name, netif->port.name, sizeof(request.ifr_name));
-	if (ioctl(fd, SIOCGIFINDEX, &request))
-		return false;
-	netif->port.ifindex = (uint32_t)request.ifr_ifindex;
-	if (ioctl(fd, SIOCGIFMTU, &request))
-		return false;
-	netif->port.link_mtu = (uint32_t)request.ifr_mtu;
-	netif->mbps = link_mbps(netif->port.name);
-	return true;
-}
-
-static uint64_t rank(const struct mroce_netif *netif)
-{
-	return (uint64_t)netif->loopback << 33 | (uint64_t)netif->port.ifindex << 1 |
-	       !mroce_ip_is_v4(netif->port.ip);
-}
-
-/* Stable, so that an interface's primary address stays ahead of its others. */
-static void insert(struct mroce_netif *list, int count, const struct mroce_netif *netif)
-{
-	for (; count && rank(&list[count - 1]) > rank(netif); count--)
-		list[count] = list[count - 1];
-	list[count] = *netif;
-}
-
-static int collect(const struct ifaddrs *entries, struct mroce_netif **list)
-{
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct mroce_netif netif;
-	size_t room = 1;
-	int count = 0;
-
-	if (fd < 0)
-		return -errno;
-	for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
-		room++;
-	*list = calloc(room, sizeof(**list));
-	for (const struct ifaddrs *entry = entries; entry && *list; entry = entry->ifa_next) {
-		if (describe(fd, entry, &netif))
-			insert(*list, count++, &netif);
+			if (!!(link->flags & IFF_LOOPBACK) != loopback)
+				continue;
+			count += list_link(table, link, list + count);
+			if (bare)
+				mroce_iftable_describe(link, NULL, &list[count++]);
+		}
 	}
-	close(fd);
-	return *list ? count : -ENOMEM;
+	return (int)count;
+}
+
+static int list_host(bool bare, struct mroce_netif **list)
+{
+	struct mroce_iftable table;
+	int result = mroce_iftable_construct(&table, NULL);
+
+	*list = NULL;
+	if (result)
+		return result;
+	*list = calloc(table.address_count + (bare ? table.link_count : 0) + 1, sizeof(**list));
+	result = *list ? list_table(&table, bare, *list) : -ENOMEM;
+	mroce_iftable_destruct(&table);
+	return result;
 }
 
 int mroce_netif_list(struct mroce_netif **list)
 {
-	struct ifaddrs *entries;
-	int count;
+	return list_host(false, list);
+}
 
-	*list = NULL;
-	if (getifaddrs(&entries))
-		return -errno;
-	count = collect(entries, list);
-	freeifaddrs(entries);
-	return count;
+int mroce_netif_survey(struct mroce_netif **list)
+{
+	return list_host(true, list);
 }
 
 int mroce_netlink_open(uint32_t groups)

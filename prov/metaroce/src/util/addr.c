@@ -13,6 +13,13 @@ bool mroce_ip_is_v4(const uint8_t ip[16])
 	return !memcmp(ip, v4_prefix, sizeof(v4_prefix));
 }
 
+bool mroce_ip_is_link_local(const uint8_t ip[16])
+{
+	if (mroce_ip_is_v4(ip))
+		return ip[12] == 169 && ip[13] == 254;
+	return ip[0] == 0xfe && (ip[1] & 0xc0) == 0x80;
+}
+
 void mroce_ip_from_v4(uint8_t ip[16], const void *v4)
 {
 	memcpy(ip, v4_prefix, sizeof(v4_prefix));

@@ -27,7 +27,7 @@ Test(netif, addresses_are_listed_in_order_with_their_state)
 	rig_cable("udp", 4, 2, 4200);
 	host_run(&rig.far, "ip link set eth1 down");
 	host_run(&rig.near,
-		 "ip address add fd00::1/48 dev eth0; ip address add fe80::1/64 dev eth0;"
+		 "ip address add fd00::1/48 dev eth0 nodad; ip address add fe80::1/64 dev eth0;"
 		 "ip address add 10.5.0.1/16 dev eth0 label eth0:1");
 	EXPECT_EQ(mroce_netif_list(&list), MROCE_COUNT(expected));
 	for (size_t i = 0; i < MROCE_COUNT(expected); i++) {
