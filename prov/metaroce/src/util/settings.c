@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/settings.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "util/quantity.h"
 
+#define PREFIX "FI_METAROCE_"
+#define NAME_SIZE 64
 #define TEXT_SIZE sizeof(((struct mroce_settings *)NULL)->iface)
 
 const struct mroce_setting mroce_setting_table[] = {
@@ -117,15 +119,22 @@ void mroce_settings_init(struct mroce_settings *settings)
 	}
 }
 
+static void variable_of(const char *name, char variable[NAME_SIZE])
+{
+	snprintf(variable, NAME_SIZE, PREFIX "%.39s", name);
+	/* toupper would follow the locale, and Turkish has another capital for i. */
+	for (char *c = variable; *c; c++)
+		*c = *c >= 'a' && *c <= 'z' ? (char)(*c - 'a' + 'A') : *c;
+}
+
 /* settings is NULL where only those of a QP may be set. */
 static int set(struct mroce_settings *settings, struct mroce_qp_settings *qp, const char *name,
 	       const char *value, char error[MROCE_SETTINGS_ERROR_SIZE])
 {
-	char variable[40] = "";
+	char variable[NAME_SIZE];
 	char accepts[96];
 
-	for (size_t i = 0; name[i] && i < sizeof(variable) - 1; i++)
-		variable[i] = (char)toupper((unsigned char)name[i]);
+	variable_of(name, variable);
 	for (size_t i = 0; i < mroce_setting_count; i++) {
 		const struct mroce_setting *setting = &mroce_setting_table[i];
 
@@ -134,12 +143,11 @@ static int set(struct mroce_settings *settings, struct mroce_qp_settings *qp, co
 		if (parse(setting, value, setting->per_qp ? (void *)qp : (void *)settings))
 			return 0;
 		mroce_setting_accepts(setting, accepts, sizeof(accepts));
-		snprintf(error, MROCE_SETTINGS_ERROR_SIZE,
-			 "FI_METAROCE_%s is \"%.*s\", but accepts %s", variable,
-			 (int)MROCE_MIN(strcspn(value, "\r\n"), 60), value, accepts);
+		snprintf(error, MROCE_SETTINGS_ERROR_SIZE, "%s is \"%.*s\", but accepts %s",
+			 variable, (int)MROCE_MIN(strcspn(value, "\r\n"), 60), value, accepts);
 		return -EINVAL;
 	}
-	snprintf(error, MROCE_SETTINGS_ERROR_SIZE, "FI_METAROCE_%s is not a setting%s", variable,
+	snprintf(error, MROCE_SETTINGS_ERROR_SIZE, "%s is not a setting%s", variable,
 		 settings ? "" : " of a QP");
 	return -ENOENT;
 }
@@ -154,4 +162,69 @@ int mroce_qp_settings_set(struct mroce_qp_settings *settings, const char *name, 
 			  char error[MROCE_SETTINGS_ERROR_SIZE])
 {
 	return set(NULL, settings, name, value, error);
+}
+
+struct reading {
+	struct mroce_settings *settings;
+	const struct mroce_settings_source *source;
+	int count;
+	bool failed;
+};
+
+static void take(struct reading *reading, const char *name, const char *value)
+{
+	char text[MROCE_SETTINGS_ERROR_SIZE];
+	int error = mroce_settings_set(reading->settings, name, value, text);
+
+	reading->count++;
+	reading->failed |= error && error != -ENOENT;
+	if (error)
+		reading->source->fault(reading->source->context, error, text);
+}
+
+static bool is_variable(const char *name)
+{
+	char variable[NAME_SIZE];
+
+	for (size_t i = 0; i < mroce_setting_count; i++) {
+		variable_of(mroce_setting_table[i].name, variable);
+		if (!strcmp(variable + strlen(PREFIX), name))
+			return true;
+	}
+	return false;
+}
+
+/* A source is asked by exact name, so it finds none that is misspelt or in small letters. */
+static void take_strays(struct reading *reading)
+{
+	for (char **entry = environ; entry && *entry; entry++) {
+		const char *value = strchr(*entry, '=');
+		char name[NAME_SIZE];
+
+		if (!value || strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
+			continue;
+		snprintf(name, sizeof(name), "%.*s", (int)(value - *entry - strlen(PREFIX)),
+			 *entry + strlen(PREFIX));
+		if (!is_variable(name))
+			take(reading, name, value + 1);
+	}
+}
+
+int mroce_settings_read(struct mroce_settings *settings, const struct mroce_settings_source *source)
+{
+	struct reading reading = {.settings = settings, .source = source};
+
+	mroce_settings_init(settings);
+	take_strays(&reading);
+	for (size_t i = 0; i < mroce_setting_count; i++) {
+		const struct mroce_setting *setting = &mroce_setting_table[i];
+		char variable[NAME_SIZE];
+		const char *value;
+
+		variable_of(setting->name, variable);
+		value = source->read(setting, variable);
+		if (value)
+			take(&reading, setting->name, value);
+	}
+	return reading.failed ? -EINVAL : reading.count;
 }

@@ -71,6 +71,15 @@ struct mroce_setting {
 	size_t offset;
 };
 
+enum {
+#define X(name, ...) MROCE_SETTING_INDEX_##name,
+#include "util/settings_device.def"
+#include "util/settings_ofi.def"
+#include "util/settings_qp.def"
+#undef X
+	MROCE_SETTING_COUNT
+};
+
 extern const struct mroce_setting mroce_setting_table[];
 extern const size_t mroce_setting_count;
 
@@ -89,5 +98,21 @@ int mroce_settings_set(struct mroce_settings *settings, const char *name, const 
 		       char error[MROCE_SETTINGS_ERROR_SIZE]);
 int mroce_qp_settings_set(struct mroce_qp_settings *settings, const char *name, const char *value,
 			  char error[MROCE_SETTINGS_ERROR_SIZE]);
+
+struct mroce_settings_source {
+	/* The text of a setting, whose environment variable is also given; NULL if it is not set.
+	 */
+	const char *(*read)(const struct mroce_setting *setting, const char *variable);
+	/* Gets mroce_settings_set's error and sentence. */
+	void (*fault)(void *context, int error, const char *text);
+	void *context;
+};
+
+/*
+ * Sets every default, and then what source has. Returns how many are set, or -EINVAL if a value is
+ * wrong. An unknown FI_METAROCE_ variable is a fault, but no failure: it may be a later version's.
+ */
+int mroce_settings_read(struct mroce_settings *settings,
+			const struct mroce_settings_source *source);
 
 #endif

@@ -5,15 +5,13 @@
 #include <rdma/providers/fi_log.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 #include "ofi/core/endpoints.h"
 #include "ofi/core/fabric.h"
 #include "ofi/core/info.h"
 #include "util/log.h"
 
-#define PREFIX "FI_METAROCE_"
 #define LINE_SIZE 400
 
 static struct fi_provider provider = {
@@ -23,6 +21,9 @@ static struct fi_provider provider = {
 	.fabric = mroce_fabric_open,
 	.cleanup = mroce_eps_finish,
 };
+
+/* What libfabric.conf gives each setting while its variable is unset, and set; NULL until asked. */
+static _Atomic(const char *) from_file[MROCE_SETTING_COUNT][2];
 
 /* The latest warning that FI_LOG_LEVEL hid. */
 static _Thread_local char hidden_warning[LINE_SIZE];
@@ -83,35 +84,39 @@ void mroce_settle_warning(bool failed)
 }
 
 /*
- * fi_param_get would log a line for every setting on every call, and cannot find a misspelt name;
- * so the environment is read directly.
+ * fi_param_get logs a line on every call, so each answer is asked for once. That is enough, since
+ * libfabric.conf and its precedence are fixed while libfabric is loaded; only the environment may
+ * change.
  */
+static const char *read_parameter(const struct mroce_setting *setting, const char *variable)
+{
+	static const char nothing[1];
+	const char *environment = getenv(variable);
+	_Atomic(const char *) *known = &from_file[setting - mroce_setting_table][!!environment];
+	const char *text = *known;
+
+	if (!text) {
+		char *value = NULL;
+
+		fi_param_get(&provider, setting->name, &value);
+		text = value && value != environment ? value : nothing;
+		*known = text;
+	}
+	return text == nothing ? environment : text;
+}
+
+static void complain_of_setting(void *context, int error, const char *text)
+{
+	(void)context, (void)error;
+	mroce_complain("%s", text);
+}
+
 int mroce_provider_settings(struct mroce_settings *settings)
 {
-	int result = 0;
+	struct mroce_settings_source source = {.read = read_parameter,
+					       .fault = complain_of_setting};
 
-	mroce_settings_init(settings);
-	for (char **entry = environ; entry && *entry; entry++) {
-		char error[MROCE_SETTINGS_ERROR_SIZE];
-		const char *value;
-		char name[64];
-		int ret;
-
-		if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
-			continue;
-		value = strchr(*entry, '=');
-		if (!value)
-			continue;
-		snprintf(name, sizeof(name), "%.*s", (int)(value - *entry - strlen(PREFIX)),
-			 *entry + strlen(PREFIX));
-		ret = mroce_settings_set(settings, name, value + 1, error);
-		if (ret)
-			mroce_complain("%s", error);
-		/* An unknown name may be a later version's. */
-		if (ret && ret != -ENOENT)
-			result = -FI_EINVAL;
-	}
-	return result;
+	return MROCE_MIN(mroce_settings_read(settings, &source), 0);
 }
 
 static void define_parameter(const struct mroce_setting *setting)
@@ -131,7 +136,10 @@ FI_EXT_INI
 	provider.fi_version = fi_version();
 	mroce_log_set_sink(log_sink, log_level());
 	mroce_log_set_alert_sink(alert_sink);
-	for (size_t i = 0; i < mroce_setting_count; i++)
+	for (size_t i = 0; i < mroce_setting_count; i++) {
 		define_parameter(&mroce_setting_table[i]);
+		/* This library stays loaded if libfabric is unloaded and loaded again. */
+		from_file[i][0] = from_file[i][1] = NULL;
+	}
 	return &provider;
 }

@@ -5,7 +5,10 @@
 
 #include "util/settings.h"
 
-/* Reads FI_METAROCE_* as they stand now. A wrong value gives a complaint and -FI_EINVAL. */
+/*
+ * Reads FI_METAROCE_* as they stand now, in the environment and in libfabric.conf. A wrong value
+ * gives a complaint and -FI_EINVAL.
+ */
 int mroce_provider_settings(struct mroce_settings *settings);
 /*
  * Logs a mistake in the user's settings, whatever FI_LOG_LEVEL says: fi_getinfo can only answer
