@@ -86,6 +86,15 @@ bool mroce_ifitem_next(const char *list, const char **rest, struct mroce_ifitem 
 	return true;
 }
 
+bool mroce_ifitem_only_excludes(const char *list)
+{
+	struct mroce_ifitem item = {0};
+
+	for (const char *rest = list; mroce_ifitem_next(list, &rest, &item) && item.excludes;)
+		continue;
+	return item.excludes;
+}
+
 bool mroce_ifitem_matches(const struct mroce_ifitem *item, const struct mroce_netif *netif)
 {
 	switch (item->type) {

@@ -31,6 +31,8 @@ void mroce_ifitem_parse(const char *text, struct mroce_ifitem *item);
  * matches the first.
  */
 bool mroce_ifitem_next(const char *list, const char **rest, struct mroce_ifitem *item);
+/* Whether list has exclusions, and nothing else. */
+bool mroce_ifitem_only_excludes(const char *list);
 bool mroce_ifitem_matches(const struct mroce_ifitem *item, const struct mroce_netif *netif);
 /* Whether an exclusion in list matches. */
 bool mroce_ifitem_excluded(const char *list, const struct mroce_netif *netif);

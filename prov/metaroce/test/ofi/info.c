@@ -262,11 +262,11 @@ CASE(info, settings_choose_the_devices)
 	EXPECT_TEXT(offered(), "a,b,d");
 	EXPECT_HEX(info->src_addr, 20, "6d010403 00000000 0a010001 0a020001 0a040001");
 	setenv("FI_METAROCE_PLANES", "a,c", 1);
-	expect_complaint(has_offer, "\"c\", but accepts interfaces that have an IPv4 address: ");
+	EXPECT_TEXT(offered(), "a,c");
+	EXPECT_HEX(info->src_addr, 4, "6d010401");
 	unsetenv("FI_METAROCE_IP_VERSION");
 	EXPECT_TEXT(offered(), "a,c");
-	setenv("FI_METAROCE_PLANES", "c,d", 1);
-	expect_complaint(has_offer, "addresses of one IP version");
+	EXPECT_HEX(info->src_addr, 4, "6d010602");
 	unsetenv("FI_METAROCE_PLANES");
 	setenv("FI_METAROCE_IFACE", "d", 1);
 	expect_complaint(has_offer, "accepts interfaces that are up");

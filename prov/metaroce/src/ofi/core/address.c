@@ -50,7 +50,8 @@ int mroce_address_write(uint32_t format, const struct mroce_name *name, void *ad
 	size_t room = address ? *size : 0;
 
 	*size = sizeof(*name);
-	if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6) {
+	if (mroce_format_is_either_ip(format) || format == FI_SOCKADDR_IN ||
+	    format == FI_SOCKADDR_IN6) {
 		struct metaroce_addr addr;
 
 		mroce_name_addr(name, 0, &addr);

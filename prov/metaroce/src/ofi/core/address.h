@@ -8,6 +8,14 @@
 #include "device/name.h"
 
 #define MROCE_ADDRESS_MAX 80
+/* FI_SOCKADDR_IP, which the headers of libfabric 1.x lack. */
+#define MROCE_SOCKADDR_IP 17
+
+/* Whether the format is a socket address of either IP version. */
+static inline bool mroce_format_is_either_ip(uint32_t format)
+{
+	return format == FI_SOCKADDR || format == MROCE_SOCKADDR_IP;
+}
 
 /*
  * Reads an address of any format, which its first bytes tell. size is SIZE_MAX where the API gives

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/core/domain.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "ofi/core/address.h"
 #include "ofi/core/av.h"
@@ -50,6 +52,7 @@ static int domain_close(struct fid *fid)
 	mroce_device_unlock(domain->device);
 	if (busy)
 		return -FI_EBUSY;
+	mroce_instance_unregister(&domain->instance);
 	mroce_device_close(domain->device);
 	mroce_eq_drop(domain->eq, fid);
 	domain->fabric->refs--;
@@ -165,7 +168,7 @@ static int find_nic(const struct fi_info *info, const struct mroce_settings *set
 		if (!mroce_address_wild(&source))
 			filter.source = &source;
 	}
-	return mroce_nic_find(info->domain_attr->name, &filter, nic);
+	return mroce_nic_find(settings, info->domain_attr->name, &filter, nic);
 }
 
 static int open_device(const struct fi_info *info, bool passive, struct mroce_nic *nic,
@@ -194,6 +197,20 @@ int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroc
 	return open_device(info, passive, &nic, device);
 }
 
+static int register_instance(struct mroce_domain *domain, const struct mroce_nic *nic)
+{
+	struct mroce_instance *instance = &domain->instance;
+
+	instance->fabric = &domain->fabric->fid;
+	instance->domain = &domain->fid;
+	instance->addr_format = domain->addr_format;
+	snprintf(instance->fabric_name, sizeof(instance->fabric_name), "%s", mroce_nic_fabric(nic));
+	memcpy(instance->name, nic->name, sizeof(instance->name));
+	mroce_nic_name(nic, 0, &instance->address);
+	mroce_list_init(&instance->link);
+	return mroce_instance_register(instance);
+}
+
 int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
 		      void *context)
 {
@@ -218,6 +235,10 @@ int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fi
 	domain->tclass = info->domain_attr->tclass;
 	domain->virtual_addresses = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
 	domain->provider_keys = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
-	*fid = &domain->fid;
-	return 0;
+	ret = register_instance(domain, &nic);
+	if (ret)
+		domain_close(&domain->fid.fid);
+	else
+		*fid = &domain->fid;
+	return ret;
 }

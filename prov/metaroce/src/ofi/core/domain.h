@@ -33,6 +33,7 @@ struct mroce_domain {
 	/* Left to connected endpoints: the service that they share, and how many of them do. */
 	struct mroce_service *connected;
 	unsigned int connected_refs;
+	struct mroce_instance instance;
 };
 
 int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/core/fabric.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "ofi/core/cntr.h"
@@ -16,6 +17,7 @@ static int fabric_close(struct fid *fid)
 
 	if (fabric->refs)
 		return -FI_EBUSY;
+	mroce_instance_unregister(&fabric->instance);
 	free(fabric);
 	return 0;
 }
@@ -87,6 +89,13 @@ int mroce_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void
 	fabric->fid.fid = (struct fid){FI_CLASS_FABRIC, context, &fid_ops};
 	fabric->fid.ops = &fabric_ops;
 	fabric->fid.api_version = attr->api_version;
+	fabric->instance.fabric = &fabric->fid;
+	snprintf(fabric->instance.fabric_name, sizeof(fabric->instance.fabric_name), "%s",
+		 attr->name);
+	if (mroce_instance_register(&fabric->instance)) {
+		free(fabric);
+		return -FI_ENOMEM;
+	}
 	*fid = &fabric->fid;
 	return 0;
 }

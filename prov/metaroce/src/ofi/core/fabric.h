@@ -6,13 +6,14 @@
 #include <rdma/fabric.h>
 #include <stdatomic.h>
 
-#include "util/base.h"
+#include "ofi/core/instance.h"
 
 struct mroce_fabric {
 	/* Its api_version is the one that the application asked for. */
 	struct fid_fabric fid;
 	/* Open children. Each adds one, and fi_close is refused until they have gone. */
 	atomic_uint refs;
+	struct mroce_instance instance;
 };
 
 int mroce_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);

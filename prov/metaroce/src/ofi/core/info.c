@@ -2,11 +2,13 @@
 #include "ofi/core/info.h"
 
 #include <rdma/fi_errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ofi/core/address.h"
 #include "ofi/core/attr.h"
+#include "ofi/core/instance.h"
 #include "ofi/core/limits.h"
 #include "ofi/core/locality.h"
 #include "ofi/core/provider.h"
@@ -25,6 +27,8 @@ struct query {
 	/* Each has an ip_version of 0 if it was not given. */
 	struct mroce_name source;
 	struct mroce_name destination;
+	/* The open domain that the hints name, or else their open fabric; or zero. */
+	struct mroce_instance open;
 	/* Where the next entry goes. */
 	struct fi_info **tail;
 };
@@ -68,6 +72,7 @@ static bool read_format(struct query *query)
 	case FI_FORMAT_UNSPEC:
 	case MROCE_ADDR_FORMAT:
 	case FI_SOCKADDR:
+	case MROCE_SOCKADDR_IP:
 		return true;
 	case FI_SOCKADDR_IN:
 		return choose_ip_version(query, 4);
@@ -112,15 +117,46 @@ static int read_addresses(struct query *query, const char *node, const char *ser
 	return 0;
 }
 
-/*
- * aws-ofi-nccl counts the entries of the first one's fabric as its NICs, so devices that cannot
- * reach one another's peers are on different fabrics.
- */
-static const char *fabric_name(const struct mroce_nic *nic)
+static bool has_source(const struct query *query)
 {
-	if (nic->ports[0].loopback)
-		return "metaroce-loopback";
-	return mroce_ip_is_v4(nic->ports[0].port.ip) ? "metaroce-ipv4" : "metaroce-ipv6";
+	return query->source.ip_version && !mroce_address_wild(&query->source);
+}
+
+/* An open fabric or domain in the hints restricts the answer to itself. */
+static int read_instance(struct query *query)
+{
+	struct mroce_instance wanted = {.fabric = query->hints.fabric_attr->fabric};
+
+	if (wanted.fabric && !mroce_instance_find(&wanted, &query->open))
+		return refuse("fabric_attr->fabric");
+	wanted.domain = query->hints.domain_attr->domain;
+	if (!wanted.domain)
+		return 0;
+	if (!mroce_instance_find(&wanted, &query->open) ||
+	    !choose_ip_version(query, query->open.address.ip_version))
+		return refuse("domain_attr->domain");
+	if (query->hints.addr_format == FI_FORMAT_UNSPEC)
+		query->hints.addr_format = query->open.addr_format;
+	return 0;
+}
+
+/* Those that the hints name; otherwise the first that were opened of this entry's names. */
+static void set_instances(const struct query *query, const struct mroce_nic *nic,
+			  struct fi_info *info)
+{
+	struct mroce_instance wanted = {.fabric = query->open.fabric};
+	struct mroce_instance found;
+
+	info->fabric_attr->fabric = query->open.fabric;
+	info->domain_attr->domain = query->open.domain;
+	snprintf(wanted.fabric_name, sizeof(wanted.fabric_name), "%s", mroce_nic_fabric(nic));
+	if (!query->open.fabric && mroce_instance_find(&wanted, &found))
+		info->fabric_attr->fabric = found.fabric;
+	memcpy(wanted.name, nic->name, sizeof(wanted.name));
+	if (has_source(query))
+		mroce_nic_name(nic, 0, &wanted.address);
+	if (!query->open.domain && mroce_instance_find(&wanted, &found))
+		info->domain_attr->domain = found.domain;
 }
 
 static int set_addresses(const struct query *query, const struct mroce_nic *nic,
@@ -136,7 +172,7 @@ static int set_addresses(const struct query *query, const struct mroce_nic *nic,
 	info->addr_format = query->hints.addr_format;
 	if (info->addr_format == FI_FORMAT_UNSPEC)
 		info->addr_format = MROCE_ADDR_FORMAT;
-	else if (info->addr_format == FI_SOCKADDR)
+	else if (mroce_format_is_either_ip(info->addr_format))
 		info->addr_format = source.ip_version == 4 ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
 	ret = mroce_address_replace(info->addr_format, &source, &info->src_addr,
 				    &info->src_addrlen);
@@ -169,12 +205,12 @@ static int add_entry(struct query *query, const struct mroce_nic *nic, enum fi_e
 	query->tail = &info->next;
 	info->handle = query->hints.handle;
 	info->domain_attr->name = strdup(nic->name);
-	info->fabric_attr->name = strdup(fabric_name(nic));
+	info->fabric_attr->name = strdup(mroce_nic_fabric(nic));
 	if (!info->domain_attr->name || !info->fabric_attr->name)
 		return -FI_ENOMEM;
+	set_instances(query, nic, info);
 	/* MPICH spreads over all that have a PCI address, which is safe only among chosen ones. */
-	if ((query->settings.iface[0] || query->settings.planes[0]) &&
-	    mroce_locality_describe(nic, &query->settings, &info->nic))
+	if (nic->chosen && mroce_locality_describe(nic, &query->settings, &info->nic))
 		return -FI_ENOMEM;
 	return set_addresses(query, nic, info);
 }
@@ -184,24 +220,91 @@ static bool name_differs(const char *hint, const char *name)
 	return hint && strcmp(hint, name) != 0;
 }
 
-static int add_nic(struct query *query, const struct mroce_nic *nic, bool local_only)
+/* The hint that rules this device out by name, or NULL. */
+static const char *unmet_name(const struct query *query, const struct mroce_nic *nic)
 {
+	if (name_differs(query->hints.domain_attr->name, nic->name))
+		return "domain_attr->name";
+	if (name_differs(query->hints.fabric_attr->name, mroce_nic_fabric(nic)))
+		return "fabric_attr->name";
+	if (query->open.fabric && strcmp(query->open.fabric_name, mroce_nic_fabric(nic)) != 0)
+		return "fabric_attr->fabric";
+	return NULL;
+}
+
+/*
+ * Open MPI deals its ranks out over all entries that have the capabilities of the first. So a
+ * device that reaches less far than the first lacks FI_REMOTE_COMM, unless a setting asks for it
+ * and it reaches anywhere at all. Alone, even loopback stands in for a network.
+ */
+static bool is_local_only(const struct mroce_nic *nic, const struct mroce_nic *best)
+{
+	const struct mroce_netif *plane = mroce_nic_first(nic);
+
+	if (nic == best || (nic->chosen && plane->reach != MROCE_REACH_HOST) ||
+	    plane->reach <= mroce_nic_first(best)->reach)
+		return false;
+	mroce_info("fi_getinfo: %s is passed over for remote traffic: %s", nic->name,
+		   mroce_netif_doubt(plane));
+	return true;
+}
+
+static int add_nics(struct query *query, const struct mroce_nic *nics, int count)
+{
+	const struct mroce_nic *best = NULL;
+	int ret = 0;
+
+	for (const struct mroce_nic *nic = nics; nic < nics + count && !ret; nic++) {
+		const char *unmet = unmet_name(query, nic);
+		bool local_only;
+
+		if (unmet) {
+			mroce_info("fi_getinfo: %s cannot meet %s", nic->name, unmet);
+			continue;
+		}
+		best = best ? best : nic;
+		local_only = is_local_only(nic, best);
+		ret = add_entry(query, nic, FI_EP_RDM, local_only);
+		if (!ret)
+			ret = add_entry(query, nic, FI_EP_MSG, local_only);
+	}
+	return ret;
+}
+
+/* An open domain stays what it is, whatever the settings now say. */
+static int list_open_domain(const struct query *query, struct mroce_nic **nics)
+{
+	struct mroce_nic_filter filter = {.ip_version = query->ip_version,
+					  .source = &query->open.address};
+	struct metaroce_addr asked;
 	int ret;
 
-	if (name_differs(query->hints.domain_attr->name, nic->name) ||
-	    name_differs(query->hints.fabric_attr->name, fabric_name(nic)))
-		return 0;
-	ret = add_entry(query, nic, FI_EP_RDM, local_only);
-	return ret ? ret : add_entry(query, nic, FI_EP_MSG, local_only);
+	*nics = malloc(sizeof(**nics));
+	if (!*nics)
+		return -FI_ENOMEM;
+	ret = mroce_nic_find(&query->settings, query->open.name, &filter, *nics);
+	if (ret)
+		return ret == -FI_ENODEV ? refuse("domain_attr->domain") : ret;
+	if (!has_source(query))
+		return 1;
+	mroce_name_addr(&query->source, 0, &asked);
+	for (unsigned int i = 0; i < (*nics)->port_count; i++) {
+		if (!memcmp((*nics)->ports[i].port.ip, asked.ip, sizeof(asked.ip)))
+			return 1;
+	}
+	return 0;
 }
 
 /* The source address chooses; failing that the route, if it leaves by a device on offer. */
 static int list_nics(const struct query *query, struct mroce_nic **nics)
 {
-	struct mroce_nic_filter filter = {.ip_version = query->ip_version};
+	struct mroce_nic_filter filter = {.ip_version = query->ip_version,
+					  .complain = mroce_complain};
 	struct mroce_name routed;
 
-	if (query->source.ip_version && !mroce_address_wild(&query->source)) {
+	if (query->open.domain)
+		return list_open_domain(query, nics);
+	if (has_source(query)) {
 		filter.source = &query->source;
 	} else if (query->destination.ip_version && !query->hints.domain_attr->name &&
 		   mroce_nic_route(&query->destination, &routed)) {
@@ -217,20 +320,28 @@ static int list_nics(const struct query *query, struct mroce_nic **nics)
 	return mroce_nic_list(&query->settings, &filter, nics);
 }
 
-static int add_nics(struct query *query)
+static int refuse_all(const struct query *query)
 {
-	struct mroce_nic *nics;
-	int count = list_nics(query, &nics);
-	int ret = MROCE_MIN(count, 0);
+	if (has_source(query))
+		return refuse(
+			"src_addr, or node with FI_SOURCE: no device on offer has that address");
+	if (query->ip_version)
+		return refuse("addr_format or the address: no device on offer has that IP version");
+	mroce_info("fi_getinfo: no interface is up with an address");
+	return -FI_ENODATA;
+}
 
-	/*
-	 * Open MPI deals its ranks out over all entries that look alike. Loopback must not be among
-	 * them beside a real device; alone or by name it stands in for a network.
-	 */
-	for (int i = 0; i < count && !ret; i++)
-		ret = add_nic(query, &nics[i],
-			      i && nics[i].ports[0].loopback && !query->hints.domain_attr->name &&
-				      !query->hints.fabric_attr->name);
+static int answer(struct query *query)
+{
+	enum fi_ep_type type = query->hints.ep_attr->type;
+	struct mroce_nic *nics;
+	int ret;
+
+	if (type != FI_EP_UNSPEC && type != FI_EP_RDM && type != FI_EP_MSG)
+		return refuse("ep_attr->type");
+	ret = list_nics(query, &nics);
+	if (ret >= 0)
+		ret = ret ? add_nics(query, nics, ret) : refuse_all(query);
 	free(nics);
 	return ret;
 }
@@ -249,9 +360,11 @@ int mroce_getinfo(uint32_t version, const char *node, const char *service, uint6
 	if (ret)
 		return ret;
 	query.ip_version = mroce_nic_ip_version(&query.settings);
-	ret = read_addresses(&query, node, service, flags);
+	ret = read_instance(&query);
 	if (!ret)
-		ret = add_nics(&query);
+		ret = read_addresses(&query, node, service, flags);
+	if (!ret)
+		ret = answer(&query);
 	if (ret) {
 		fi_freeinfo(*info);
 		*info = NULL;

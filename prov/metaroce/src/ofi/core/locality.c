@@ -107,13 +107,14 @@ static bool find_function(const char *interface, struct fi_pci_attr *pci)
 int mroce_locality_describe(const struct mroce_nic *nic, const struct mroce_settings *settings,
 			    struct fid_nic **fid)
 {
+	const struct mroce_netif *first = mroce_nic_first(nic);
 	struct locality locality = {.bus.bus_type = FI_BUS_PCI,
-				    .link = {.mtu = nic->ports[0].port.link_mtu,
+				    .link = {.mtu = first->port.link_mtu,
 					     .state = FI_LINK_DOWN,
 					     .network_type = "Ethernet"}};
 	struct mroce_name name;
 
-	if (!find_function(nic->ports[0].port.name, &locality.bus.attr.pci))
+	if (!find_function(first->port.name, &locality.bus.attr.pci))
 		return 0;
 	memcpy(locality.name, nic->name, sizeof(locality.name));
 	mroce_nic_name(nic, 0, &name);

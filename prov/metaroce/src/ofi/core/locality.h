@@ -7,7 +7,7 @@
 
 #include "ofi/core/nic.h"
 
-/* Leaves *fid alone unless the first port is a PCI function. May give -FI_ENOMEM. */
+/* Leaves *fid alone unless the first plane in use is a PCI function. May give -FI_ENOMEM. */
 int mroce_locality_describe(const struct mroce_nic *nic, const struct mroce_settings *settings,
 			    struct fid_nic **fid);
 

@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "device/offer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/device.h"
+#include "device/survey.h"
+#include "util/log.h"
+
+#define IFACE "FI_METAROCE_IFACE"
+#define PLANES "FI_METAROCE_PLANES"
+
+_Static_assert(sizeof(((struct mroce_settings *)NULL)->planes) <= MROCE_NETIF_LIST_SIZE,
+	       "a plane holds its setting whole");
+
+/*
+ * The settings are judged by their own IP version. The filter only thins out the result, since a
+ * question that nothing answers is no mistake in them.
+ */
+struct offer {
+	struct mroce_survey survey;
+	const struct mroce_settings *settings;
+	struct mroce_nic_filter filter;
+	struct mroce_nic *nics;
+	unsigned int count;
+};
+
+__attribute__((format(printf, 1, 2))) static void say_nothing(const char *format, ...)
+{
+	(void)format;
+}
+
+unsigned int mroce_nic_ip_version(const struct mroce_settings *settings)
+{
+	if (settings->ip_version == MROCE_IP_ANY)
+		return 0;
+	return settings->ip_version == MROCE_IP_V4 ? 4 : 6;
+}
+
+const struct mroce_netif *mroce_nic_first(const struct mroce_nic *nic)
+{
+	unsigned int i = 0;
+
+	while (i + 1 < nic->port_count && !mroce_netif_has_address(&nic->ports[i]))
+		i++;
+	return &nic->ports[i];
+}
+
+/* Room for one more device, which counts once it is kept. */
+static struct mroce_nic *next_nic(struct offer *offer, bool chosen)
+{
+	struct mroce_nic *nics = realloc(offer->nics, (offer->count + 1) * sizeof(*nics));
+
+	if (!nics)
+		return NULL;
+	offer->nics = nics;
+	memset(&nics[offer->count], 0, sizeof(*nics));
+	nics[offer->count].chosen = chosen;
+	return &nics[offer->count];
+}
+
+static bool has_source(const struct offer *offer, struct mroce_nic *nic)
+{
+	return !offer->filter.source ||
+	       mroce_survey_adopt(&offer->survey, offer->filter.source, nic);
+}
+
+static int check_items(const struct offer *offer, const char *variable, const char *list)
+{
+	struct mroce_ifitem item;
+	struct mroce_ifitem later;
+
+	for (const char *rest = list; mroce_ifitem_next(list, &rest, &item);) {
+		if (item.type == MROCE_IFITEM_INVALID) {
+			offer->filter.complain(
+				"%s names \"%s\", but accepts names and patterns of up to %d "
+				"characters, addresses, and subnets such as 10.0.0.0/16",
+				variable, item.text, MROCE_NETIF_ITEM_SIZE - 1);
+			return -EINVAL;
+		}
+		for (const char *after = rest; mroce_ifitem_next(list, &after, &later);) {
+			if (item.excludes || later.excludes || strcmp(item.text, later.text) != 0)
+				continue;
+			offer->filter.complain(
+				"%s names \"%s\" twice, but accepts each interface once", variable,
+				item.text);
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+/* Ends a complaint about an interface by listing the ones that there are. */
+static void complain_unknown(struct offer *offer, const char *variable, const char *text)
+{
+	unsigned int ip_version = mroce_nic_ip_version(offer->settings);
+	unsigned int count =
+		mroce_survey_match(&offer->survey, &mroce_every_interface, "", ip_version);
+	char known[160] = "";
+	size_t length = 0;
+
+	for (unsigned int i = 0; i < count && length < sizeof(known); i++) {
+		const struct mroce_netif *netif = offer->survey.matches[i];
+
+		if (mroce_netif_has_address(netif) && netif->up)
+			length += (size_t)snprintf(known + length, sizeof(known) - length, "%s%s",
+						   length ? ", " : "", netif->port.name);
+	}
+	offer->filter.complain(
+		"%s names \"%s\", but accepts interfaces that are up and have an IP%s address: %s",
+		variable, text, !ip_version ? "" : (ip_version == 4 ? "v4" : "v6"),
+		length ? known : "there is none");
+}
+
+static bool is_usable(const struct mroce_netif *netif)
+{
+	return netif->up && mroce_netif_has_address(netif);
+}
+
+/* A plane that is down, has no address or is missing may come later, so it keeps its place. */
+static int check_planes(struct offer *offer, struct mroce_nic *nic)
+{
+	const char *list = offer->settings->planes;
+	int error =
+		mroce_survey_join(&offer->survey, list, mroce_nic_ip_version(offer->settings), nic);
+	bool usable = false;
+
+	if (error == -E2BIG) {
+		offer->filter.complain(PLANES " is \"%s\", but accepts up to %d interfaces", list,
+				       METAROCE_MAX_PORTS);
+		return -EINVAL;
+	}
+	for (unsigned int i = 0; i < nic->port_count; i++)
+		usable |= is_usable(&nic->ports[i]);
+	if (!usable) {
+		complain_unknown(offer, PLANES, list);
+		return -EINVAL;
+	}
+	for (unsigned int i = 0; i < nic->port_count; i++) {
+		const struct mroce_netif *plane = &nic->ports[i];
+
+		if (!plane->port.ifindex)
+			offer->filter.complain(PLANES " names \"%s\", which matches nothing yet; "
+						      "plane %u is unused until it does",
+					       plane->item, i);
+		else if (!mroce_netif_has_address(plane))
+			mroce_info("%s has no IPv%d address yet; plane %u is unused until it does",
+				   plane->port.name, mroce_ip_is_v4(plane->port.ip) ? 4 : 6, i);
+	}
+	return 0;
+}
+
+static int offer_planes(struct offer *offer)
+{
+	struct mroce_nic *nic = next_nic(offer, true);
+	int error = nic ? check_planes(offer, nic) : -ENOMEM;
+
+	if (!error &&
+	    !mroce_survey_join(&offer->survey, offer->settings->planes, offer->filter.ip_version,
+			       nic) &&
+	    has_source(offer, nic))
+		offer->count++;
+	return error;
+}
+
+static int compare_merit(const void *a, const void *b)
+{
+	const struct mroce_netif *left = *(const struct mroce_netif *const *)a;
+	const struct mroce_netif *right = *(const struct mroce_netif *const *)b;
+
+	if (left->reach != right->reach)
+		return left->reach < right->reach ? -1 : 1;
+	if (left->nominal_mbps != right->nominal_mbps)
+		return left->nominal_mbps > right->nominal_mbps ? -1 : 1;
+	if (left->default_route != right->default_route)
+		return left->default_route ? -1 : 1;
+	if (mroce_ip_is_v4(left->port.ip) != mroce_ip_is_v4(right->port.ip))
+		return mroce_ip_is_v4(left->port.ip) ? -1 : 1;
+	return strverscmp(left->port.name, right->port.name);
+}
+
+/* An interface that the user names is trusted to get a carrier; one that a wildcard finds is not.
+ */
+static bool is_fit(const struct mroce_ifitem *item, const struct mroce_netif *netif)
+{
+	const char *fault = NULL;
+
+	if (!mroce_netif_has_address(netif))
+		return false;
+	if (item->type == MROCE_IFITEM_NAME || item->type == MROCE_IFITEM_ADDRESS)
+		return netif->up;
+	if (!netif->running)
+		fault = netif->up ? "it has no carrier, or its address is tentative" : "it is down";
+	else if (!mroce_device_mtu(netif, 1, 0))
+		fault = "its MTU is too small";
+	if (fault)
+		mroce_info("%s is not offered: %s", netif->port.name, fault);
+	return !fault;
+}
+
+static bool is_offered(const struct offer *offer, const struct mroce_nic *nic)
+{
+	const struct metaroce_port *port = &nic->ports[0].port;
+
+	for (const struct mroce_nic *other = offer->nics; other < nic; other++) {
+		if (other->port_count == 1 && other->ports[0].port.ifindex == port->ifindex &&
+		    !memcmp(other->ports[0].port.ip, port->ip, sizeof(port->ip)))
+			return true;
+	}
+	return false;
+}
+
+/* A device for each interface that item matches, the best first. */
+static int offer_item(struct offer *offer, const struct mroce_ifitem *item)
+{
+	const char *list = offer->settings->iface;
+	struct mroce_survey *survey = &offer->survey;
+	unsigned int count = mroce_survey_match(survey, item, list, offer->filter.ip_version);
+
+	qsort(survey->matches, count, sizeof(const struct mroce_netif *), compare_merit);
+	for (unsigned int i = 0; i < count; i++) {
+		struct mroce_nic *nic;
+
+		if (!is_fit(item, survey->matches[i]))
+			continue;
+		nic = next_nic(offer, item != &mroce_every_interface);
+		if (!nic)
+			return -ENOMEM;
+		mroce_survey_add_plane(survey, item, list, survey->matches[i], nic);
+		if (has_source(offer, nic) && !is_offered(offer, nic))
+			offer->count++;
+	}
+	return 0;
+}
+
+static bool matches_usable(struct offer *offer, const struct mroce_ifitem *item)
+{
+	unsigned int count = mroce_survey_match(&offer->survey, item, offer->settings->iface,
+						mroce_nic_ip_version(offer->settings));
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (is_usable(offer->survey.matches[i]))
+			return true;
+	}
+	return false;
+}
+
+/* One setting may serve hosts of several kinds, so a wildcard may fail while another holds. */
+static int offer_named(struct offer *offer)
+{
+	const char *list = offer->settings->iface;
+	struct mroce_ifitem item;
+	bool found = false;
+	int error = 0;
+
+	for (const char *rest = list; !error && mroce_ifitem_next(list, &rest, &item);) {
+		if (item.excludes)
+			continue;
+		if (matches_usable(offer, &item)) {
+			found = true;
+			error = offer_item(offer, &item);
+		} else if (item.type == MROCE_IFITEM_NAME || item.type == MROCE_IFITEM_ADDRESS) {
+			complain_unknown(offer, IFACE, item.text);
+			return -EINVAL;
+		} else {
+			mroce_info(IFACE ": \"%s\" matches nothing that is up", item.text);
+		}
+	}
+	if (found)
+		return error;
+	complain_unknown(offer, IFACE, list);
+	return -EINVAL;
+}
+
+static bool is_empty(const char *list)
+{
+	struct mroce_ifitem item;
+	const char *rest = list;
+
+	return !mroce_ifitem_next(list, &rest, &item);
+}
+
+static int offer_all(struct offer *offer)
+{
+	const struct mroce_settings *settings = offer->settings;
+	bool has_planes = !is_empty(settings->planes);
+	int error = check_items(offer, PLANES, settings->planes);
+
+	if (!error)
+		error = check_items(offer, IFACE, settings->iface);
+	if (!error && has_planes)
+		error = offer_planes(offer);
+	if (error || (has_planes && is_empty(settings->iface)))
+		return error;
+	if (is_empty(settings->iface) || mroce_ifitem_only_excludes(settings->iface))
+		return offer_item(offer, &mroce_every_interface);
+	return offer_named(offer);
+}
+
+static int construct(struct offer *offer, const struct mroce_settings *settings,
+		     const struct mroce_nic_filter *filter)
+{
+	*offer = (struct offer){.settings = settings, .filter = *filter};
+	if (!filter->complain)
+		offer->filter.complain = say_nothing;
+	return mroce_survey_construct(&offer->survey);
+}
+
+int mroce_nic_list(const struct mroce_settings *settings, const struct mroce_nic_filter *filter,
+		   struct mroce_nic **nics)
+{
+	struct offer offer;
+	int error = construct(&offer, settings, filter);
+
+	*nics = NULL;
+	if (error)
+		return error;
+	error = offer_all(&offer);
+	mroce_survey_destruct(&offer.survey);
+	*nics = offer.nics;
+	return error ? error : (int)offer.count;
+}
+
+/* The name alone is enough, but only the settings know what else a plane may follow. */
+static int find(struct offer *offer, const char *name, struct mroce_nic *nic)
+{
+	if (offer_all(offer) == -ENOMEM)
+		return -ENOMEM;
+	for (unsigned int i = 0; i < offer->count; i++) {
+		if (strcmp(offer->nics[i].name, name) != 0)
+			continue;
+		*nic = offer->nics[i];
+		return 0;
+	}
+	nic->chosen = true;
+	if (mroce_survey_join(&offer->survey, name, offer->filter.ip_version, nic) ||
+	    !has_source(offer, nic))
+		return -ENODEV;
+	return 0;
+}
+
+int mroce_nic_find(const struct mroce_settings *settings, const char *name,
+		   const struct mroce_nic_filter *filter, struct mroce_nic *nic)
+{
+	struct offer offer;
+	int error = construct(&offer, settings, filter);
+
+	if (error)
+		return error;
+	error = find(&offer, name, nic);
+	mroce_survey_destruct(&offer.survey);
+	free(offer.nics);
+	return error;
+}
