@@ -140,7 +140,6 @@ int mroce_bench_main(int argc, char **argv)
 		mroce_bench_usage(stdout);
 		return MROCE_EXIT_OK;
 	}
-	mroce_bench_raise_descriptor_limit();
 	if (options.listen ? listen_and_serve(&options) : lead(&options))
 		return MROCE_EXIT_OK;
 	mroce_bench_progress_clear();

@@ -105,6 +105,9 @@ static bool open_queues(struct mroce_bench_link *link, const struct mroce_bench_
 bool mroce_bench_link_open(struct mroce_bench_link *link, const struct mroce_bench_plan *plan,
 			   const struct mroce_bench_place *place, size_t max_endpoints)
 {
+	/* With one peer, a provider must do with the limit that an application would have. */
+	if (max_endpoints > 1 || plan->idle_peers)
+		mroce_bench_raise_descriptor_limit();
 	link->timeout = plan->timeout;
 	link->endpoints = (struct fid_ep **)calloc(max_endpoints, sizeof(struct fid_ep *));
 	if (!link->endpoints)
