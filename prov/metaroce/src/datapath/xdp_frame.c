@@ -63,11 +63,11 @@ static void put_ipv6(uint8_t **at, const struct mroce_frame *frame, uint16_t udp
 	mroce_put_bytes(at, frame->dst.ip, 16);
 }
 
-static uint16_t udp6_checksum(const struct iovec *pieces, size_t count, uint16_t udp_length)
+static uint16_t udp_checksum(bool v4, const struct iovec *pieces, size_t count, uint16_t udp_length)
 {
 	uint64_t sum = (uint64_t)htons(udp_length) + htons(IPPROTO_UDP);
 	/* The pseudo-header's addresses lie just before the UDP header. */
-	size_t skip = ETH_HLEN + 8;
+	size_t skip = ETH_HLEN + (v4 ? 12 : 8);
 	uint16_t checksum;
 
 	for (size_t i = 0; i < count; i++, skip = 0)
@@ -93,11 +93,9 @@ void mroce_frame_seal(const struct mroce_frame *frame, const struct iovec *piece
 	mroce_put16(&at, frame->dst.udp_port);
 	mroce_put16(&at, udp_length);
 	mroce_put16(&at, 0);
-	/* Only IPv6 insists on one. */
-	if (!v4) {
-		checksum = udp6_checksum(pieces, count, udp_length);
-		memcpy(at - sizeof(checksum), &checksum, sizeof(checksum));
-	}
+	/* IPv4 allows none, but then the receiver's GRO would not merge the datagrams. */
+	checksum = udp_checksum(v4, pieces, count, udp_length);
+	memcpy(at - sizeof(checksum), &checksum, sizeof(checksum));
 }
 
 bool mroce_frame_parse(const uint8_t *bytes, size_t length, struct metaroce_arrival *arrival)

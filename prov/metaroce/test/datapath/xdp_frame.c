@@ -53,3 +53,11 @@ Test(xdp_frame, an_ipv6_packet_cannot_pose_as_an_ipv4_sender)
 	rig_parse_ip(bytes + ETH_HLEN + 8, "10.0.0.1");
 	EXPECT(!mroce_frame_parse(bytes, length, &arrival));
 }
+
+Test(xdp_frame, an_ipv4_datagram_has_the_checksum_that_gro_needs)
+{
+	uint8_t bytes[128] = {0};
+
+	build(bytes, "10.0.0.1", "10.0.0.2");
+	EXPECT_HEX(bytes + MROCE_FRAME_HEADER_V4 - 8, 8, "c350 0ace 000d 1db3");
+}
