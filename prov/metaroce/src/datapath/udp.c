@@ -3,13 +3,14 @@
 #include "datapath/udp.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "datapath/netif.h"
+#include "datapath/iftable.h"
 #include "util/addr.h"
 
 #define ENTROPY_MAX 4096
@@ -69,59 +70,77 @@ static void udp_close(void *datapath)
 	free(udp);
 }
 
+static bool is_loopback(const struct mroce_iftable *host, uint32_t ifindex)
+{
+	const struct mroce_iflink *link = mroce_iftable_link(host, ifindex);
+
+	return link && link->flags & IFF_LOOPBACK;
+}
+
 /* A lone port follows the routing table, unless that has another interface to the same subnet. */
 static bool needs_pin(const struct mroce_udp *udp, const struct metaroce_port *port,
-		      const struct mroce_netif *host, int count)
+		      const struct mroce_iftable *host)
 {
 	bool pin = udp->port_count > 1;
 
-	for (int i = 0; i < count; i++) {
-		if (host[i].port.ifindex == port->ifindex && host[i].loopback)
-			return false;
-		pin |= host[i].port.ifindex != port->ifindex && !host[i].loopback &&
-		       mroce_ip_same_subnet(host[i].port.ip, port->ip, host[i].prefix_bits);
+	for (unsigned int i = 0; i < host->address_count; i++) {
+		const struct mroce_ifaddr *other = &host->addresses[i];
+
+		pin |= other->ifindex != port->ifindex && !is_loopback(host, other->ifindex) &&
+		       mroce_ip_same_subnet(other->ip, port->ip, other->prefix_bits);
 	}
-	return pin;
+	return pin && !is_loopback(host, port->ifindex);
 }
 
-static int note_local_ips(struct mroce_udp *udp, const struct mroce_netif *host, int count)
+/* The ifindex of the VRF that holds the interface, or 0. */
+static uint32_t vrf_of(const struct mroce_iftable *host, uint32_t ifindex)
 {
-	uint8_t(*ips)[16] = calloc((size_t)count + 1, sizeof(*ips));
+	const struct mroce_iflink *link = mroce_iftable_link(host, ifindex);
+	const struct mroce_iflink *master = link ? mroce_iftable_link(host, link->master) : NULL;
+
+	return master && !strcmp(master->kind, "vrf") ? master->ifindex : 0;
+}
+
+static int note_local_ips(struct mroce_udp *udp, const struct mroce_iftable *host)
+{
+	uint8_t(*ips)[16] = calloc((size_t)host->address_count + 1, sizeof(*ips));
 
 	if (!ips)
 		return -ENOMEM;
-	for (int i = 0; i < count; i++)
-		memcpy(ips[i], host[i].port.ip, sizeof(*ips));
-	qsort(ips, (size_t)count, sizeof(*ips), compare_ips);
+	for (unsigned int i = 0; i < host->address_count; i++)
+		memcpy(ips[i], host->addresses[i].ip, sizeof(*ips));
+	qsort(ips, host->address_count, sizeof(*ips), compare_ips);
 	free(udp->local_ips);
 	udp->local_ips = ips;
-	udp->local_count = (size_t)count;
+	udp->local_count = host->address_count;
 	return 0;
 }
 
-/* Lists the host's addresses and notes them. Returns their count; free *host in either case. */
-static int survey_host(struct mroce_udp *udp, struct mroce_netif **host)
+/* Reads the host's interfaces and notes their addresses. Destruct host in either case. */
+static int survey_host(struct mroce_udp *udp, struct mroce_iftable *host)
 {
-	int count = mroce_netif_list(host);
-	int error = count < 0 ? count : note_local_ips(udp, *host, count);
+	int error = mroce_iftable_construct(host, NULL);
 
-	return error ? error : count;
+	return error ? error : note_local_ips(udp, host);
 }
 
 /* Keeps those of the port's sockets that still serve, and opens the rest. */
 static int open_port(struct mroce_udp_port *port, const struct metaroce_port *netif,
-		     const struct mroce_netif *host, int count)
+		     const struct mroce_iftable *host)
 {
 	struct mroce_udp *udp = port->udp;
-	bool pinned = needs_pin(udp, netif, host, count);
+	/* An address may outlive its interface, to return with the next one. */
+	uint32_t vrf = netif->ifindex ? vrf_of(host, netif->ifindex) : port->vrf;
+	bool pinned = netif->ifindex && (vrf || needs_pin(udp, netif, host));
 	int error;
 
-	if (memcmp(port->netif.ip, netif->ip, sizeof(netif->ip)) != 0)
+	if (memcmp(port->netif.ip, netif->ip, sizeof(netif->ip)) != 0 || port->vrf != vrf)
 		mroce_udp_close_port(port);
 	else if (port->netif.ifindex != netif->ifindex || port->pinned != pinned)
 		mroce_udp_leave_pool(port);
 	port->netif = *netif;
 	port->v4 = mroce_ip_is_v4(netif->ip);
+	port->vrf = vrf;
 	port->pinned = pinned;
 	if (!has_address(netif))
 		return 0;
@@ -142,15 +161,14 @@ static int open_port(struct mroce_udp_port *port, const struct metaroce_port *ne
 static int udp_set_port(void *datapath, unsigned int index, const struct metaroce_port *netif)
 {
 	struct mroce_udp *udp = datapath;
-	struct mroce_netif *host;
-	int count;
+	struct mroce_iftable host;
 	int error;
 
 	if (index >= udp->port_count)
 		return -EINVAL;
-	count = survey_host(udp, &host);
-	error = count < 0 ? count : open_port(&udp->ports[index], netif, host, count);
-	free(host);
+	error = survey_host(udp, &host);
+	error = error ? error : open_port(&udp->ports[index], netif, &host);
+	mroce_iftable_destruct(&host);
 	if (error)
 		mroce_udp_close_port(&udp->ports[index]);
 	return error;
@@ -176,21 +194,20 @@ static int construct(struct mroce_udp *udp, const struct metaroce_port *ports,
 		     struct mroce_udp_support *support)
 {
 	const struct metaroce_port *first = ports;
-	struct mroce_netif *host = NULL;
+	struct mroce_iftable host = {0};
 	int error = open_sets(udp);
-	int count;
 
 	while (!has_address(first) && first + 1 < ports + udp->port_count)
 		first++;
 	error = error ? error : mroce_udp_open_inbox(udp);
 	error = error ? error : mroce_udp_open_slots(udp);
 	error = error ? error : mroce_udp_probe(mroce_ip_is_v4(first->ip), support);
-	count = error ? error : survey_host(udp, &host);
-	if (count < 0)
-		error = mroce_datapath_fail(udp->log, count, "udp: cannot open the datapath");
+	error = error ? error : survey_host(udp, &host);
+	if (error)
+		mroce_datapath_fail(udp->log, error, "udp: cannot open the datapath");
 	for (uint32_t i = 0; i < udp->port_count && !error; i++)
-		error = open_port(&udp->ports[i], &ports[i], host, count);
-	free(host);
+		error = open_port(&udp->ports[i], &ports[i], &host);
+	mroce_iftable_destruct(&host);
 	if (!error)
 		mroce_udp_report_refused_options(mroce_ip_is_v4(first->ip), udp->log);
 	udp->gso = support->gso;

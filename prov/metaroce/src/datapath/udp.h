@@ -49,6 +49,8 @@ struct mroce_udp_port {
 	struct mroce_udp *udp;
 	struct metaroce_port netif;
 	bool v4;
+	/* The ifindex of the interface's VRF, or 0. Only sockets bound to it hear the interface. */
+	uint32_t vrf;
 	/*
 	 * Its senders are bound to the interface, whatever the routing table prefers. They cannot
 	 * reach the host's other addresses then, so the pool ends with one more that is not bound.
@@ -186,6 +188,8 @@ int mroce_udp_open_sender(const struct mroce_udp_port *port);
 int mroce_udp_bind(const struct mroce_udp_port *port, int fd, uint16_t udp_port);
 /* Has fd send only through the port's interface. */
 int mroce_udp_pin(const struct mroce_udp_port *port, int fd);
+/* Has fd send and receive in the port's VRF, if it has one. Warns if that is refused. */
+void mroce_udp_enter_vrf(const struct mroce_udp_port *port, int fd);
 int mroce_udp_set_tclass(const struct mroce_udp_port *port, int fd, uint8_t tclass);
 
 /* udp_source.c */

@@ -24,8 +24,9 @@ struct purpose {
 	uint64_t namespace;
 	uint8_t ip[16];
 	uint32_t ifindex;
-	uint16_t entropy_count;
-	uint16_t pinned;
+	uint32_t vrf;
+	uint32_t entropy_count;
+	uint32_t pinned;
 };
 
 struct mroce_udp_pool {
@@ -111,6 +112,7 @@ static int pin_senders(const struct mroce_udp_pool *pool, const struct mroce_udp
 {
 	int error = 0;
 
+	mroce_udp_enter_vrf(port, pool->senders[port->udp->entropy_count].fd);
 	for (uint32_t i = 0; i < port->udp->entropy_count && !error; i++)
 		error = mroce_udp_pin(port, pool->senders[i].fd);
 	if (error && error != -ENODEV)
@@ -158,7 +160,8 @@ static int open_pool(const struct mroce_udp_port *port, const struct purpose *pu
 static struct purpose purpose_of(const struct mroce_udp_port *port)
 {
 	struct purpose purpose = {.ifindex = port->netif.ifindex,
-				  .entropy_count = (uint16_t)port->udp->entropy_count,
+				  .vrf = port->vrf,
+				  .entropy_count = port->udp->entropy_count,
 				  .pinned = port->pinned};
 	struct stat namespace;
 

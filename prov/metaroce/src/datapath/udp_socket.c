@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Opens the udp datapath's sockets. It can do without any of their options. */
 #include <errno.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <unistd.h>
@@ -135,17 +136,36 @@ int mroce_udp_bind(const struct mroce_udp_port *port, int fd, uint16_t udp_port)
 	return bind(fd, (struct sockaddr *)&local, length) ? -errno : 0;
 }
 
+static int bind_to_device(int fd, const char *name)
+{
+	return setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, name, (socklen_t)strlen(name)) ? -errno
+											  : 0;
+}
+
 int mroce_udp_pin(const struct mroce_udp_port *port, int fd)
 {
-	const char *name = port->netif.name;
+	int error = bind_to_device(fd, port->netif.name);
 
-	if (!setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, name, (socklen_t)strlen(name)))
-		return 0;
-	if (errno == ENODEV)
-		return -ENODEV;
+	if (!error || error == -ENODEV)
+		return error;
 	/* That needs a privilege before Linux 5.7. This does not, but IPv6 takes it as a hint. */
 	return set_ip_option(port->v4, fd, IP_UNICAST_IF, IPV6_UNICAST_IF,
 			     (int)htonl(port->netif.ifindex));
+}
+
+void mroce_udp_enter_vrf(const struct mroce_udp_port *port, int fd)
+{
+	char name[IF_NAMESIZE];
+	int error;
+
+	if (!port->vrf)
+		return;
+	error = if_indextoname(port->vrf, name) ? bind_to_device(fd, name) : -errno;
+	if (error)
+		mroce_datapath_fail(port->udp->log, error,
+				    "udp: cannot enter the VRF of %s; that needs Linux 5.7, "
+				    "CAP_NET_RAW or ip vrf exec",
+				    port->netif.name);
 }
 
 int mroce_udp_open_receiver(const struct mroce_udp_port *port, uint16_t udp_port)
@@ -155,6 +175,7 @@ int mroce_udp_open_receiver(const struct mroce_udp_port *port, uint16_t udp_port
 
 	if (fd < 0)
 		return fd;
+	mroce_udp_enter_vrf(port, fd);
 	error = mroce_udp_bind(port, fd, udp_port);
 	if (error)
 		close(fd);

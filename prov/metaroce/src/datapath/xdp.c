@@ -35,7 +35,7 @@
 #define RX_FRAMES_FEW 1024
 #define MANY_QUEUES 4
 
-/* All zero while the port has no address. */
+/* All zero while the port has no address or no interface. */
 struct port {
 	bool open;
 	bool multi_buffer;
@@ -343,6 +343,11 @@ static int listen_on_all(const struct xdp *xdp, struct port *port)
 	return 0;
 }
 
+static bool is_present(const struct mroce_udp_port *kernel)
+{
+	return kernel->senders && kernel->netif.ifindex;
+}
+
 /* Close the port if this fails. */
 static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_port *kernel)
 {
@@ -401,7 +406,7 @@ static int xdp_set_port(void *datapath, unsigned int index, const struct metaroc
 	if (port->open && still_serves(port, &before, kernel) && read_mac(port, kernel))
 		return 0;
 	close_port(xdp, port);
-	if (kernel->senders)
+	if (is_present(kernel))
 		error = open_port(xdp, port, kernel);
 	if (error) {
 		close_port(xdp, port);
@@ -436,7 +441,7 @@ static int construct(struct xdp *xdp)
 				  : mroce_udp_poll_on(xdp->watch_fd, xdp->udp->watch_fd, NULL);
 	xdp->port_count = xdp->udp->port_count;
 	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
-		if (xdp->udp->ports[i].senders)
+		if (is_present(&xdp->udp->ports[i]))
 			error = open_port(xdp, &xdp->ports[i], &xdp->udp->ports[i]);
 	}
 	return error;

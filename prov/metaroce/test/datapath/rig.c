@@ -113,34 +113,42 @@ static bool is_real_root(void)
 	return !geteuid() && strstr(line, " 4294967295");
 }
 
+void rig_cable_plane(unsigned int plane, unsigned int mtu)
+{
+	unsigned int index = 100 + rig.cables++;
+
+	/* With equal indexes at both ends, the kernel takes a second to bring the link up. */
+	host_run(&rig.near,
+		 "ip link add eth%u index %u numrxqueues 2 numtxqueues 2 type veth "
+		 "peer eth%u index %u numrxqueues 2 numtxqueues 2 netns /proc/%d/fd/%d",
+		 plane, index, plane, index + 100, getpid(), rig.far.namespace);
+	configure(&rig.far, plane, mtu);
+	configure(&rig.near, plane, mtu);
+}
+
 void rig_cable(const char *datapath, int ip_version, unsigned int planes, unsigned int mtu)
 {
 	int error;
 
 	mroce_log_set_sink(rig_record, METAROCE_LOG_WARN);
-	rig = (struct rig){
-		.far.ops = &mroce_udp_datapath, .ip_version = ip_version, .planes = planes};
+	rig = (struct rig){.far.ops = &mroce_udp_datapath,
+			   .ip_version = ip_version,
+			   .planes = planes,
+			   .entropy_count = RIG_ENTROPY};
 	error = mroce_datapath_select(datapath, &rig.near.ops, &rig.library);
 	if (error == -ENOSYS || (!strcmp(datapath, "xdp") && !is_real_root()))
 		cr_skip_test("xdp needs root, and a build with it");
 	cr_assert(!error, "%s", rig_log);
 	create(&rig.far, 2);
 	create(&rig.near, 1);
-	for (unsigned int plane = 0; plane < planes; plane++) {
-		/* With equal indexes at both ends, the kernel takes a second to bring the link up.
-		 */
-		host_run(&rig.near,
-			 "ip link add eth%u index %u numrxqueues 2 numtxqueues 2 type veth "
-			 "peer eth%u index %u numrxqueues 2 numtxqueues 2 netns /proc/%d/fd/%d",
-			 plane, 100 + plane, plane, 200 + plane, getpid(), rig.far.namespace);
-		configure(&rig.far, plane, mtu);
-		configure(&rig.near, plane, mtu);
-	}
+	for (unsigned int plane = 0; plane < planes; plane++)
+		rig_cable_plane(plane, mtu);
 }
 
 int host_open(struct host *host)
 {
-	struct metaroce_datapath_attr attr = {host->ports, rig.planes, RIG_ENTROPY, rig_record};
+	struct metaroce_datapath_attr attr = {host->ports, rig.planes, rig.entropy_count,
+					      rig_record};
 
 	host_enter(host);
 	host->caps = (struct metaroce_datapath_caps){0};
@@ -203,6 +211,15 @@ struct metaroce_burst burst_to(const struct host *to, uint8_t port, uint32_t siz
 	return burst;
 }
 
+struct metaroce_burst train_to(const struct host *to, uint16_t count, uint32_t size)
+{
+	struct metaroce_burst burst = burst_to(to, 0, size);
+
+	burst.packet_count = count;
+	burst.length = count * size;
+	return burst;
+}
+
 static const uint8_t *pattern(uint32_t seed, size_t length)
 {
 	static uint64_t words[BURST_MAX / sizeof(uint64_t)];
@@ -238,6 +255,20 @@ bool host_readable(struct host *host, int timeout_ms)
 	EXPECT(watched.fd >= 0);
 	host->ops->unwatch(host->datapath);
 	return ready == 1;
+}
+
+struct metaroce_bounce host_bounce(struct host *host)
+{
+	struct metaroce_bounce bounce;
+
+	while (!host->ops->bounces(host->datapath, &bounce, 1))
+		cr_assert(host_readable(host, PATIENCE_MS), "nothing bounced");
+	return bounce;
+}
+
+uint16_t host_source_port(const struct host *host, unsigned int port, uint16_t entropy)
+{
+	return mroce_datapath_extras(host->ops)->source_port(host->datapath, port, entropy);
 }
 
 struct metaroce_arrival host_next(struct host *host)

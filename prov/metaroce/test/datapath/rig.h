@@ -32,6 +32,8 @@ struct rig {
 	struct host far;
 	int ip_version;
 	unsigned int planes;
+	unsigned int cables;
+	uint32_t entropy_count;
 	void *library;
 };
 
@@ -45,6 +47,8 @@ void rig_record(enum metaroce_log_level level, const char *text);
  * near. datapath is as in FI_METAROCE_DATAPATH. Skips the test if this machine cannot run it.
  */
 void rig_cable(const char *datapath, int ip_version, unsigned int planes, unsigned int mtu);
+/* Cables one plane, or one that was deleted again, with new interface indexes. */
+void rig_cable_plane(unsigned int plane, unsigned int mtu);
 /* Opens both datapaths, and has them listen on RIG_PORT. */
 void rig_open(void);
 /* Cables with RIG_MTU, opens and resolves. */
@@ -67,6 +71,8 @@ int host_listen(struct host *host, uint16_t udp_port);
 
 /* One datagram of size bytes to RIG_PORT on to, by the same plane. */
 struct metaroce_burst burst_to(const struct host *to, uint8_t port, uint32_t size);
+/* count such datagrams, by the first plane. */
+struct metaroce_burst train_to(const struct host *to, uint16_t count, uint32_t size);
 /* Sends the burst with seed's bytes in iov_count (or 1) pieces; returns the datagrams dropped. */
 size_t host_send(struct host *host, struct metaroce_burst burst, uint32_t seed);
 /* Waits for the next datagram, and describes it alone. */
@@ -75,6 +81,9 @@ struct metaroce_arrival host_next(struct host *host);
 struct metaroce_arrival host_expect(struct host *host, struct metaroce_burst burst, uint32_t seed);
 /* Sends size bytes by the plane, and expects them. */
 struct metaroce_arrival host_pass(struct host *from, struct host *to, uint8_t port, uint32_t size);
+/* Waits for the next bounce. */
+struct metaroce_bounce host_bounce(struct host *host);
+uint16_t host_source_port(const struct host *host, unsigned int port, uint16_t entropy);
 bool host_readable(struct host *host, int timeout_ms);
 /* Packets that an interface has sent; datagrams that the kernel has sent or delivered. */
 uint64_t host_link_packets(const struct host *host, const char *interface);

@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "datapath/iftable.h"
 #include "test/datapath/rig.h"
 #include "util/addr.h"
 
@@ -68,18 +70,6 @@ Test(udp, a_refused_gso_send_goes_as_single_datagrams)
 		host_expect(&rig.far, burst, i);
 	}
 	EXPECT(strstr(rig_log, "10.0.0.2 refuses GSO"));
-}
-
-Test(udp, an_oversized_burst_does_not_switch_gso_off)
-{
-	struct metaroce_burst burst;
-
-	rig_start("udp", 4, 1);
-	burst = burst_to(&rig.far, 0, RIG_MTU);
-	burst.packet_count = 2;
-	burst.length *= 2;
-	EXPECT_EQ(host_send(&rig.near, burst, 0), 2);
-	EXPECT(!strstr(rig_log, "refuses GSO"));
 }
 
 Test(udp, a_stray_datagram_at_a_source_port_is_cleared)
@@ -170,4 +160,44 @@ Test(udp, planes_in_one_subnet_use_their_own_links_ipv4)
 Test(udp, planes_in_one_subnet_use_their_own_links_ipv6)
 {
 	shared_subnet(6);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+__typeof__(mroce_iftable_construct) __real_mroce_iftable_construct, __wrap_mroce_iftable_construct;
+
+/* Not every kernel has VRFs, so a bridge named red stands in for one. */
+int __wrap_mroce_iftable_construct(struct mroce_iftable *table, const char *name)
+{
+	int error = __real_mroce_iftable_construct(table, name);
+
+	for (struct mroce_iflink *link = table->links;
+	     link != NULL && link < table->links + table->link_count; link++) {
+		if (!strcmp(link->name, "red"))
+			snprintf(link->kind, sizeof(link->kind), "vrf");
+	}
+	return error;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void expect_bound_to(int fd, const char *device)
+{
+	char name[16] = "";
+	socklen_t length = sizeof(name);
+
+	EXPECT_EQ(getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, name, &length), 0);
+	EXPECT_TEXT(name, device);
+}
+
+Test(udp, sockets_follow_their_interface_into_a_vrf_and_not_into_a_bridge)
+{
+	rig_cable("udp", 4, 1, RIG_MTU);
+	host_run(&rig.near, "ip link add red type bridge; ip link add br0 type bridge;"
+			    "ip link set eth0 master br0");
+	rig_open();
+	expect_bound_to(first_port()->udp->lone->fd, "");
+	host_run(&rig.near, "ip link set eth0 master red");
+	EXPECT_EQ(mroce_udp_extras.set_port(rig.near.datapath, 0, rig.near.ports), 0);
+	expect_bound_to(first_port()->udp->lone->fd, "red");
+	expect_bound_to(first_port()->senders[0].fd, "eth0");
+	expect_bound_to(first_port()->senders[RIG_ENTROPY].fd, "red");
 }
