@@ -25,6 +25,14 @@ TEST_EXTENSIONS = .sh .py
 AM_TESTS_ENVIRONMENT = export METAROCE_BUILD='$(abs_builddir)' METAROCE_SOURCE='$(abs_srcdir)' \
 	FI_PROVIDER_PATH='$(abs_builddir)/.libs';
 
+# Most tests need Criterion, and a run without them must not pass for a whole one.
+if !HAVE_CRITERION
+check_DATA = criterion-is-missing
+criterion-is-missing:
+	@echo "The tests need Criterion. Install it (scripts/deps test), and configure again." >&2
+	@exit 1
+endif
+
 metaroceincludedir = $(includedir)/metaroce
 metaroceinclude_HEADERS = include/metaroce/cc.h include/metaroce/datapath.h
 

@@ -15,11 +15,12 @@ provider=$build/.libs/libmetaroce-fi.so
 metaroce=$build/metaroce
 fabric=$top/scripts/fabric
 time_limit=120 # seconds for the whole of an isolated test; set it before isolate
+conda=${XDG_CACHE_HOME:-$HOME/.cache}/metaroce # where scripts/deps installs
 failed_cases=0
 
 # The caller's settings must not reach the provider, nor the machine's networks the tests.
 unset "${!FI_METAROCE_@}"
-export PATH=$PATH:/usr/sbin:/sbin LC_ALL=C METAROCE_BUILD=$build
+export PATH=$PATH:/usr/sbin:/sbin:$conda/prometheus/bin LC_ALL=C METAROCE_BUILD=$build
 export FI_PROVIDER_PATH=$build/.libs FI_METAROCE_IFACE=lo
 
 tmp=$(mktemp -d)
@@ -35,10 +36,12 @@ fail() {
 	exit 1
 }
 
-# need COMMAND...: skips the test unless all are installed.
+# need COMMAND...: fails unless all are installed. List each in scripts/deps.
 need() {
 	local name
-	for name; do command -v "$name" >/dev/null || skip "$name is not installed"; done
+	for name; do
+		command -v "$name" >/dev/null || fail "$name is not installed; see scripts/deps"
+	done
 }
 
 # run_case NAME COMMAND...: runs one case in a subshell, and goes on if it fails.

@@ -4,32 +4,40 @@
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
-conda=${XDG_CACHE_HOME:-$HOME/.cache}/metaroce # where scripts/deps installs
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_NUM_THREADS=1
 export FI_PROVIDER=metaroce FI_LOG_LEVEL=info FI_LOG_PROV=metaroce
 parts=(point-to-point probes collectives one-sided)
-open_mpi=(--oversubscribe --bind-to none --mca pml cm --mca mtl ofi)
 
-# use_mpi NAME: sets the arrays compile and launch, or skips the test.
+# use_open_mpi MPIRUN: a distribution's own may be of either version.
+use_open_mpi() {
+	need "$1"
+	launch=("$1" --oversubscribe --bind-to none --mca pml cm --mca mtl ofi)
+	if [[ $("$1" --version) == *") 4."* ]]; then
+		launch+=(--mca mtl_ofi_provider_include metaroce --mca btl self --mca osc pt2pt)
+	else
+		launch+=(--mca opal_common_ofi_provider_include metaroce --mca btl "self,ofi"
+			--mca osc rdma)
+	fi
+}
+
+# use_mpi NAME: sets the arrays compile and launch.
 use_mpi() {
-	local prefix=$conda/$1
+	local prefix=$conda/$1 suffix=
 	compile=(cc "-I$prefix/include" "-L$prefix/lib" "-Wl,-rpath,$prefix/lib")
 	case $1 in
 	openmpi4)
-		need mpicc.openmpi
-		compile=(mpicc.openmpi)
-		launch=(mpirun.openmpi "${open_mpi[@]}" --mca mtl_ofi_provider_include metaroce
-			--mca btl self --mca osc pt2pt)
+		! command -v mpirun.openmpi >/dev/null || suffix=.openmpi # Debian has several MPIs
+		need "mpicc$suffix"
+		compile=("mpicc$suffix")
+		use_open_mpi "mpirun$suffix"
 		;;
-	openmpi5)
-		launch=("$prefix/bin/mpirun" "${open_mpi[@]}"
-			--mca opal_common_ofi_provider_include metaroce --mca btl "self,ofi" --mca osc rdma)
-		;;
+	openmpi5) use_open_mpi "$prefix/bin/mpirun" ;;
 	mpich)
 		export MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1
 		launch=("$prefix/bin/mpiexec")
 		;;
 	impi)
+		[[ $(uname -m) == x86_64 ]] || skip "Intel MPI is for x86-64"
 		# Intel's runtime has no headers, and the binary interface of MPICH.
 		need "$conda/mpich/bin/mpiexec"
 		compile+=("-I$conda/mpich/include")

@@ -58,7 +58,7 @@ terminal() {
 }
 
 prometheus() {
-	need promtool
+	command -v promtool >/dev/null || skip "promtool comes with scripts/deps ci"
 	tool 0 fab-h0 stat --prometheus --flows
 	promtool check metrics <"$out"
 	says '^metaroce_plane_rx_bytes_total\{.*process="j\\"o\\\\b\\n.*interface="eth0"\} [1-9]'
