@@ -23,8 +23,9 @@ AC_ARG_WITH([xdp], [AS_HELP_STRING([--with-xdp], [build the AF_XDP datapath (def
 	[], [with_xdp=check])
 have_xdp=no
 AS_IF([test "$with_xdp" != no],
-	[PKG_CHECK_MODULES([XDP], [libbpf libxdp], [have_xdp=yes],
-		[AS_IF([test "$with_xdp" = yes], [AC_MSG_ERROR([libbpf or libxdp is missing])])])])
+	[PKG_CHECK_MODULES([XDP], [libbpf >= 0.7 libxdp >= 1.2], [have_xdp=yes],
+		[AS_IF([test "$with_xdp" = yes],
+			[AC_MSG_ERROR([--with-xdp needs libbpf 0.7 and libxdp 1.2, or later])])])])
 AS_IF([test "$have_xdp" = yes], [AC_DEFINE([HAVE_XDP], [1], [The AF_XDP datapath is built.])])
 AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
 
