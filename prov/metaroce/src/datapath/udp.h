@@ -191,6 +191,8 @@ int mroce_udp_pin(const struct mroce_udp_port *port, int fd);
 /* Has fd send and receive in the port's VRF, if it has one. Warns if that is refused. */
 void mroce_udp_enter_vrf(const struct mroce_udp_port *port, int fd);
 int mroce_udp_set_tclass(const struct mroce_udp_port *port, int fd, uint8_t tclass);
+/* The kernel's count of the socket's drops, which wraps. False if it will not tell. */
+bool mroce_udp_read_drops(int fd, uint32_t *drops);
 
 /* udp_source.c */
 void mroce_udp_search_init(struct mroce_udp_search *search, uint32_t count, bool spread);

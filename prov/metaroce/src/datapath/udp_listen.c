@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The udp datapath's receiving sockets: one for each port and each UDP port that it listens on. */
 #include <errno.h>
-#include <linux/sock_diag.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -51,14 +50,12 @@ static void forget_lone(struct mroce_udp *udp)
 
 static void count_drops(struct mroce_udp *udp, struct mroce_udp_receiver *receiver)
 {
-	uint32_t memory[SK_MEMINFO_DROPS + 1];
-	socklen_t length = sizeof(memory);
+	uint32_t drops;
 
-	if (receiver->fd < 0 || getsockopt(receiver->fd, SOL_SOCKET, SO_MEMINFO, memory, &length) ||
-	    length < sizeof(memory))
+	if (receiver->fd < 0 || !mroce_udp_read_drops(receiver->fd, &drops))
 		return;
-	udp->drops += memory[SK_MEMINFO_DROPS] - receiver->drops;
-	receiver->drops = memory[SK_MEMINFO_DROPS];
+	udp->drops += drops - receiver->drops;
+	receiver->drops = drops;
 }
 
 uint64_t mroce_udp_socket_drops(void *datapath)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Opens the udp datapath's sockets. It can do without any of their options. */
 #include <errno.h>
+#include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <string.h>
@@ -82,6 +83,17 @@ int mroce_udp_set_tclass(const struct mroce_udp_port *port, int fd, uint8_t tcla
 	return set_ip_option(port->v4, fd, IP_TOS, IPV6_TCLASS, tclass);
 }
 
+bool mroce_udp_read_drops(int fd, uint32_t *drops)
+{
+	uint32_t memory[SK_MEMINFO_DROPS + 1];
+	socklen_t length = sizeof(memory);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &length) || length < sizeof(memory))
+		return false;
+	*drops = memory[SK_MEMINFO_DROPS];
+	return true;
+}
+
 static int open_socket(bool v4, unsigned int role)
 {
 	int fd = socket(v4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -98,6 +110,7 @@ static int open_socket(bool v4, unsigned int role)
 void mroce_udp_report_refused_options(bool v4, mroce_log_fn *log)
 {
 	int fd = open_socket(v4, 0);
+	uint32_t drops;
 
 	if (fd < 0)
 		return;
@@ -105,6 +118,9 @@ void mroce_udp_report_refused_options(bool v4, mroce_log_fn *log)
 		if (at->sockets & (v4 ? V4 : V6) && set_option(fd, at->level, at->name, at->value))
 			mroce_datapath_info(log, "udp: %s is refused, so %s", at->text, at->loss);
 	}
+	if (!mroce_udp_read_drops(fd, &drops))
+		mroce_datapath_info(log,
+				    "udp: SO_MEMINFO is refused, so no socket drop is counted");
 	close(fd);
 }
 
