@@ -21,3 +21,14 @@ refuses() {
 	tool 2 "${@:2}"
 	says "$1"
 }
+
+# finds VERDICT CHECK PATTERN: among the findings of doctor --json.
+finds() {
+	# shellcheck disable=SC2016 # the variables are jq's
+	holds --arg verdict "$1" --arg check "$2" --arg text "$3" \
+		'any(.checks[]; .verdict == $verdict and .check == $check and
+			(.finding + .remedy | test($text)))'
+}
+
+# lacks CHECK: it says nothing.
+lacks() { holds "all(.checks[]; .check != \"$1\")"; }

@@ -19,13 +19,6 @@ wait_for 20 listens '[fd00:1:1::2]:2766'
 # The waits are long where answers are due, as they then cost nothing.
 ping() { tool "$1" fab-h0 ping -c 2 -i 1ms -W "$(($1 ? 700 : 10000))ms" "${@:2}"; }
 doctor() { tool "$1" fab-h0 doctor -j -W "$(($1 ? 300 : 10000))ms" "${@:2}"; }
-finds() {
-	# shellcheck disable=SC2016 # the variables are jq's
-	holds --arg verdict "$1" --arg check "$2" --arg text "$3" \
-		'any(.checks[]; .verdict == $verdict and .check == $check and
-			(.finding + .remedy | test($text)))'
-}
-
 filter() {
 	on fab-h1 nft "table inet wall; delete table inet wall"
 	on fab-h1 nft "table inet wall { chain in { type filter hook input priority 0; ${1:+$1;} }; }"

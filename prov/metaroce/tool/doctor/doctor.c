@@ -16,10 +16,11 @@ static const char usage[] =
 	"usage: metaroce doctor [OPTION...] [HOST[:PORT]...]\n"
 	"\n"
 	"Checks this host with the FI_METAROCE_* settings in the environment, and says how to\n"
-	"mend what it finds. Given the address on each plane of a peer that has an endpoint open,\n"
-	"it checks the way there too.\n"
+	"mend what it finds. It checks the way to a peer too: give one address of a peer that "
+	"runs\n"
+	"metaroce ping --listen, or the address on each plane of one that runs a job.\n"
 	"\n"
-	"  -r, --ranks N          endpoints that the peer will run, a UDP port each (64)\n"
+	"  -r, --ranks N          endpoints that each host will run, a UDP port each (64)\n"
 	"  -W, --timeout TIME     after which a probe is lost (500ms)\n"
 	"  -I, --interface LIST   the local interface for each address, in order\n"
 	"  -j, --json             print one JSON object\n"
@@ -78,6 +79,17 @@ void mroce_doctor_say(struct mroce_doctor *doctor, enum mroce_verdict verdict, c
 		printf("%15s %s\n", "->", mroce_cli_tame(finding));
 	}
 	fflush(stdout);
+}
+
+const char *mroce_doctor_remedy(const char *format, ...)
+{
+	static char remedy[2 * MROCE_REASON_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(remedy, sizeof(remedy), format, args);
+	va_end(args);
+	return remedy;
 }
 
 static void conclude(struct mroce_doctor *doctor)

@@ -20,6 +20,7 @@
 /* One plane, and how small echoes fared on it. */
 struct way {
 	struct mroce_doctor *doctor;
+	const struct mroce_targets *targets;
 	const struct mroce_target *target;
 	const struct mroce_echo_plane *small;
 	char label[LABEL_SIZE];
@@ -27,6 +28,7 @@ struct way {
 
 /* Returns NULL after it has reported why. */
 static struct mroce_echo_plane *probe(struct mroce_doctor *doctor,
+				      const struct mroce_targets *among,
 				      const struct mroce_targets *targets, uint32_t paths,
 				      uint32_t count, uint32_t size)
 {
@@ -35,6 +37,7 @@ static struct mroce_echo_plane *probe(struct mroce_doctor *doctor,
 					     .interval = 20 * MROCE_MS,
 					     .timeout = doctor->timeout,
 					     .size = size,
+					     .among = among,
 					     .dscp = doctor->settings.qp.data_dscp};
 	char reason[MROCE_REASON_SIZE];
 	struct mroce_echo_plane *planes = mroce_echo_run(targets, &plan, reason);
@@ -50,20 +53,23 @@ static void report_silence(const struct way *way, bool others_answer)
 		way->small->error ? mroce_echo_error_text(way->small) : "no echo is answered";
 
 	if (way->small->error == ECONNREFUSED)
-		mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "peer",
-				 "open an endpoint there, on this plane too, or give its port as "
-				 "HOST:PORT; else " FIREWALL,
-				 "%s: %s", way->label, cause);
+		mroce_doctor_say(
+			way->doctor, MROCE_VERDICT_FAIL, "peer",
+			"run metaroce ping --listen there, with the job's settings, or give "
+			"its port as HOST:PORT; else " FIREWALL,
+			"%s: %s", way->label, cause);
 	else if (others_answer)
 		mroce_doctor_say(
 			way->doctor, MROCE_VERDICT_FAIL, "plane",
-			"check this plane's links, switches, routes and firewall; jobs use the "
-			"other planes meanwhile",
+			"check this plane's links, switches, routes and firewall, and run metaroce "
+			"doctor on the peer; jobs use the other planes meanwhile",
 			"%s: the plane is dead: %s", way->label, cause);
 	else
-		mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "peer",
-				 "check the address and the route, and " FIREWALL, "%s: %s",
-				 way->label, cause);
+		mroce_doctor_say(
+			way->doctor, MROCE_VERDICT_FAIL, "peer",
+			"run metaroce ping --listen there; if it runs, check the address and "
+			"the route, and " FIREWALL,
+			"%s: %s", way->label, cause);
 }
 
 /* Returns whether every path answers. */
@@ -106,9 +112,9 @@ static bool check_paths(const struct way *way)
 /* How many paths carry small echoes without loss, and none as long as a data packet; or -1. */
 static int count_narrow(const struct way *way, uint32_t mtu)
 {
-	const struct mroce_targets targets = {1, {*way->target}};
+	const struct mroce_targets targets = {.count = 1, .planes = {*way->target}};
 	struct mroce_echo_plane *large =
-		probe(way->doctor, &targets, PATHS, PROBES,
+		probe(way->doctor, way->targets, &targets, PATHS, PROBES,
 		      mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE - MROCE_ECHO_OVERHEAD);
 	int narrow = 0;
 
@@ -127,7 +133,7 @@ static void check_mtu(const struct way *way)
 	uint32_t wanted = mroce_device_mtu(&netif, 1, way->doctor->settings.qp.mtu);
 	int narrow = wanted ? count_narrow(way, wanted) : -1;
 	uint32_t passing = wanted / 2;
-	char remedy[160] = "raise the MTU of the switches between the hosts";
+	char remedy[192] = "raise the MTU of the switches between the hosts";
 
 	if (!narrow)
 		mroce_doctor_say(way->doctor, MROCE_VERDICT_OK, "mtu", NULL,
@@ -139,8 +145,8 @@ static void check_mtu(const struct way *way)
 	if (passing >= MROCE_MTU_MIN)
 		snprintf(remedy, sizeof(remedy),
 			 "raise the MTU of the switches between the hosts, or set "
-			 "FI_METAROCE_MTU=%u; "
-			 "harmless if the peer's own link is the narrow one",
+			 "FI_METAROCE_MTU=%u; jobs find that size themselves, but static QPs and "
+			 "peers of release 0.1.0 do not",
 			 passing);
 	mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "mtu", remedy,
 			 "%s: %d of %d paths drop packets with %u bytes of payload, which the link "
@@ -151,12 +157,12 @@ static void check_mtu(const struct way *way)
 /* An open port answers or bounces. Hosts send few ICMP errors, so only the last one is tried. */
 static void check_port_range(const struct way *way)
 {
-	struct mroce_targets targets = {1, {*way->target}};
+	struct mroce_targets targets = {.count = 1, .planes = {*way->target}};
 	uint32_t last = MROCE_MIN(way->target->peer.udp_port + way->doctor->ranks - 1, UINT16_MAX);
 	struct mroce_echo_plane *plane;
 
 	targets.planes[0].peer.udp_port = (uint16_t)last;
-	plane = probe(way->doctor, &targets, 4, 1, MROCE_ECHO_PAYLOAD_MIN);
+	plane = probe(way->doctor, way->targets, &targets, 4, 1, MROCE_ECHO_PAYLOAD_MIN);
 	if (!plane)
 		return;
 	if (plane->total.received || plane->error == ECONNREFUSED)
@@ -179,15 +185,16 @@ static void check_plane_count(struct mroce_doctor *doctor, unsigned int given,
 
 	if (ready > given)
 		mroce_doctor_say(doctor, MROCE_VERDICT_WARN, "plane",
-				 "give the peer's address on each plane",
+				 "give the peer's address on each plane, or run metaroce ping "
+				 "--listen there",
 				 "the peer has %u planes ready, and %u of them were checked", ready,
 				 given);
 }
 
-void mroce_doctor_check_peer(struct mroce_doctor *doctor, const struct mroce_targets *targets)
+static void check_ways(struct mroce_doctor *doctor, const struct mroce_targets *targets)
 {
 	struct mroce_echo_plane *planes =
-		probe(doctor, targets, PATHS, PROBES, MROCE_ECHO_PAYLOAD_MIN);
+		probe(doctor, NULL, targets, PATHS, PROBES, MROCE_ECHO_PAYLOAD_MIN);
 	uint16_t active_ports = 0;
 	bool answered = false;
 
@@ -198,14 +205,15 @@ void mroce_doctor_check_peer(struct mroce_doctor *doctor, const struct mroce_tar
 		active_ports |= planes[i].active_ports;
 	}
 	for (unsigned int i = 0; i < targets->count; i++) {
-		struct way way = {doctor, &targets->planes[i], &planes[i], ""};
+		struct way way = {doctor, targets, &targets->planes[i], &planes[i], ""};
 		char text[MROCE_ADDR_TEXT_SIZE];
 
 		snprintf(way.label, sizeof(way.label), "%s%s%s",
 			 mroce_addr_text(&way.target->peer, text),
 			 way.target->local.ifindex ? " from " : "", way.target->local.name);
 		if (!planes[i].total.received) {
-			report_silence(&way, answered);
+			if (!mroce_doctor_check_way_back(doctor, way.target))
+				report_silence(&way, answered);
 			continue;
 		}
 		/* ICMP errors all take one path, which may be a dead one. */
@@ -215,4 +223,25 @@ void mroce_doctor_check_peer(struct mroce_doctor *doctor, const struct mroce_tar
 	}
 	check_plane_count(doctor, targets->count, active_ports);
 	free(planes);
+}
+
+void mroce_doctor_check_peer(struct mroce_doctor *doctor, struct mroce_targets *targets)
+{
+	char reason[MROCE_REASON_SIZE];
+	struct mroce_roster roster;
+
+	mroce_roster_ask(targets, doctor->settings.qp.data_dscp, doctor->timeout, &roster);
+	if (!mroce_roster_expand(&roster, targets, reason)) {
+		mroce_doctor_say(doctor, MROCE_VERDICT_FAIL, "peer",
+				 "give the peer's address on each plane", "%s", reason);
+		return;
+	}
+	for (unsigned int i = 0; i < roster.count; i++) {
+		if (!roster.planes[i].udp_port)
+			mroce_doctor_say(doctor, MROCE_VERDICT_FAIL, "plane",
+					 "run metaroce doctor on the peer",
+					 "the peer has no address on its plane %u", i);
+	}
+	mroce_doctor_check_order(doctor, &roster, targets);
+	check_ways(doctor, targets);
 }

@@ -4,40 +4,25 @@
 #include <rdma/fabric.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tool/doctor/doctor.h"
+#include "tool/ping/local.h"
 
-#define PREFIX "FI_METAROCE_"
+static void report_setting(void *context, int error, const char *text)
+{
+	mroce_doctor_say(context, error == -ENOENT ? MROCE_VERDICT_WARN : MROCE_VERDICT_FAIL,
+			 "settings", "correct or unset it; fi_info -g metaroce lists them", "%s",
+			 text);
+}
 
 void mroce_doctor_check_settings(struct mroce_doctor *doctor)
 {
-	unsigned int faults = 0;
-	unsigned int count = 0;
+	unsigned int warnings = doctor->counts[MROCE_VERDICT_WARN];
+	int count = mroce_local_read(&doctor->settings, report_setting, doctor);
 
-	mroce_settings_init(&doctor->settings);
-	for (char **entry = environ; *entry; entry++) {
-		char reason[MROCE_SETTINGS_ERROR_SIZE];
-		const char *value = strchr(*entry, '=');
-		char name[64];
-		int error;
-
-		if (!value || strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
-			continue;
-		snprintf(name, sizeof(name), "%.*s", (int)(value - *entry - strlen(PREFIX)),
-			 *entry + strlen(PREFIX));
-		error = mroce_settings_set(&doctor->settings, name, value + 1, reason);
-		count++;
-		faults += error != 0;
-		if (error)
-			mroce_doctor_say(
-				doctor, error == -ENOENT ? MROCE_VERDICT_WARN : MROCE_VERDICT_FAIL,
-				"settings", "correct or unset it; fi_info -g metaroce lists them",
-				"%s", reason);
-	}
-	if (!faults)
+	if (count >= 0 && doctor->counts[MROCE_VERDICT_WARN] == warnings)
 		mroce_doctor_say(doctor, MROCE_VERDICT_OK, "settings", NULL,
-				 "%u " PREFIX "* set, none wrong", count);
+				 "%d FI_METAROCE_* set, none wrong", count);
 }
 
 static bool is_listed(uint64_t flags)

@@ -22,6 +22,8 @@ struct mroce_echo_plan {
 	/* Of the payload. */
 	uint32_t size;
 	uint32_t dscp;
+	/* Optional: as for mroce_prober_open. */
+	const struct mroce_targets *among;
 	/* Optional: no more is sent once it is set. */
 	const volatile sig_atomic_t *stop;
 };

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tool/cli.h"
 #include "tool/commands.h"
 #include "tool/json.h"
 #include "tool/ping/echo.h"
+#include "tool/ping/listen.h"
+#include "tool/ping/local.h"
+#include "tool/ping/roster.h"
 #include "util/addr.h"
 #include "util/quantity.h"
 #include "util/settings.h"
@@ -18,15 +23,21 @@ struct options {
 	struct mroce_echo_plan plan;
 	const char *interfaces;
 	unsigned int ip_version;
+	bool listen;
+	struct mroce_listen_plan listening;
+	/* An option was given that only probing takes. */
+	bool probes;
 	bool quiet;
 	bool json;
 };
 
 static const char usage[] =
 	"usage: metaroce ping [OPTION...] HOST[:PORT]...\n"
+	"       metaroce ping --listen [-P PORT] [-D TIME] [-4 | -6] [-j]\n"
 	"\n"
-	"Sends echoes from many source ports to an open endpoint (port 2766 by default), and\n"
-	"shows RTT and loss on each path. Give the peer's address on each plane.\n"
+	"Sends echoes from many source ports to a peer (port 2766 by default), and shows RTT and\n"
+	"loss on each path. Give one address of a peer that runs --listen, or the address on each\n"
+	"plane of one that runs a job.\n"
 	"\n"
 	"  -p, --paths N          source ports on each plane (32)\n"
 	"  -c, --count N          probes on each path (10)\n"
@@ -38,6 +49,10 @@ static const char usage[] =
 	"  -4, --ipv4, -6, --ipv6 resolve names to this IP version\n"
 	"  -q, --quiet            list only the paths that lost probes\n"
 	"  -j, --json             print one JSON object\n"
+	"\n"
+	"  -l, --listen           answer echoes on every plane and interface, until a signal\n"
+	"  -P, --port N           on this UDP port (2766)\n"
+	"  -D, --duration TIME    for this long at most\n"
 	"\n"
 	"The exit status is 1 if any probe was lost.\n";
 
@@ -53,6 +68,9 @@ static const struct option table[] = {
 	{"ipv6", no_argument, NULL, '6'},
 	{"quiet", no_argument, NULL, 'q'},
 	{"json", no_argument, NULL, 'j'},
+	{"listen", no_argument, NULL, 'l'},
+	{"port", required_argument, NULL, 'P'},
+	{"duration", required_argument, NULL, 'D'},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -78,7 +96,17 @@ static const char *take_option(void *context, int option, const char *value)
 	struct mroce_echo_plan *plan = &options->plan;
 	uint64_t size;
 
+	options->probes |= strchr("pciWsdIq", option) != NULL;
 	switch (option) {
+	case 'P':
+		return mroce_cli_number(value, 1, UINT16_MAX, &options->listening.udp_port)
+			       ? NULL
+			       : "1 to 65535";
+	case 'D':
+		return mroce_parse_time(value, &options->listening.duration) &&
+				       options->listening.duration
+			       ? NULL
+			       : "a time above 0, such as 30s";
 	case 'p':
 		return mroce_cli_number(value, 1, MROCE_ECHO_PATHS_MAX, &plan->paths) ? NULL
 										      : "1 to 1024";
@@ -104,6 +132,7 @@ static const char *take_option(void *context, int option, const char *value)
 		options->ip_version = (unsigned int)(option - '0');
 		return NULL;
 	default:
+		options->listen |= option == 'l';
 		options->quiet |= option == 'q';
 		options->json |= option == 'j';
 		return NULL;
@@ -209,6 +238,25 @@ static void put_plane(struct mroce_json *json, const struct options *options,
 	mroce_json_end(json);
 }
 
+static void advise(const struct mroce_targets *targets, const struct mroce_echo_plane *planes)
+{
+	bool refused = false;
+	bool routed = false;
+
+	for (unsigned int i = 0; i < targets->count; i++) {
+		if (planes[i].total.received || planes[i].error == EMSGSIZE)
+			return;
+		refused |= planes[i].error == ECONNREFUSED;
+		routed |= planes[i].error != ENETUNREACH;
+	}
+	if (routed)
+		printf("\nNothing answered. Is \"metaroce ping --listen\" or a job running on the "
+		       "peer?\n%s\n",
+		       refused ? "If it listens on another port, give that as HOST:PORT."
+			       : "If so, \"metaroce doctor HOST\" checks the route and the "
+				 "firewall.");
+}
+
 static int report(const struct options *options, const struct mroce_targets *targets,
 		  const struct mroce_echo_plane *planes)
 {
@@ -232,25 +280,53 @@ static int report(const struct options *options, const struct mroce_targets *tar
 	}
 	while (json.depth)
 		mroce_json_end(&json);
+	if (!options->json)
+		advise(targets, planes);
 	return status;
 }
 
 /* Switches may queue and route each class differently, so probes go in that of the data. */
 static bool default_dscp(uint32_t *dscp, char error[MROCE_SETTINGS_ERROR_SIZE])
 {
+	struct mroce_settings settings = *mroce_local_settings(NULL);
 	const char *value = getenv("FI_METAROCE_DATA_DSCP");
-	struct mroce_settings settings;
 
-	mroce_settings_init(&settings);
 	if (value && mroce_settings_set(&settings, "data_dscp", value, error))
 		return false;
 	*dscp = settings.qp.data_dscp;
 	return true;
 }
 
+static int listen_instead(struct options *options, int operands)
+{
+	if (operands || options->probes)
+		return mroce_cli_error(
+			"ping", MROCE_EXIT_USAGE,
+			"--listen takes no peer and no option of probes; "
+			"FI_METAROCE_PLANES and FI_METAROCE_IFACE choose its interfaces");
+	options->listening.ip_version = options->ip_version;
+	options->listening.json = options->json;
+	return mroce_listen(&options->listening);
+}
+
+static bool find_targets(const struct options *options, char **words, int count,
+			 struct mroce_targets *targets, char reason[MROCE_REASON_SIZE])
+{
+	struct mroce_roster roster;
+
+	if (!mroce_targets_find(targets, words, count, options->interfaces, options->ip_version,
+				reason))
+		return false;
+	if (targets->count > 1 || targets->chosen)
+		return true;
+	mroce_roster_ask(targets, options->plan.dscp, options->plan.timeout, &roster);
+	return mroce_roster_expand(&roster, targets, reason);
+}
+
 int mroce_ping_main(int argc, char **argv)
 {
-	static const struct mroce_cli cli = {usage, ":p:c:i:W:s:d:I:46qjh", table, take_option};
+	static const struct mroce_cli cli = {usage, ":p:c:i:W:s:d:I:46qjlP:D:h", table,
+					     take_option};
 	struct options options = {.plan = {.paths = 32,
 					   .count = 10,
 					   .interval = 100 * MROCE_MS,
@@ -267,8 +343,12 @@ int mroce_ping_main(int argc, char **argv)
 		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", reason);
 	if (!mroce_cli_parse(&cli, &options, argc, argv, &status))
 		return status;
-	if (!mroce_targets_find(&targets, argv + optind, argc - optind, options.interfaces,
-				options.ip_version, reason))
+	if (options.listen)
+		return listen_instead(&options, argc - optind);
+	if (options.listening.udp_port || options.listening.duration)
+		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE,
+				       "--port and --duration go with --listen");
+	if (!find_targets(&options, argv + optind, argc - optind, &targets, reason))
 		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", reason);
 	sigaction(SIGINT, &action, NULL);
 	planes = mroce_echo_run(&targets, &options.plan, reason);

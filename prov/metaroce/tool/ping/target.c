@@ -8,18 +8,21 @@
 #include <unistd.h>
 
 #include "tool/cli.h"
+#include "tool/ping/local.h"
 #include "util/addr.h"
 #include "wire/packet.h"
 
 #define FAIL(...) (snprintf(reason, MROCE_REASON_SIZE, __VA_ARGS__), false)
 #define ITEM_SIZE 300
+#define SEPARATORS ", \t\r\n"
 
-bool mroce_next_item(const char **list, char *item, size_t size)
+/* Takes the next item from a list of interfaces or hosts; false at its end. */
+static bool next_item(const char **list, char *item, size_t size)
 {
 	size_t length;
 
-	*list += strspn(*list, MROCE_LIST_SEPARATORS);
-	length = strcspn(*list, MROCE_LIST_SEPARATORS);
+	*list += strspn(*list, SEPARATORS);
+	length = strcspn(*list, SEPARATORS);
 	snprintf(item, size, "%.*s", (int)length, *list);
 	*list += length;
 	return length;
@@ -126,35 +129,101 @@ static unsigned int count_items(const char *list)
 	unsigned int count = 0;
 	char item[ITEM_SIZE];
 
-	while (list && mroce_next_item(&list, item, sizeof(item)))
+	while (list && next_item(&list, item, sizeof(item)))
 		count++;
 	return count;
 }
 
-static bool find_ports(struct mroce_targets *targets, const char *interfaces, char *reason)
+void mroce_target_use_plane(struct mroce_target *target, const struct mroce_netif *plane)
 {
-	const char *planes = getenv("FI_METAROCE_PLANES");
+	target->local = plane->port.ifindex && mroce_netif_has_address(plane)
+				? plane->port
+				: (struct metaroce_port){0};
+}
+
+/* As the provider pairs them: a plane on the target's subnet, or else the one in its position. */
+static void use_planes(struct mroce_targets *targets, const struct mroce_nic *own)
+{
+	uint16_t paired = 0;
+	uint16_t taken = 0;
+
+	for (unsigned int shift = 0; shift < METAROCE_MAX_PORTS; shift++) {
+		for (unsigned int i = 0; i < targets->count; i++) {
+			unsigned int index = (i + shift) % METAROCE_MAX_PORTS;
+			const struct mroce_netif *plane = &own->ports[index];
+
+			if (index >= own->port_count || (paired >> i & 1) || (taken >> index & 1) ||
+			    !mroce_ip_same_subnet(plane->port.ip, targets->planes[i].peer.ip,
+						  plane->prefix_bits) ||
+			    !mroce_netif_has_address(plane))
+				continue;
+			mroce_target_use_plane(&targets->planes[i], plane);
+			paired |= 1U << i;
+			taken |= 1U << index;
+		}
+	}
+	for (unsigned int i = 0; i < MROCE_MIN(targets->count, own->port_count); i++) {
+		if (!((paired | taken) >> i & 1))
+			mroce_target_use_plane(&targets->planes[i], &own->ports[i]);
+	}
+}
+
+static bool of_one_version(const struct mroce_targets *targets)
+{
+	for (unsigned int i = 1; i < targets->count; i++) {
+		if (mroce_ip_is_v4(targets->planes[i].peer.ip) !=
+		    mroce_ip_is_v4(targets->planes[0].peer.ip))
+			return false;
+	}
+	return true;
+}
+
+/* complete says that the targets are all the peer's planes, in its order. */
+static bool find_ports(struct mroce_targets *targets, const char *interfaces, bool complete,
+		       char *reason)
+{
 	struct mroce_netif *host;
 	char name[ITEM_SIZE];
+	struct mroce_nic own;
 	bool found = true;
 	int count;
 
 	if (interfaces && count_items(interfaces) != targets->count)
 		return FAIL("name one interface for each of the peer's %u addresses",
 			    targets->count);
-	if (!interfaces && count_items(planes) == targets->count)
-		interfaces = planes;
 	count = mroce_netif_list(&host);
 	if (count < 0)
 		return FAIL("cannot list the interfaces: %s", strerror(-count));
 	for (unsigned int i = 0; i < targets->count && found; i++) {
-		if (interfaces && mroce_next_item(&interfaces, name, sizeof(name)))
+		if (interfaces && next_item(&interfaces, name, sizeof(name)))
 			found = use_interface(&targets->planes[i], name, host, count, reason);
 		else
 			follow_route(&targets->planes[i], host, count);
 	}
 	free(host);
-	return found;
+	if (interfaces || !of_one_version(targets))
+		return found;
+	mroce_local_planes(mroce_ip_is_v4(targets->planes[0].peer.ip) ? 4 : 6, &own);
+	if (complete || own.port_count == targets->count)
+		use_planes(targets, &own);
+	return true;
+}
+
+bool mroce_targets_pair(struct mroce_targets *targets, const struct metaroce_addr *planes,
+			unsigned int count, char reason[MROCE_REASON_SIZE])
+{
+	struct mroce_targets all = {.count = count};
+
+	for (unsigned int i = 0; i < count; i++)
+		all.planes[i].peer = planes[i];
+	if (!find_ports(&all, NULL, true, reason))
+		return false;
+	targets->count = 0;
+	for (unsigned int i = 0; i < count; i++) {
+		if (planes[i].udp_port)
+			targets->planes[targets->count++] = all.planes[i];
+	}
+	return targets->count || FAIL("the peer has no address on any plane");
 }
 
 bool mroce_targets_find(struct mroce_targets *targets, char *const *words, int word_count,
@@ -164,13 +233,14 @@ bool mroce_targets_find(struct mroce_targets *targets, char *const *words, int w
 	char item[ITEM_SIZE];
 
 	targets->count = 0;
+	targets->chosen = interfaces;
 	for (int i = 0; i < word_count; i++) {
-		for (const char *list = words[i]; mroce_next_item(&list, item, sizeof(item));) {
+		for (const char *list = words[i]; next_item(&list, item, sizeof(item));) {
 			if (!add_host(targets, item, ip_version, reason))
 				return false;
 		}
 	}
 	if (!targets->count)
 		return FAIL("name a peer; see --help");
-	return find_ports(targets, interfaces, reason);
+	return find_ports(targets, interfaces, false, reason);
 }

@@ -5,7 +5,6 @@
 
 #include "datapath/netif.h"
 
-#define MROCE_LIST_SEPARATORS ", \t\r\n"
 #define MROCE_REASON_SIZE 512
 
 struct mroce_target {
@@ -16,19 +15,27 @@ struct mroce_target {
 
 struct mroce_targets {
 	unsigned int count;
+	/* The user named the local interfaces. */
+	bool chosen;
 	struct mroce_target planes[METAROCE_MAX_PORTS];
 };
 
 /*
  * Each word holds HOST[:PORT] or several with commas, and a name stands for all its addresses.
- * interfaces pairs local ones with them in order. If it is NULL, FI_METAROCE_PLANES does, given
- * that it names as many, and else the routing table. ip_version is 4, 6, or 0 to prefer 4.
+ * interfaces pairs local ones with them in order. If it is NULL, this host's planes are paired with
+ * them, given as many, and else the routing table. ip_version is 4, 6, or 0 to prefer 4.
  */
 bool mroce_targets_find(struct mroce_targets *targets, char *const *words, int word_count,
 			const char *interfaces, unsigned int ip_version,
 			char reason[MROCE_REASON_SIZE]);
 
-/* Takes the next item from a list of interfaces or hosts; false at its end. */
-bool mroce_next_item(const char **list, char *item, size_t size);
+/*
+ * Makes targets of a peer's planes, paired with this host's as a job's would be, or else by the
+ * routing table. Those with UDP port 0 are left out.
+ */
+bool mroce_targets_pair(struct mroce_targets *targets, const struct metaroce_addr *planes,
+			unsigned int count, char reason[MROCE_REASON_SIZE]);
+/* Sets the target's local port to one of this host's planes; to none if that has no address. */
+void mroce_target_use_plane(struct mroce_target *target, const struct mroce_netif *plane);
 
 #endif

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "tool/ping/local.h"
+
+#include <errno.h>
+#include <rdma/fabric.h>
+#include <rdma/providers/fi_prov.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+/* libfabric derives a parameter's variable from its provider's name. */
+static struct fi_provider namesake = {.name = "metaroce"};
+static char complaint[2 * MROCE_SETTINGS_ERROR_SIZE];
+
+static void define_parameters(void)
+{
+	struct fi_param *parameters;
+	int count;
+
+	/* For its side effect: libfabric starts, and reads libfabric.conf. */
+	if (!fi_getparams(&parameters, &count))
+		fi_freeparams(parameters);
+	for (size_t i = 0; i < mroce_setting_count; i++)
+		fi_param_define(&namesake, mroce_setting_table[i].name, FI_PARAM_STRING, "%s",
+				mroce_setting_table[i].help);
+}
+
+static const char *read_parameter(const struct mroce_setting *setting, const char *variable)
+{
+	char *value = NULL;
+
+	(void)variable;
+	fi_param_get(&namesake, setting->name, &value);
+	return value;
+}
+
+int mroce_local_read(struct mroce_settings *settings,
+		     void (*fault)(void *context, int error, const char *text), void *context)
+{
+	static bool defined;
+
+	if (!defined)
+		define_parameters();
+	defined = true;
+	return mroce_settings_read(settings,
+				   &(struct mroce_settings_source){read_parameter, fault, context});
+}
+
+__attribute__((format(printf, 1, 2))) static void complain(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(complaint, sizeof(complaint), format, args);
+	va_end(args);
+}
+
+static void keep_fault(void *context, int error, const char *text)
+{
+	(void)context;
+	if (error != -ENOENT)
+		complain("%s", text);
+}
+
+const char *mroce_local_complaint(void)
+{
+	return complaint;
+}
+
+const struct mroce_settings *mroce_local_settings(bool *valid)
+{
+	static struct mroce_settings settings;
+	static bool known;
+	static int result;
+
+	if (!known)
+		result = mroce_local_read(&settings, keep_fault, NULL);
+	known = true;
+	if (valid)
+		*valid = result >= 0;
+	return &settings;
+}
+
+int mroce_local_devices(unsigned int ip_version, struct mroce_nic **nics)
+{
+	const struct mroce_settings *settings = mroce_local_settings(NULL);
+	struct mroce_nic_filter filter = {.ip_version = ip_version ? ip_version
+								   : mroce_nic_ip_version(settings),
+					  .complain = complain};
+
+	return mroce_nic_list(settings, &filter, nics);
+}
+
+void mroce_local_planes(unsigned int ip_version, struct mroce_nic *nic)
+{
+	struct mroce_nic *nics = NULL;
+
+	nic->port_count = 0;
+	if (mroce_local_settings(NULL)->planes[0] && mroce_local_devices(ip_version, &nics) > 0 &&
+	    nics[0].chosen)
+		*nic = nics[0];
+	free(nics);
+}
+
+void mroce_local_raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* This host's settings and devices, by the provider's own code, so that they are a job's. */
+#ifndef MROCE_PING_LOCAL_H
+#define MROCE_PING_LOCAL_H
+
+#include "device/offer.h"
+
+/* As mroce_settings_read, from where libfabric gets them: the environment and libfabric.conf. */
+int mroce_local_read(struct mroce_settings *settings,
+		     void (*fault)(void *context, int error, const char *text), void *context);
+/* Read at the first call. A wrong one keeps its default, and then *valid, if given, is false. */
+const struct mroce_settings *mroce_local_settings(bool *valid);
+/*
+ * The devices on offer with addresses of this IP version, or of the preferred one for 0. Returns
+ * their count, or a negative errno; free *nics.
+ */
+int mroce_local_devices(unsigned int ip_version, struct mroce_nic **nics);
+/* The latest mistake that those two found in the settings, as a sentence; or "". */
+const char *mroce_local_complaint(void);
+/* The device that FI_METAROCE_PLANES forms; it has no ports if there is none. */
+void mroce_local_planes(unsigned int ip_version, struct mroce_nic *nic);
+/* Each source port is a socket, and the usual soft limit has room for few. */
+void mroce_local_raise_descriptor_limit(void);
+
+#endif

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "tool/ping/prober.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "datapath/udp.h"
+#include "tool/ping/local.h"
+#include "util/clock.h"
+
+#define LISTEN_ATTEMPTS 4096
+#define READS_AT_ONCE 1024
+#define NO_PORT UINT8_MAX
+
+static const struct metaroce_datapath_ops *const ops = &mroce_udp_datapath;
+
+/* Targets that share a local address share its port. */
+static uint8_t add_port(struct metaroce_port *ports, uint32_t *count,
+			const struct metaroce_port *local)
+{
+	uint8_t port = 0;
+
+	while (port < *count && memcmp(ports[port].ip, local->ip, sizeof(local->ip)) != 0)
+		port++;
+	if (!local->ifindex || port == METAROCE_MAX_PORTS)
+		return NO_PORT;
+	if (port == *count)
+		ports[(*count)++] = *local;
+	return port;
+}
+
+static bool is_target(const struct mroce_prober *prober, uint16_t udp_port)
+{
+	for (unsigned int i = 0; i < prober->targets->count; i++) {
+		const struct mroce_target *target = &prober->targets->planes[i];
+
+		if (target->peer.udp_port == udp_port &&
+		    mroce_udp_is_local(prober->udp, target->peer.ip))
+			return true;
+	}
+	return false;
+}
+
+/* Other implementations answer to 2766 whatever the payload says, so that comes first. */
+static int start_listening(struct mroce_prober *prober)
+{
+	int error = -EADDRINUSE;
+
+	for (uint16_t i = 0; i < LISTEN_ATTEMPTS && error == -EADDRINUSE; i++) {
+		prober->udp_port = MROCE_UDP_PORT + i;
+		if (!is_target(prober, prober->udp_port))
+			error = ops->listen(prober->udp, prober->udp_port);
+	}
+	return error;
+}
+
+int mroce_prober_open(struct mroce_prober *prober, uint32_t paths,
+		      const struct mroce_targets *among)
+{
+	struct metaroce_port ports[METAROCE_MAX_PORTS];
+	struct metaroce_datapath_attr attr = {ports, 0, paths, NULL};
+	struct metaroce_datapath_caps caps = {0};
+	void *udp;
+	int error;
+
+	for (unsigned int i = 0; i < prober->targets->count; i++)
+		prober->ports[i] =
+			add_port(ports, &attr.port_count, &prober->targets->planes[i].local);
+	if (!attr.port_count)
+		return -ENETUNREACH;
+	/* A lone port follows the routing table; one of several keeps to its interface. */
+	for (unsigned int i = 0; among && attr.port_count < 2 && i < among->count; i++)
+		add_port(ports, &attr.port_count, &among->planes[i].local);
+	mroce_local_raise_descriptor_limit();
+	error = mroce_udp_open_spread(&attr, &caps, &udp);
+	if (error)
+		return error;
+	prober->udp = udp;
+	prober->qp = (uint32_t)(mroce_hash(mroce_monotonic() + (uint64_t)getpid()) & 0xffffff) | 2;
+	error = start_listening(prober);
+	if (error)
+		mroce_prober_close(prober);
+	return error;
+}
+
+void mroce_prober_close(struct mroce_prober *prober)
+{
+	ops->close(prober->udp);
+}
+
+uint16_t mroce_prober_source_port(const struct mroce_prober *prober, unsigned int target,
+				  uint32_t path)
+{
+	return prober->udp->ports[prober->ports[target]].senders[path].udp_port;
+}
+
+bool mroce_prober_send(struct mroce_prober *prober, unsigned int target, uint32_t path,
+		       const struct mroce_packet *packet)
+{
+	uint8_t datagram[MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + 8];
+	struct iovec iov = {datagram, mroce_packet_encode(packet, datagram)};
+	struct metaroce_burst burst = {.dst = prober->targets->planes[target].peer,
+				       .port = prober->ports[target],
+				       .tclass = (uint8_t)(prober->dscp << 2),
+				       .entropy = (uint16_t)path,
+				       .packet_count = 1,
+				       .length = (uint32_t)iov.iov_len,
+				       .segment_size = (uint32_t)iov.iov_len,
+				       .iov_count = 1,
+				       .iov = &iov};
+
+	return !ops->send(prober->udp, &burst, 1);
+}
+
+static void take_arrival(struct mroce_prober *prober, const struct metaroce_arrival *arrival)
+{
+	uint64_t now = mroce_monotonic();
+	struct mroce_packet packet;
+
+	for (uint32_t at = 0; at < arrival->length; at += arrival->segment_size) {
+		size_t length = MROCE_MIN(arrival->segment_size, arrival->length - at);
+
+		if (mroce_packet_decode(&packet, arrival->data + at, length) == MROCE_DECODED &&
+		    packet.opcode == MROCE_CONTROL && packet.dst_qp == prober->qp)
+			prober->answer(prober->context, &packet, now);
+	}
+}
+
+static void take_bounce(struct mroce_prober *prober, const struct metaroce_bounce *bounce)
+{
+	for (unsigned int i = 0; i < prober->targets->count; i++) {
+		const struct metaroce_addr *peer = &prober->targets->planes[i].peer;
+
+		if (prober->ports[i] == bounce->port && !memcmp(peer->ip, bounce->dst.ip, 16) &&
+		    (!bounce->dst.udp_port || bounce->dst.udp_port == peer->udp_port))
+			prober->bounce(prober->context, i, bounce);
+	}
+}
+
+bool mroce_prober_wait(struct mroce_prober *prober, uint64_t deadline)
+{
+	struct pollfd watched = {.fd = ops->watch(prober->udp), .events = POLLIN};
+	uint64_t now = mroce_monotonic();
+	uint64_t left = deadline > now ? deadline - now : 0;
+	struct timespec timeout = {(time_t)(left / MROCE_S), (long)(left % MROCE_S)};
+	struct metaroce_arrival arrival;
+	struct metaroce_bounce bounce;
+
+	if (ppoll(&watched, 1, &timeout, NULL) <= 0)
+		return false;
+	for (int i = 0; i < READS_AT_ONCE && ops->receive(prober->udp, &arrival, 1); i++)
+		take_arrival(prober, &arrival);
+	if (ops->bounces(prober->udp, &bounce, 1))
+		take_bounce(prober, &bounce);
+	return true;
+}

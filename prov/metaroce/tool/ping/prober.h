@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The sockets from which probes go to a peer's planes, and on which the answers come. */
+#ifndef MROCE_PING_PROBER_H
+#define MROCE_PING_PROBER_H
+
+#include "tool/ping/target.h"
+#include "wire/packet.h"
+
+struct mroce_prober {
+	/* Set these before it opens. bounce gets the index of each target that an error is about.
+	 */
+	const struct mroce_targets *targets;
+	uint32_t dscp;
+	void *context;
+	void (*answer)(void *context, const struct mroce_packet *packet, uint64_t now);
+	void (*bounce)(void *context, unsigned int target, const struct metaroce_bounce *bounce);
+
+	/* Where answers must be sent; and a QP number, which tells them from those of other runs.
+	 */
+	uint16_t udp_port;
+	uint32_t qp;
+	struct mroce_udp *udp;
+	/* The datapath's port for each target. */
+	uint8_t ports[METAROCE_MAX_PORTS];
+};
+
+/*
+ * Opens so many source ports on each plane. among, if not NULL, is a set that includes the targets:
+ * probes then leave as they would in a run to all of it. Returns a negative errno: -ENETUNREACH if
+ * no target has a route. The calls below take only targets that have one.
+ */
+int mroce_prober_open(struct mroce_prober *prober, uint32_t paths,
+		      const struct mroce_targets *among);
+void mroce_prober_close(struct mroce_prober *prober);
+uint16_t mroce_prober_source_port(const struct mroce_prober *prober, unsigned int target,
+				  uint32_t path);
+/* Returns false if this host could not send it. */
+bool mroce_prober_send(struct mroce_prober *prober, unsigned int target, uint32_t path,
+		       const struct mroce_packet *packet);
+/* Hands over the control packets for our QP, and the errors; false if none came by the deadline. */
+bool mroce_prober_wait(struct mroce_prober *prober, uint64_t deadline);
+
+#endif
