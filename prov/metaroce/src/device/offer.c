@@ -275,6 +275,15 @@ static int offer_named(struct offer *offer)
 	return -EINVAL;
 }
 
+static int offer_rest(struct offer *offer)
+{
+	if (matches_usable(offer, &mroce_every_interface))
+		return offer_item(offer, &mroce_every_interface);
+	offer->filter.complain(IFACE " is \"%s\", which leaves no interface that is up",
+			       offer->settings->iface);
+	return -EINVAL;
+}
+
 static bool is_empty(const char *list)
 {
 	struct mroce_ifitem item;
@@ -295,9 +304,9 @@ static int offer_all(struct offer *offer)
 		error = offer_planes(offer);
 	if (error || (has_planes && is_empty(settings->iface)))
 		return error;
-	if (is_empty(settings->iface) || mroce_ifitem_only_excludes(settings->iface))
+	if (is_empty(settings->iface))
 		return offer_item(offer, &mroce_every_interface);
-	return offer_named(offer);
+	return mroce_ifitem_only_excludes(settings->iface) ? offer_rest(offer) : offer_named(offer);
 }
 
 static int construct(struct offer *offer, const struct mroce_settings *settings,

@@ -1,87 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_getinfo, the settings, and the devices that they select. */
 #include <arpa/inet.h>
+#include <pthread.h>
 #include <sched.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "test/ofi/node.h"
-
-static struct fi_info *hints;
-static struct fi_info *info;
-
-static struct fi_info *new_hints(enum fi_ep_type type, uint64_t caps)
-{
-	fi_freeinfo(hints);
-	hints = fi_allocinfo();
-	EXPECT(hints);
-	hints->ep_attr->type = type;
-	hints->caps = caps;
-	return hints;
-}
-
-/* The domains of the answer, separated by blanks. */
-static const char *ask(const char *node, const char *service, uint64_t flags)
-{
-	static char names[256];
-	size_t length = 0;
-
-	fi_freeinfo(info);
-	info = NULL;
-	if (fi_getinfo(API, node, service, flags, hints, &info))
-		return "nothing";
-	for (const struct fi_info *entry = info; entry; entry = entry->next)
-		length += (size_t)snprintf(names + length, sizeof(names) - length, "%s%s",
-					   length ? " " : "", entry->domain_attr->name);
-	return names;
-}
-
-static const char *offered(void)
-{
-	return ask(NULL, NULL, 0);
-}
-
-/* Runs action, which must fail, and checks that the log has text in it. */
-static void expect_complaint(bool (*action)(void), const char *text)
-{
-	FILE *log = tmpfile();
-	char said[2048] = "";
-	int saved = dup(STDERR_FILENO);
-	bool succeeded;
-
-	EXPECT(log);
-	dup2(fileno(log), STDERR_FILENO);
-	succeeded = action();
-	dup2(saved, STDERR_FILENO);
-	close(saved);
-	EXPECT(!succeeded);
-	EXPECT(pread(fileno(log), said, sizeof(said) - 1, 0) >= 0);
-	fclose(log);
-	if (!strstr(said, text))
-		EXPECT_TEXT(said, text);
-}
-
-static bool has_offer(void)
-{
-	return strcmp(offered(), "nothing") != 0;
-}
+#include "test/ofi/ask.h"
 
 static bool opens_domain(void)
 {
 	return !node_open_domain(&alice, (struct setup){0});
-}
-
-/* a and b have IPv4 and IPv6, c only IPv6, and d is down. */
-static void add_interfaces(void)
-{
-	host_run("for i in a b c d; do ip link add name $i type veth peer name far$i;"
-		 "ip link set dev far$i up; done; add() { ip address add $2 dev $1 $3; };"
-		 "add a 10.1.0.1/24; add a 10.1.0.2/24; add b 10.2.0.1/24; add d 10.4.0.1/24;"
-		 "add a fd00:1::1/64 nodad; add b fd00:2::1/64 nodad; add c fd00:3::1/64 nodad;"
-		 "for i in a b c; do ip link set dev $i up; done; for i in a b c; do "
-		 "until ip link show dev $i | grep -q 'state UP'; do sleep 0.02; done; done");
-	unsetenv("FI_METAROCE_IFACE");
-	new_hints(FI_EP_RDM, FI_MSG);
 }
 
 CASE(info, no_hints_list_everything_and_require_nothing)
@@ -224,6 +152,117 @@ CASE(info, socket_addresses_are_given_on_request)
 	EXPECT_TEXT(ask("not-a-number", "1", FI_NUMERICHOST), "nothing");
 }
 
+CASE(info, either_ip_version_may_be_asked_for)
+{
+	/* FI_SOCKADDR_IP of libfabric 2. */
+	const uint32_t either = 17;
+
+	add_interfaces();
+	hints->addr_format = either;
+	EXPECT_TEXT(offered(), "a b c lo");
+	EXPECT_EQ(info->addr_format, FI_SOCKADDR_IN);
+	EXPECT_EQ(info->next->next->addr_format, FI_SOCKADDR_IN6);
+	OK(node_open_domain(&alice, (struct setup){.addr_format = either}));
+	alice.info->addr_format = either;
+	OK(node_open_endpoint(&alice, alice.info));
+	EXPECT_EQ(alice.name_size, sizeof(struct sockaddr_in));
+}
+
+CASE(info, the_log_names_the_hint_that_is_refused)
+{
+	setenv("FI_LOG_LEVEL", "info", 1);
+	new_hints(FI_EP_DGRAM, FI_MSG);
+	expect_complaint(has_offer, "cannot meet ep_attr->type");
+	new_hints(FI_EP_RDM, FI_MSG)->domain_attr->name = strdup("other");
+	expect_complaint(has_offer, "cannot meet domain_attr->name");
+	new_hints(FI_EP_RDM, FI_MSG)->fabric_attr->name = strdup("other");
+	expect_complaint(has_offer, "cannot meet fabric_attr->name");
+	new_hints(FI_EP_RDM, FI_MSG)->addr_format = FI_SOCKADDR_IB;
+	expect_complaint(has_offer, "cannot meet addr_format");
+	new_hints(FI_EP_RDM, FI_MSG)->src_addrlen = sizeof(struct sockaddr_in);
+	hints->addr_format = FI_SOCKADDR_IN;
+	hints->src_addr = calloc(1, hints->src_addrlen);
+	EXPECT(hints->src_addr);
+	*(struct sockaddr_in *)hints->src_addr =
+		(struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {inet_addr("10.9.9.9")}};
+	expect_complaint(has_offer, "cannot meet src_addr");
+}
+
+CASE(info, the_first_open_instances_are_named_unasked)
+{
+	new_hints(FI_EP_RDM, FI_MSG);
+	EXPECT(has_offer() && !info->fabric_attr->fabric && !info->domain_attr->domain);
+	OK(node_open_domain(&alice, (struct setup){0}));
+	OK(node_open_domain(&bob, (struct setup){0}));
+	EXPECT(has_offer() && info->fabric_attr->fabric == alice.fabric);
+	EXPECT(info->domain_attr->domain == alice.domain);
+	/* An instance with another address would not do for this question. */
+	EXPECT_TEXT(ask("127.0.0.1", NULL, FI_SOURCE), "lo");
+	EXPECT(!info->domain_attr->domain);
+	node_close(&alice);
+	EXPECT(has_offer() && info->fabric_attr->fabric == bob.fabric);
+	EXPECT(info->domain_attr->domain == bob.domain);
+	node_close(&bob);
+	EXPECT(has_offer() && !info->fabric_attr->fabric && !info->domain_attr->domain);
+}
+
+CASE(info, an_open_instance_restricts_the_answer)
+{
+	add_interfaces();
+	OK(node_open_domain(&alice, (struct setup){.ip = "10.1.0.1"}));
+	OK(node_open_domain(&bob, (struct setup){.ip = "10.1.0.2"}));
+	hints->fabric_attr->fabric = bob.fabric;
+	EXPECT_TEXT(offered(), "a b");
+	EXPECT(info->fabric_attr->fabric == bob.fabric && info->domain_attr->domain == bob.domain);
+	EXPECT(!info->next->domain_attr->domain);
+	hints->domain_attr->domain = alice.domain;
+	EXPECT(!has_offer());
+	hints->fabric_attr->fabric = NULL;
+	hints->domain_attr->domain = bob.domain;
+	setenv("FI_METAROCE_IFACE", "b", 1);
+	EXPECT_TEXT(offered(), "a");
+	EXPECT(info->fabric_attr->fabric == bob.fabric && info->domain_attr->domain == bob.domain);
+	EXPECT_HEX((char *)info->src_addr + 8, 4, "0a010002");
+	EXPECT_TEXT(ask("10.1.0.1", NULL, FI_SOURCE), "nothing");
+	node_close(&bob);
+	EXPECT(!has_offer());
+}
+
+static void expect_no_domain(void *context)
+{
+	(void)context;
+	if (!has_offer() || info->domain_attr->domain)
+		_exit(1);
+}
+
+CASE(info, a_child_is_not_told_of_its_parents_domain)
+{
+	OK(node_open_domain(&alice, (struct setup){0}));
+	child_finish(child_start(expect_no_domain, NULL));
+}
+
+static void *open_and_close(void *node)
+{
+	for (int i = 0; i < 10; i++) {
+		OK(node_open_domain(node, (struct setup){0}));
+		node_close(node);
+	}
+	return NULL;
+}
+
+CASE(info_threads, instances_come_and_go_while_another_thread_asks)
+{
+	pthread_t thread;
+
+	OK(node_open_domain(&alice, (struct setup){.ip = "127.0.0.1"}));
+	new_hints(FI_EP_RDM, FI_MSG);
+	OK(pthread_create(&thread, NULL, open_and_close, &bob));
+	while (pthread_tryjoin_np(thread, NULL)) {
+		EXPECT_TEXT(ask("127.0.0.2", NULL, FI_SOURCE), "lo");
+		EXPECT(info->fabric_attr->fabric == alice.fabric && !info->domain_attr->domain);
+	}
+}
+
 CASE(info, loopback_comes_last_and_is_no_network_beside_one)
 {
 	const struct fi_info *last;
@@ -309,6 +348,16 @@ CASE(info, a_wrong_setting_is_named_and_never_replaced)
 	EXPECT(has_offer());
 	setenv("FI_METAROCE_DATAPATH", "/nowhere/plugin.so", 1);
 	expect_complaint(opens_domain, "FI_METAROCE_DATAPATH");
+}
+
+CASE(info, a_misspelt_setting_is_reported_and_none_is_logged_twice)
+{
+	setenv("FI_LOG_LEVEL", "info", 1);
+	setenv("FI_METAROCE_TIMEOUTS", "5", 1);
+	expect_in(log_of(has_offer, true), "FI_METAROCE_TIMEOUTS is not a setting");
+	EXPECT(!strcasestr(log_of(has_offer, true), "timeout"));
+	setenv("FI_METAROCE_timeout", "soon", 1);
+	expect_complaint(has_offer, "FI_METAROCE_TIMEOUT is \"soon\"");
 }
 
 CASE(info, settings_are_listed_with_range_and_default)
