@@ -201,7 +201,7 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buffer, size_t
 
 	if (ret >= 0 && type)
 		*type = read.type;
-	return ret == -FI_ETIMEDOUT ? -FI_EAGAIN : ret;
+	return ret == -FI_ETIMEDOUT || ret == -FI_EINTR ? -FI_EAGAIN : ret;
 }
 
 static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t size,

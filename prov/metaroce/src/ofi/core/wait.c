@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/core/wait.h"
 
-#include <limits.h>
-#include <linux/futex.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,6 +14,23 @@
 
 /* A reply on a short link comes sooner than two threads can wake. */
 #define SPIN_TIME (50 * MROCE_US)
+/* How often a sleeper looks, if the process has no descriptor left by which to wake it. */
+#define POLL_PERIOD MROCE_MS
+
+struct sleeper {
+	struct mroce_list link;
+	/* An eventfd, or -1. */
+	int fd;
+};
+
+/* One blocking call. */
+struct waiter {
+	ssize_t (*attempt)(void *context, bool arm);
+	void *context;
+	uint64_t deadline;
+	/* The caller's signal mask. */
+	sigset_t mask;
+};
 
 struct mroce_waitset {
 	struct fid_wait fid;
@@ -46,6 +62,8 @@ int mroce_wait_init(struct mroce_wait *wait, enum fi_wait_obj kind, struct fid_w
 		    struct fid *owner, bool (*check)(struct fid *owner, bool arm))
 {
 	*wait = (struct mroce_wait){.kind = kind, .fd = -1, .owner = owner, .check = check};
+	mroce_list_init(&wait->sleepers);
+	pthread_mutex_init(&wait->sleepers_lock, NULL);
 	switch (kind) {
 	case FI_WAIT_NONE:
 	case FI_WAIT_UNSPEC:
@@ -73,6 +91,7 @@ void mroce_wait_destroy(struct mroce_wait *wait)
 	}
 	if (wait->fd >= 0)
 		close(wait->fd);
+	pthread_mutex_destroy(&wait->sleepers_lock);
 }
 
 static int get_pollfd(const struct mroce_wait *wait, struct fi_wait_pollfd *fds)
@@ -115,8 +134,11 @@ static void drain(const struct mroce_wait *wait)
 
 static void notify(struct mroce_wait *wait)
 {
-	wait->signals++;
-	syscall(SYS_futex, &wait->signals, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+	pthread_mutex_lock(&wait->sleepers_lock);
+	mroce_list_for_each (&wait->sleepers, sleeper, struct sleeper, link)
+		if (sleeper->fd >= 0)
+			eventfd_write(sleeper->fd, 1);
+	pthread_mutex_unlock(&wait->sleepers_lock);
 	if (wait->fd >= 0)
 		eventfd_write(wait->fd, 1);
 }
@@ -136,33 +158,94 @@ void mroce_wait_wake(struct mroce_wait *wait)
 		notify(&wait->set->wait);
 }
 
-static void sleep_until(struct mroce_wait *wait, unsigned int signals, uint64_t deadline)
+/*
+ * A handler that ran while the call was awake would leave no trace, and the sleep after it might
+ * never end. So signals wait until ppoll lets them in. Those of faults cannot wait.
+ */
+static void defer_signals(sigset_t *previous)
 {
-	struct timespec until = {.tv_sec = (time_t)(deadline / MROCE_S),
-				 .tv_nsec = (long)(deadline % MROCE_S)};
+	static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+	sigset_t deferred;
 
-	syscall(SYS_futex, &wait->signals, FUTEX_WAIT_BITSET_PRIVATE, signals,
-		deadline == MROCE_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+	sigfillset(&deferred);
+	for (size_t i = 0; i < MROCE_COUNT(faults); i++)
+		sigdelset(&deferred, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &deferred, previous);
+}
+
+/* Sleeps until fd, which may be -1, is written. False if a handler ran, whatever SA_RESTART. */
+static bool doze(const struct waiter *waiter, int fd, uint64_t time)
+{
+	struct timespec span = {(time_t)(time / MROCE_S), (long)(time % MROCE_S)};
+	struct pollfd bell = {.fd = fd, .events = POLLIN};
+	int ready = ppoll(&bell, 1, &span, &waiter->mask);
+	eventfd_t count;
+
+	if (ready > 0)
+		eventfd_read(fd, &count);
+	return ready >= 0 || errno != EINTR;
+}
+
+static ssize_t sleep_between_attempts(const struct waiter *waiter, int fd)
+{
+	for (;;) {
+		uint64_t now = mroce_monotonic();
+		ssize_t ret = waiter->attempt(waiter->context, now < waiter->deadline);
+		uint64_t left = waiter->deadline - now;
+
+		if (ret != -FI_EAGAIN)
+			return ret;
+		if (now >= waiter->deadline)
+			return -FI_ETIMEDOUT;
+		/* ppoll prefers a descriptor to a signal, so a busy counter would keep it out. */
+		if (!doze(waiter, -1, 0) ||
+		    !doze(waiter, fd, fd < 0 ? MROCE_MIN(left, POLL_PERIOD) : left))
+			return -FI_EINTR;
+	}
+}
+
+static ssize_t sleep_on(struct mroce_wait *wait, const struct waiter *waiter)
+{
+	struct sleeper sleeper = {.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+	int cancel_state;
+	ssize_t ret;
+
+	/* A canceled thread would leave its stack in the list. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&wait->sleepers_lock);
+	mroce_list_append(&wait->sleepers, &sleeper.link);
+	pthread_mutex_unlock(&wait->sleepers_lock);
+	ret = sleep_between_attempts(waiter, sleeper.fd);
+	pthread_mutex_lock(&wait->sleepers_lock);
+	mroce_list_remove(&sleeper.link);
+	pthread_mutex_unlock(&wait->sleepers_lock);
+	if (sleeper.fd >= 0)
+		close(sleeper.fd);
+	pthread_setcancelstate(cancel_state, NULL);
+	return ret;
 }
 
 ssize_t mroce_wait_for(struct mroce_wait *wait, int timeout,
 		       ssize_t (*attempt)(void *context, bool arm), void *context)
 {
-	uint64_t start = mroce_monotonic();
-	uint64_t deadline = timeout < 0 ? MROCE_NEVER : start + (uint64_t)timeout * MROCE_MS;
+	struct waiter waiter = {.attempt = attempt, .context = context};
+	uint64_t start;
+	ssize_t ret;
 
-	for (uint64_t now = start;; now = mroce_monotonic()) {
-		bool arm = now - start >= SPIN_TIME && now < deadline;
-		unsigned int signals = wait->signals;
-		ssize_t ret = attempt(context, arm);
-
-		if (ret != -FI_EAGAIN)
-			return ret;
-		if (now >= deadline)
-			return -FI_ETIMEDOUT;
-		if (arm)
-			sleep_until(wait, signals, deadline);
+	if (!timeout) {
+		ret = attempt(context, false);
+		return ret == -FI_EAGAIN ? -FI_ETIMEDOUT : ret;
 	}
+	defer_signals(&waiter.mask);
+	start = mroce_monotonic();
+	waiter.deadline = timeout < 0 ? MROCE_NEVER : start + (uint64_t)timeout * MROCE_MS;
+	do {
+		ret = attempt(context, false);
+	} while (ret == -FI_EAGAIN && mroce_monotonic() - start < SPIN_TIME);
+	if (ret == -FI_EAGAIN)
+		ret = sleep_on(wait, &waiter);
+	pthread_sigmask(SIG_SETMASK, &waiter.mask, NULL);
+	return ret;
 }
 
 bool mroce_waitset_check(struct fid *fid)

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Wait objects and wait sets. A queue signals its waiters only once one has armed it, so an
- * application that polls pays for no system call. Blocking calls sleep on a futex, which wakes
- * every thread; the descriptor is for the application's own poll, after fi_trywait.
+ * application that polls pays for no system call. A blocking call sleeps on a descriptor of its
+ * own, so every thread wakes; the object's is for the application's poll, after fi_trywait.
  */
 #ifndef MROCE_OFI_WAIT_H
 #define MROCE_OFI_WAIT_H
 
+#include <pthread.h>
 #include <rdma/fi_eq.h>
 #include <stdatomic.h>
 
@@ -20,8 +21,9 @@ struct mroce_wait {
 	/* An eventfd, or -1. */
 	int fd;
 	bool armed;
-	/* The futex: it steps with each signal. */
-	atomic_uint signals;
+	/* Blocking calls that have stopped spinning. No other lock is taken inside theirs. */
+	struct mroce_list sleepers;
+	pthread_mutex_t sleepers_lock;
 	struct fid *owner;
 	/* The owner's mroce_*_check. */
 	bool (*check)(struct fid *owner, bool arm);
@@ -47,7 +49,8 @@ static inline void mroce_wait_signal(struct mroce_wait *wait)
 
 /*
  * Repeats attempt while it returns -FI_EAGAIN, and gives -FI_ETIMEDOUT after timeout milliseconds
- * unless that is negative. It sleeps only after an attempt that was told to arm the wait object.
+ * unless that is negative, or -FI_EINTR once the thread has handled a signal. It sleeps only after
+ * an attempt that was told to arm the wait object.
  */
 ssize_t mroce_wait_for(struct mroce_wait *wait, int timeout,
 		       ssize_t (*attempt)(void *context, bool arm), void *context);
