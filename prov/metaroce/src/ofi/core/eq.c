@@ -8,11 +8,12 @@
 #include "ofi/core/fid.h"
 #include "ofi/core/limits.h"
 #include "ofi/core/wait.h"
+#include "util/index.h"
 
 struct mroce_event {
 	struct mroce_list link;
-	/* NULL in the application's own events. */
-	const struct fid *owner;
+	/* Its key is NULL in the application's own events. */
+	struct mroce_index_node by_owner;
 	/* Ours until the event is read. */
 	struct fi_info *info;
 	uint32_t type;
@@ -31,6 +32,7 @@ struct mroce_eq {
 	atomic_uint refs;
 	pthread_mutex_t lock;
 	struct mroce_list events;
+	struct mroce_index owners;
 	struct mroce_wait wait;
 	uint8_t err_data[MROCE_CM_DATA_SIZE];
 };
@@ -47,8 +49,9 @@ static struct mroce_event *first_event(struct mroce_eq *eq)
 	return mroce_list_first(&eq->events, struct mroce_event, link);
 }
 
-static void discard(struct mroce_event *event)
+static void discard(struct mroce_eq *eq, struct mroce_event *event)
 {
+	mroce_index_remove(&eq->owners, &event->by_owner);
 	mroce_list_remove(&event->link);
 	fi_freeinfo(event->info);
 	free(event);
@@ -69,12 +72,13 @@ struct fid *mroce_eq_fid(struct mroce_eq *eq)
 
 void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner)
 {
+	struct mroce_index_node *node;
+
 	if (!eq)
 		return;
 	pthread_mutex_lock(&eq->lock);
-	mroce_list_for_each (&eq->events, event, struct mroce_event, link)
-		if (owner && event->owner == owner)
-			discard(event);
+	while (owner && (node = mroce_index_find(&eq->owners, owner)))
+		discard(eq, MROCE_CONTAINER(node, struct mroce_event, by_owner));
 	pthread_mutex_unlock(&eq->lock);
 	eq->refs--;
 }
@@ -97,8 +101,8 @@ static void post(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
 		 const struct fid *owner)
 {
 	event->type = type;
-	event->owner = owner;
 	pthread_mutex_lock(&eq->lock);
+	mroce_index_add(&eq->owners, &event->by_owner, owner);
 	mroce_list_append(&eq->events, &event->link);
 	mroce_wait_signal(&eq->wait);
 	pthread_mutex_unlock(&eq->lock);
@@ -170,7 +174,7 @@ static ssize_t take(struct event_read *read, struct mroce_event *event)
 	memcpy(read->buffer, event->bytes, size);
 	if (!(read->flags & FI_PEEK)) {
 		event->info = NULL;
-		discard(event);
+		discard(read->eq, event);
 	}
 	return (ssize_t)size;
 }
@@ -225,7 +229,7 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *error, uin
 				 error->prov_errno != MROCE_REJECTED, &error->err_data,
 				 &error->err_data_size);
 		if (!(flags & FI_PEEK))
-			discard(event);
+			discard(eq, event);
 		ret = sizeof(*error);
 	}
 	pthread_mutex_unlock(&eq->lock);
@@ -284,7 +288,8 @@ static int eq_close(struct fid *fid)
 		return -FI_EBUSY;
 	mroce_wait_destroy(&eq->wait);
 	mroce_list_for_each (&eq->events, event, struct mroce_event, link)
-		discard(event);
+		discard(eq, event);
+	mroce_index_destroy(&eq->owners);
 	pthread_mutex_destroy(&eq->lock);
 	eq->fabric->refs--;
 	free(eq);
@@ -327,6 +332,7 @@ int mroce_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid
 	eq->writable = attr->flags & FI_WRITE;
 	pthread_mutex_init(&eq->lock, NULL);
 	mroce_list_init(&eq->events);
+	mroce_index_init(&eq->owners);
 	ret = mroce_wait_init(&eq->wait, attr->wait_obj, attr->wait_set, &eq->fid.fid,
 			      mroce_eq_check);
 	if (ret) {
