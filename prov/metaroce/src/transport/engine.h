@@ -215,6 +215,11 @@ int mroce_qp_post_send(struct mroce_qp *qp, struct mroce_wr *wr);
 int mroce_qp_post_recv(struct mroce_qp *qp, struct mroce_wr *wr);
 /* Completes the receive as MROCE_CANCELED; -EBUSY if a message is bound to it or to a later one. */
 int mroce_qp_cancel_recv(struct mroce_qp *qp, struct mroce_wr *wr);
+/*
+ * Takes back a request as if it had never been posted: done does not run, and later ones take its
+ * numbers. -EBUSY if a packet of it has been sent, or its queue is in error.
+ */
+int mroce_qp_withdraw_send(struct mroce_qp *qp, struct mroce_wr *wr);
 
 /*
  * After a NAK, the requests before the failed one complete normally, it completes with the NAK's

@@ -192,6 +192,7 @@ void mroce_messages_flush(struct mroce_tag *tag, enum mroce_status status, bool 
 		return;
 	mroce_list_for_each (&tag->rq.posted, wr, struct mroce_wr, link) {
 		mroce_list_remove(&wr->link);
+		wr->unnumbered = false;
 		wr->length = 0;
 		mroce_wr_complete(tag->qp->engine, wr, status);
 	}

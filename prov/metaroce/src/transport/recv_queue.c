@@ -17,6 +17,7 @@ static void prepare(struct mroce_wr *wr, struct mroce_qp *qp)
 	wr->length = (uint32_t)MROCE_MIN(length, UINT32_MAX);
 	wr->overflow = 0;
 	wr->qp = qp;
+	wr->unnumbered = false;
 }
 
 int mroce_qp_post_recv(struct mroce_qp *qp, struct mroce_wr *wr)
@@ -33,7 +34,8 @@ int mroce_qp_post_recv(struct mroce_qp *qp, struct mroce_wr *wr)
 	}
 	if ((uint16_t)(tag->rq.posted_csn - tag->rq.expected_csn) >= POSTED_LIMIT)
 		return -EAGAIN;
-	wr->csn = tag->rq.posted_csn++;
+	wr->unnumbered = true;
+	tag->rq.posted_csn++;
 	mroce_list_append(&tag->rq.posted, &wr->link);
 	if (tag->rq.starved)
 		mroce_rnr_cancel_send(qp, tag);
@@ -43,22 +45,12 @@ int mroce_qp_post_recv(struct mroce_qp *qp, struct mroce_wr *wr)
 int mroce_qp_cancel_recv(struct mroce_qp *qp, struct mroce_wr *wr)
 {
 	struct mroce_tag *tag = mroce_qp_tag(qp, wr->tag);
-	struct mroce_list *link;
-	uint16_t csn;
 
 	if (!tag)
 		return -EINVAL;
-	/* The receives after it each move down one CSN, so all of them must still be free. */
-	csn = tag->rq.posted_csn;
-	for (link = tag->rq.posted.prev; link != &wr->link; link = link->prev) {
-		if (link == &tag->rq.posted)
-			return -EBUSY;
-		csn--;
-	}
-	if (wr->csn != (uint16_t)(csn - 1))
+	if (!wr->unnumbered)
 		return -EBUSY;
-	for (link = link->next; link != &tag->rq.posted; link = link->next)
-		MROCE_CONTAINER(link, struct mroce_wr, link)->csn--;
+	wr->unnumbered = false;
 	tag->rq.posted_csn--;
 	mroce_list_remove(&wr->link);
 	wr->length = 0;
@@ -66,9 +58,20 @@ int mroce_qp_cancel_recv(struct mroce_qp *qp, struct mroce_wr *wr)
 	return 0;
 }
 
-static struct mroce_wr *find_private(const struct mroce_tag *tag, uint16_t csn)
+/* Receives get their CSNs only as messages reach them, so that a cancel renumbers none. */
+static struct mroce_wr *find_private(struct mroce_tag *tag, uint16_t csn)
 {
-	mroce_list_for_each (&tag->rq.posted, wr, struct mroce_wr, link) {
+	struct mroce_recv_queue *rq = &tag->rq;
+
+	if (!mroce_seq_before(csn, rq->posted_csn))
+		return NULL;
+	mroce_list_for_each (&rq->posted, wr, struct mroce_wr, link) {
+		if (wr->unnumbered) {
+			if (mroce_seq_before(csn, rq->unnumbered_csn))
+				return NULL;
+			wr->unnumbered = false;
+			wr->csn = rq->unnumbered_csn++;
+		}
 		if (!mroce_seq_before(wr->csn, csn))
 			return wr->csn == csn ? wr : NULL;
 	}

@@ -64,6 +64,37 @@ int mroce_qp_post_send(struct mroce_qp *qp, struct mroce_wr *wr)
 	return 0;
 }
 
+/* A Tag sends in order, so no request behind one that has not begun has shown its numbers. */
+static void unnumber(struct mroce_tag *tag, const struct mroce_wr *wr)
+{
+	uint16_t consumed = mroce_wr_consumes(wr);
+
+	for (struct mroce_list *link = wr->link.next; link != &tag->sq.wrs; link = link->next) {
+		struct mroce_wr *later = MROCE_CONTAINER(link, struct mroce_wr, link);
+
+		later->msn--;
+		later->csn -= consumed;
+	}
+	tag->sq.next_msn--;
+	tag->sq.next_csn -= consumed;
+	tag->qp->backlog -= wr->packets;
+}
+
+int mroce_qp_withdraw_send(struct mroce_qp *qp, struct mroce_wr *wr)
+{
+	struct mroce_tag *tag = mroce_qp_tag(qp, wr->tag);
+
+	if (wr->packets_sent || qp->status != MROCE_OK || tag->sq.error)
+		return -EBUSY;
+	if (qp->started)
+		unnumber(tag, wr);
+	if (tag->sq.next == wr)
+		tag->sq.next = mroce_list_after(&tag->sq.wrs, wr, struct mroce_wr, link);
+	mroce_list_remove(&wr->link);
+	mroce_tag_refresh(tag);
+	return 0;
+}
+
 void mroce_requester_start(struct mroce_tag *tag)
 {
 	mroce_list_for_each (&tag->sq.wrs, wr, struct mroce_wr, link)

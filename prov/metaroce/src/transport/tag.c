@@ -48,8 +48,11 @@ static void set_recv_psn(struct mroce_tag *tag, uint32_t psn)
 	rq->filled_packets = 0;
 	rq->expected_csn = (uint16_t)(psn >> 16);
 	rq->posted_csn = rq->expected_csn;
-	mroce_list_for_each (&rq->posted, wr, struct mroce_wr, link)
-		wr->csn = rq->posted_csn++;
+	rq->unnumbered_csn = rq->expected_csn;
+	mroce_list_for_each (&rq->posted, wr, struct mroce_wr, link) {
+		wr->unnumbered = true;
+		rq->posted_csn++;
+	}
 }
 
 void mroce_tag_start(struct mroce_tag *tag)

@@ -55,6 +55,8 @@ struct mroce_recv_queue {
 	/* The CSN of the next receive to be posted, and of the next to complete. */
 	uint16_t posted_csn;
 	uint16_t expected_csn;
+	/* The CSN of the first posted receive that is unnumbered. */
+	uint16_t unnumbered_csn;
 	/* The latest send that only a full buffer ended, and its packets; 0 if none. */
 	uint16_t filled_msn;
 	uint32_t filled_packets;

@@ -77,6 +77,8 @@ struct mroce_wr {
 	uint32_t responses_due;
 	uint16_t msn;
 	uint16_t csn;
+	/* A private receive that has no CSN yet, as no message has reached it or a later one. */
+	bool unnumbered;
 };
 
 enum {
