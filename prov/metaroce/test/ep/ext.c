@@ -328,7 +328,6 @@ CASE(ext, more_receives_than_a_tag_has_numbers_wait_their_turn)
 	uint32_t *sinks = calloc(count, sizeof(*sinks));
 
 	OK(node_open_domain(&bob, (struct setup){.kind = PLAIN}));
-	bob.info->rx_attr->size = count;
 	OK(node_open_endpoint(&bob, bob.info));
 	get_name(&bob);
 	open_unconnected(&alice, PLAIN);
@@ -342,6 +341,52 @@ CASE(ext, more_receives_than_a_tag_has_numbers_wait_their_turn)
 	for (size_t i = 0; i < count; i++)
 		EXPECT_EQ(sinks[i], i);
 	free(sinks);
+}
+
+CASE(ext, a_tag_that_is_full_of_receives_holds_no_other_back)
+{
+	open_both();
+	add_to_both(1);
+	start_both();
+	for (size_t i = 0; i < 33000; i++)
+		OK(fi_recv(bob.ep, NULL, 0, NULL, 0, NULL));
+	pass_on(1);
+}
+
+/* Whether starting the node's static QP prints a line about its port. */
+static bool tells_its_port(struct node *node, const struct node *other)
+{
+	struct said said;
+	int ret;
+
+	said_begin(&said);
+	ret = start_static(node, other, 1024);
+	said_end(&said);
+	OK(ret);
+	return strstr(said.text, "listens on UDP port");
+}
+
+CASE(ext, a_static_qp_says_so_when_its_port_was_taken)
+{
+	open_both();
+	EXPECT(!tells_its_port(&alice, &bob));
+	EXPECT(tells_its_port(&bob, &alice));
+	pass_on(0);
+	pair_close();
+
+	setenv("FI_METAROCE_PORT", "4000", 1);
+	open_both();
+	EXPECT(!tells_its_port(&alice, &bob));
+	EXPECT(tells_its_port(&bob, &alice));
+}
+
+CASE(ext, a_static_qp_has_the_port_that_was_chosen_or_fails)
+{
+	OK(node_open(&alice, (struct setup){.kind = PLAIN, .port = "4000"}));
+	EXPECT_EQ(node_open(&bob, (struct setup){.kind = PLAIN, .port = "4000"}), -FI_EADDRINUSE);
+	node_close(&bob);
+	open_unconnected(&bob, PLAIN);
+	EXPECT(!tells_its_port(&alice, &bob));
 }
 
 CASE(ext, a_setting_holds_for_one_qp)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "test/ofi/node.h"
 
-#include <stdio.h>
+#include <unistd.h>
 
 struct node alice;
 struct node bob;
@@ -21,6 +21,8 @@ static int get_info(struct node *node)
 	hints->ep_attr->type = setup->kind == RDM ? FI_EP_RDM : FI_EP_MSG;
 	hints->tx_attr->size = setup->tx_size;
 	hints->tx_attr->op_flags = setup->tx_flags;
+	hints->tx_attr->tclass = setup->tclass;
+	hints->domain_attr->tclass = setup->domain_tclass;
 	hints->domain_attr->mr_mode = setup->mr_mode;
 	hints->domain_attr->threading = setup->threading;
 	ret = fi_getinfo(setup->version ? setup->version : API, setup->ip ? setup->ip : host_ip,
@@ -255,6 +257,21 @@ void node_pass(struct node *from, fi_addr_t address, struct node *to, size_t len
 	EXPECT(!memcmp(sink, source, length + 1));
 	free(source);
 	free(sink);
+}
+
+void said_begin(struct said *said)
+{
+	*said = (struct said){.file = tmpfile(), .saved_fd = dup(STDERR_FILENO)};
+	EXPECT(said->file && said->saved_fd >= 0);
+	dup2(fileno(said->file), STDERR_FILENO);
+}
+
+void said_end(struct said *said)
+{
+	dup2(said->saved_fd, STDERR_FILENO);
+	close(said->saved_fd);
+	EXPECT(pread(fileno(said->file), said->text, sizeof(said->text) - 1, 0) >= 0);
+	fclose(said->file);
 }
 
 struct target target_open(struct node *node, size_t length, uint64_t access)

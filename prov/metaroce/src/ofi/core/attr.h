@@ -10,7 +10,7 @@
 /*
  * Fills info, fresh from fi_allocinfo, for an endpoint of this type, but for names and addresses.
  * hints has all five attribute structures. local_only withholds FI_REMOTE_COMM. Returns NULL, or
- * the name of a hint that cannot be met.
+ * what mroce_hints_unmet says.
  */
 const char *mroce_attr_answer(uint32_t version, const struct fi_info *hints, enum fi_ep_type type,
 			      bool local_only, struct fi_info *info);

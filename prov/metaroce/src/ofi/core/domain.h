@@ -34,6 +34,8 @@ struct mroce_domain {
 	struct mroce_service *connected;
 	unsigned int connected_refs;
 	struct mroce_instance instance;
+	/* The unexpected port on which a static QP was last said to listen, or 0. */
+	uint16_t told_port;
 };
 
 int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,

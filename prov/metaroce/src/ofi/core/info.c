@@ -38,7 +38,7 @@ static void copy_hints(struct query *query, const struct fi_info *hints)
 	static struct fi_tx_attr tx;
 	static struct fi_rx_attr rx;
 	static struct fi_ep_attr ep;
-	static struct fi_domain_attr domain;
+	static union mroce_domain_attr domain;
 	static struct fi_fabric_attr fabric;
 	struct fi_info *copy = &query->hints;
 
@@ -47,7 +47,7 @@ static void copy_hints(struct query *query, const struct fi_info *hints)
 	copy->tx_attr = copy->tx_attr ? copy->tx_attr : &tx;
 	copy->rx_attr = copy->rx_attr ? copy->rx_attr : &rx;
 	copy->ep_attr = copy->ep_attr ? copy->ep_attr : &ep;
-	copy->domain_attr = copy->domain_attr ? copy->domain_attr : &domain;
+	copy->domain_attr = copy->domain_attr ? copy->domain_attr : &domain.attr;
 	copy->fabric_attr = copy->fabric_attr ? copy->fabric_attr : &fabric;
 }
 

@@ -3,9 +3,9 @@
 #ifndef MROCE_OFI_LIMITS_H
 #define MROCE_OFI_LIMITS_H
 
-#include <rdma/fabric.h>
+#include "ofi/core/newer.h"
 
-#include "util/base.h"
+#define MROCE_PROVIDER_VERSION FI_VERSION(0, 1)
 
 /* fi_info.addr_format for struct mroce_name, and the two values of fi_ep_attr.protocol. */
 #define MROCE_ADDR_FORMAT (FI_PROV_SPECIFIC | 0x4d52)
@@ -21,10 +21,17 @@
 #define MROCE_KEY_SIZE 4
 /* Bytes of one atomic operation that MROCE_ATOMIC_ORDER covers. */
 #define MROCE_ORDER_SIZE 1024
-/* Operations outstanding on one side of an endpoint: by default, and at most. */
+/*
+ * Operations outstanding on one side of an endpoint: by default, and at most. They take memory only
+ * while they are posted. No progress frees a receive's place, so a consumer that retries hangs at
+ * that limit, which must be out of its reach.
+ */
 #define MROCE_TX_SIZE 1024
-#define MROCE_RX_SIZE 16384
-#define MROCE_QUEUE_MAX (1U << 20)
+#define MROCE_RX_SIZE (1U << 21)
+#define MROCE_QUEUE_MAX (1U << 24)
+/* Only memory and UDP ports limit these. */
+#define MROCE_OBJECT_COUNT 32768
+#define MROCE_REGION_COUNT (1U << 24)
 /* An FI_EP_RDM endpoint with this many connections accepts no more. */
 #define MROCE_CONNECTIONS_MAX (1U << 18)
 
@@ -40,8 +47,11 @@
 #define MROCE_PLAIN_CAPS                                                                           \
 	(FI_MSG | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ |   \
 	 FI_REMOTE_WRITE | FI_RMA_EVENT | FI_FENCE | FI_LOCAL_COMM | FI_REMOTE_COMM)
-#define MROCE_FRAMED_CAPS (MROCE_PLAIN_CAPS | FI_TAGGED | FI_MULTI_RECV)
-#define MROCE_RDM_CAPS (MROCE_FRAMED_CAPS | FI_DIRECTED_RECV | FI_SOURCE | FI_SOURCE_ERR)
+#define MROCE_FRAMED_CAPS (MROCE_PLAIN_CAPS | FI_TAGGED | FI_MULTI_RECV | MROCE_TAGGED_MULTI_RECV)
+#define MROCE_DIRECTED_CAPS                                                                        \
+	(FI_DIRECTED_RECV | MROCE_TAGGED_DIRECTED_RECV | MROCE_EXACT_DIRECTED_RECV)
+#define MROCE_RDM_CAPS (MROCE_FRAMED_CAPS | MROCE_DIRECTED_CAPS | FI_SOURCE | FI_SOURCE_ERR)
+#define MROCE_DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
 
 /* Flags that may be an endpoint's defaults. */
 #define MROCE_PLAIN_TX_FLAGS (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)

@@ -10,12 +10,13 @@
 #include "ofi/core/endpoints.h"
 #include "ofi/core/fabric.h"
 #include "ofi/core/info.h"
+#include "ofi/core/limits.h"
 #include "util/log.h"
 
 #define LINE_SIZE 400
 
 static struct fi_provider provider = {
-	.version = FI_VERSION(0, 1),
+	.version = MROCE_PROVIDER_VERSION,
 	.name = "metaroce",
 	.getinfo = mroce_getinfo,
 	.fabric = mroce_fabric_open,

@@ -12,25 +12,28 @@
 /* A peer that asks for answers and acknowledges none can hold this much. */
 #define UNACKNOWLEDGED_MAX ((size_t)128 << 20)
 
-struct control {
+struct mroce_control_frame {
 	struct mroce_wr wr;
 	struct mroce_peer *peer;
+	struct mroce_control_handle *handle;
 	size_t size;
 	bool owed;
 	uint8_t bytes[];
 };
 
-#define POOLED_SIZE (sizeof(struct control) + MROCE_FRAME_MAX + INLINE_SIZE)
+#define POOLED_SIZE (sizeof(struct mroce_control_frame) + MROCE_FRAME_MAX + INLINE_SIZE)
 
 void mroce_control_init(struct mroce_ep *ep)
 {
 	mroce_pool_init(&ep->control_frames, POOLED_SIZE, SPARE_FRAMES);
 }
 
-static void finish(struct control *control, enum mroce_status status)
+static void finish(struct mroce_control_frame *control, enum mroce_status status)
 {
 	struct mroce_peer *peer = control->peer;
 
+	if (control->handle)
+		mroce_control_unfollow(control->handle);
 	mroce_peer_lane_failed(peer, status);
 	peer->control_bytes -= control->size;
 	peer->ep->owed -= control->owed;
@@ -42,13 +45,18 @@ static void finish(struct control *control, enum mroce_status status)
 
 static void done(struct mroce_wr *wr)
 {
-	finish(MROCE_CONTAINER(wr, struct control, wr), wr->status);
+	struct mroce_control_frame *control = MROCE_CONTAINER(wr, struct mroce_control_frame, wr);
+	struct mroce_control_handle *handle = wr->status ? NULL : control->handle;
+
+	finish(control, wr->status);
+	if (handle && handle->acknowledged)
+		handle->acknowledged(handle);
 }
 
-static struct control *allocate(struct mroce_peer *peer, size_t payload)
+static struct mroce_control_frame *allocate(struct mroce_peer *peer, size_t payload)
 {
 	size_t size = POOLED_SIZE + (payload > INLINE_SIZE ? payload : 0);
-	struct control *control;
+	struct mroce_control_frame *control;
 
 	if (peer->control_bytes > UNACKNOWLEDGED_MAX)
 		return NULL;
@@ -61,10 +69,10 @@ static struct control *allocate(struct mroce_peer *peer, size_t payload)
 	return control;
 }
 
-void mroce_control_send_with(struct mroce_peer *peer, struct mroce_frame *frame,
-			     const void *payload, size_t size)
+static void post(struct mroce_peer *peer, struct mroce_frame *frame, const void *payload,
+		 size_t size, struct mroce_control_handle *handle)
 {
-	struct control *control;
+	struct mroce_control_frame *control;
 	size_t header;
 
 	if (!peer->conn)
@@ -74,6 +82,9 @@ void mroce_control_send_with(struct mroce_peer *peer, struct mroce_frame *frame,
 		mroce_peer_fail(peer, MROCE_NO_MEMORY);
 		return;
 	}
+	control->handle = handle;
+	if (handle)
+		handle->control = control;
 	/* The peer's operation waits for these, so a close must too. */
 	control->owed = frame->type == MROCE_FRAME_RECEIPT || frame->type == MROCE_FRAME_RESULT ||
 			frame->type == MROCE_FRAME_ACCEPT;
@@ -93,5 +104,35 @@ void mroce_control_send_with(struct mroce_peer *peer, struct mroce_frame *frame,
 
 void mroce_control_send(struct mroce_peer *peer, struct mroce_frame *frame)
 {
-	mroce_control_send_with(peer, frame, NULL, 0);
+	post(peer, frame, NULL, 0, NULL);
+}
+
+void mroce_control_send_with(struct mroce_peer *peer, struct mroce_frame *frame,
+			     const void *payload, size_t size)
+{
+	post(peer, frame, payload, size, NULL);
+}
+
+void mroce_control_send_followed(struct mroce_peer *peer, struct mroce_frame *frame,
+				 struct mroce_control_handle *handle)
+{
+	mroce_control_unfollow(handle);
+	post(peer, frame, NULL, 0, handle);
+}
+
+void mroce_control_unfollow(struct mroce_control_handle *handle)
+{
+	if (handle->control)
+		handle->control->handle = NULL;
+	handle->control = NULL;
+}
+
+bool mroce_control_withdraw(struct mroce_control_handle *handle)
+{
+	struct mroce_control_frame *control = handle->control;
+
+	if (!control || mroce_qp_withdraw_send(control->peer->qp, &control->wr))
+		return false;
+	finish(control, MROCE_OK);
+	return true;
 }

@@ -96,6 +96,27 @@ bool mroce_credit_covers(struct mroce_peer *peer, uint32_t cost)
 	return false;
 }
 
+struct mroce_frame mroce_credit_frame(const struct mroce_peer *peer, uint16_t units)
+{
+	return (struct mroce_frame){.type = MROCE_FRAME_CREDIT,
+				    .flags = peer->credit.told_tight ? MROCE_FRAME_TIGHT : 0,
+				    .credit = units};
+}
+
+static void send_credit(struct mroce_peer *peer, uint16_t units)
+{
+	struct mroce_frame frame = mroce_credit_frame(peer, units);
+
+	mroce_control_send(peer, &frame);
+}
+
+void mroce_credit_refund(struct mroce_peer *peer, uint32_t cost, uint16_t granted)
+{
+	peer->credit.balance += cost;
+	if (granted)
+		send_credit(peer, granted);
+}
+
 bool mroce_credit_gain(struct mroce_peer *peer, uint16_t units)
 {
 	struct mroce_credit *credit = &peer->credit;
@@ -190,9 +211,7 @@ void mroce_credit_review(struct mroce_peer *peer)
 	mroce_list_remove(&credit->starved);
 	if (tight)
 		mroce_list_append(&budget->starved, &credit->starved);
-	mroce_control_send(peer, &(struct mroce_frame){.type = MROCE_FRAME_CREDIT,
-						       .flags = tight ? MROCE_FRAME_TIGHT : 0,
-						       .credit = units});
+	send_credit(peer, units);
 }
 
 bool mroce_credit_charge(struct mroce_peer *peer, uint32_t cost)

@@ -77,4 +77,9 @@ void mroce_credit_review(struct mroce_peer *peer);
 void mroce_credit_store(struct mroce_peer *peer, uint32_t cost);
 void mroce_credit_release(struct mroce_peer *peer, uint32_t cost);
 
+/* A CREDIT frame that grants these units, and repeats whether we are tight. */
+struct mroce_frame mroce_credit_frame(const struct mroce_peer *peer, uint16_t units);
+/* A frame will not be sent after all: takes back its cost, and sends the grant that it carried. */
+void mroce_credit_refund(struct mroce_peer *peer, uint32_t cost, uint16_t granted);
+
 #endif

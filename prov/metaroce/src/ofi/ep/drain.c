@@ -14,6 +14,8 @@
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mroce_list open_eps = {&open_eps, &open_eps};
+/* Forks between the first process and this one. */
+static unsigned int generation;
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 
 /* An acceptance is owed too: the peer should see the connection before its end. */
@@ -93,6 +95,7 @@ static void disown(void)
 {
 	pthread_mutex_init(&open_lock, NULL);
 	mroce_list_init(&open_eps);
+	generation++;
 }
 
 static void watch_forks(void)
@@ -105,12 +108,10 @@ void mroce_ep_set_open(struct mroce_ep *ep, bool open)
 	pthread_once(&fork_once, watch_forks);
 	pthread_mutex_lock(&open_lock);
 	if (open) {
+		ep->generation = generation;
 		mroce_list_append(&open_eps, &ep->link);
-	} else {
-		mroce_list_for_each (&open_eps, other, struct mroce_ep, link) {
-			if (other == ep)
-				mroce_list_remove(&ep->link);
-		}
+	} else if (ep->generation == generation) {
+		mroce_list_remove(&ep->link);
 	}
 	pthread_mutex_unlock(&open_lock);
 }

@@ -6,6 +6,7 @@
 
 #include "ofi/core/address.h"
 #include "ofi/core/endpoints.h"
+#include "ofi/core/tclass.h"
 #include "ofi/ep/cm.h"
 #include "ofi/ep/control.h"
 #include "ofi/ep/store.h"
@@ -52,8 +53,10 @@ int mroce_ep_bind_port(struct mroce_ep *ep, uint16_t udp_port)
 
 	if (ep->service)
 		mroce_name_addr(mroce_service_name(ep->service), 0, &addr);
-	if (ep->service && addr.udp_port == udp_port)
+	if (ep->service && addr.udp_port == udp_port) {
+		ep->port_chosen = true;
 		return 0;
+	}
 	if (service)
 		mroce_name_addr(mroce_service_name(service), 0, &addr);
 	if (!service || (udp_port && udp_port != addr.udp_port)) {
@@ -67,6 +70,7 @@ int mroce_ep_bind_port(struct mroce_ep *ep, uint16_t udp_port)
 	}
 	release_service(ep);
 	ep->service = service;
+	ep->port_chosen = udp_port;
 	if (ep->cm && !domain->connected)
 		domain->connected = service;
 	domain->connected_refs += service == domain->connected;
@@ -195,6 +199,8 @@ static void destruct(struct mroce_ep *ep)
 		mroce_cntr_drop(ep->counters[i]);
 	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++)
 		mroce_matcher_destroy(&ep->matchers[i]);
+	mroce_index_destroy(&ep->tx.cancelable);
+	mroce_index_destroy(&ep->rx.cancelable);
 	mroce_pool_destroy(&ep->tx.pool);
 	mroce_pool_destroy(&ep->rx.pool);
 	mroce_pool_destroy(&ep->small_copies);
@@ -243,6 +249,11 @@ static uint64_t implied_caps(uint64_t caps)
 	return caps;
 }
 
+static uint32_t tclass_of(const struct mroce_domain *domain, const struct fi_info *info)
+{
+	return info->tx_attr->tclass ? info->tx_attr->tclass : domain->tclass;
+}
+
 static void adopt(struct mroce_ep *ep, const struct fi_info *info)
 {
 	uint64_t offered = info->ep_attr->type == FI_EP_RDM ? MROCE_RDM_CAPS : MROCE_FRAMED_CAPS;
@@ -251,6 +262,8 @@ static void adopt(struct mroce_ep *ep, const struct fi_info *info)
 	ep->addr_format = info->addr_format ? info->addr_format : ep->domain->addr_format;
 	ep->framed = mroce_info_framed(info);
 	ep->rx_cq_data = !ep->framed && (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA;
+	ep->dscp = mroce_tclass_dscp(tclass_of(ep->domain, info),
+				     &mroce_device_settings(ep->device)->qp);
 	ep->tx.op_flags = info->tx_attr->op_flags;
 	ep->rx.op_flags = info->rx_attr->op_flags;
 	ep->tx.depth = info->tx_attr->size ? info->tx_attr->size : MROCE_TX_SIZE;
@@ -274,10 +287,13 @@ static void construct(struct mroce_ep *ep, void *context)
 	/* A quarter of the limit is for inboxes, which need several buffers to flow. */
 	ep->eager_limit =
 		(uint32_t)MROCE_MIN(settings->eager_limit, settings->unexpected_limit / 64);
+	if (ep->cm)
+		ep->cm->settings.data_dscp = ep->dscp;
 	ep->min_multi_recv = DEFAULT_MIN_MULTI_RECV;
 	ep->next_key = (uint32_t)mroce_device_random(ep->device);
 	mroce_list_init(&ep->peers);
-	mroce_list_init(&ep->plain_receives);
+	mroce_index_init(&ep->tx.cancelable);
+	mroce_index_init(&ep->rx.cancelable);
 	mroce_budget_init(&ep->budget, settings->unexpected_limit / 8 * 5);
 	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++)
 		mroce_matcher_init(&ep->matchers[i]);
@@ -291,10 +307,13 @@ static void construct(struct mroce_ep *ep, void *context)
 int mroce_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		  void *context)
 {
-	struct mroce_ep *ep = calloc(1, sizeof(*ep));
 	uint16_t udp_port = mroce_info_port(info);
+	struct mroce_ep *ep;
 	int error = 0;
 
+	if (!mroce_tclass_valid(tclass_of(mroce_domain_of(domain), info)))
+		return -FI_EINVAL;
+	ep = calloc(1, sizeof(*ep));
 	if (!ep)
 		return -FI_ENOMEM;
 	ep->domain = mroce_domain_of(domain);

@@ -18,6 +18,7 @@
 #include "ofi/ep/credit.h"
 #include "ofi/ep/inbox.h"
 #include "ofi/ep/match.h"
+#include "util/index.h"
 #include "util/pool.h"
 
 struct mroce_cm;
@@ -41,6 +42,8 @@ struct mroce_side {
 	size_t depth;
 	size_t used;
 	struct mroce_pool pool;
+	/* By context: operations that are not reported, and that no fi_cancel has named yet. */
+	struct mroce_index cancelable;
 };
 
 #define MROCE_STORE_CLASSES 3
@@ -50,8 +53,11 @@ struct mroce_ep {
 	struct mroce_domain *domain;
 	struct mroce_device *device;
 	struct mroce_service *service;
-	/* In the process's list of open endpoints. */
+	/* The application named the service's UDP port. */
+	bool port_chosen;
+	/* In the list of open endpoints, if this process is of the generation that opened it. */
 	struct mroce_list link;
+	unsigned int generation;
 	/* NULL on FI_EP_RDM. */
 	struct mroce_cm *cm;
 	uint64_t caps;
@@ -63,6 +69,10 @@ struct mroce_ep {
 	bool enabled;
 	/* From now on nothing is reported. */
 	bool closing;
+	/* The log has said that the receive queue is full. */
+	bool told_full;
+	/* Of data packets, from its traffic class. */
+	uint8_t dscp;
 	uint32_t eager_limit;
 	size_t min_multi_recv;
 
@@ -93,6 +103,8 @@ struct mroce_ep {
 	struct mroce_pool large_copies;
 	struct mroce_pool control_frames;
 	size_t frames_queued;
+	/* Bytes that we keep of offered messages whose sends were canceled. */
+	size_t released_bytes;
 
 	struct mroce_inbox inboxes[MROCE_INBOXES];
 	struct mroce_budget budget;
@@ -100,8 +112,6 @@ struct mroce_ep {
 	struct mroce_matcher matchers[2];
 	struct mroce_list claimed;
 	struct mroce_pool stores[MROCE_STORE_CLASSES];
-	/* Receives that a plain QP holds. */
-	struct mroce_list plain_receives;
 };
 
 static inline struct mroce_ep *mroce_ep_of(struct fid_ep *fid)

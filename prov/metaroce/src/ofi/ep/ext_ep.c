@@ -9,6 +9,7 @@
 #include "ofi/ep/cm.h"
 #include "ofi/ep/recv.h"
 #include "ofi/ep/send.h"
+#include "util/log.h"
 
 #define TAG_MAX 255
 #define QP_NUMBER_MAX 0xffffffU
@@ -130,6 +131,25 @@ static bool wire(const struct fi_metaroce_static_attr *attr, struct mroce_name *
 	return true;
 }
 
+/*
+ * No handshake tells the peer our port. This is no error, as the application may have read the
+ * port back and passed it on.
+ */
+static void tell_unexpected_port(struct mroce_ep *ep, uint32_t qp_number)
+{
+	uint16_t pinned = (uint16_t)mroce_device_settings(ep->device)->port;
+	uint16_t expected = pinned ? pinned : MROCE_UDP_PORT;
+	struct metaroce_addr addr;
+
+	mroce_name_addr(mroce_service_name(ep->service), 0, &addr);
+	if (ep->port_chosen || addr.udp_port == expected || addr.udp_port == ep->domain->told_port)
+		return;
+	ep->domain->told_port = addr.udp_port;
+	mroce_alert("static QP %u listens on UDP port %u, not %u%s, and hears nothing unless its "
+		    "peer sends there; choose a port in the source address or with fi_setname",
+		    qp_number, addr.udp_port, expected, pinned ? " (FI_METAROCE_PORT)" : "");
+}
+
 static int connect_static(struct fid_ep *fid, const struct fi_metaroce_static_attr *given)
 {
 	struct mroce_ep *ep = mroce_ep_of(fid);
@@ -150,6 +170,8 @@ static int connect_static(struct fid_ep *fid, const struct fi_metaroce_static_at
 	error = check_plain_unconnected(ep);
 	if (!error)
 		error = mroce_cm_start_static(ep, &name, attr.qp_number, &remote);
+	if (!error)
+		tell_unexpected_port(ep, attr.qp_number);
 	mroce_device_unlock(ep->device);
 	return error == -EEXIST ? -FI_EADDRINUSE : error;
 }

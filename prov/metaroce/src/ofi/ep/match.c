@@ -7,6 +7,8 @@
 #define LOAD 4
 /* Each bit left out of the hash may double the tags that share a list. */
 #define UNHASHED_MAX 8
+/* Stands for the tag of a wildcard that names its source. Any value works; a rare one is faster. */
+#define ANY_TAG 0x5bd1e9955bd1e995ULL
 
 static void buckets_init(struct mroce_buckets *buckets)
 {
@@ -71,6 +73,8 @@ static void index_posted(struct mroce_matcher *matcher, struct mroce_posted *pos
 
 	if (!is_wildcard(matcher, posted))
 		list = list_for(matcher, &matcher->receives, posted->tag, posted->source);
+	else if (posted->source)
+		list = list_for(matcher, &matcher->receives, ANY_TAG, posted->source);
 	mroce_list_append(list, &posted->bucket);
 }
 
@@ -166,6 +170,7 @@ struct mroce_posted *mroce_matcher_find_posted(struct mroce_matcher *matcher, ui
 		return best;
 	best = older(NULL, list_for(matcher, &matcher->receives, tag, source), tag, source);
 	best = older(best, list_for(matcher, &matcher->receives, tag, NULL), tag, source);
+	best = older(best, list_for(matcher, &matcher->receives, ANY_TAG, source), tag, source);
 	return older(best, &matcher->wildcards, tag, source);
 }
 

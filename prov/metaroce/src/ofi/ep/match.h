@@ -3,7 +3,8 @@
  * Pairs messages with receives, oldest first, in constant time for all but wide wildcards.
  *
  * Both sides are hashed by tag and source. MPI ignores a few protocol bits in every receive, so the
- * matcher learns such bits and leaves them out of the hash. Receives that ignore more are scanned.
+ * matcher learns such bits and leaves them out of the hash. Receives that ignore more are hashed
+ * by their source alone, and scanned.
  */
 #ifndef MROCE_OFI_MATCH_H
 #define MROCE_OFI_MATCH_H

@@ -125,9 +125,13 @@ struct fi_ops_msg mroce_msg_ops = {
 static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context)
 {
+	const struct mroce_ep *ep = mroce_ep_of(fid);
+	uint64_t flags = ep->rx.op_flags;
+
 	(void)desc;
-	return post_recv(fid, FI_TAGGED, iov, count, addr, tag, ignore, context,
-			 mroce_ep_of(fid)->rx.op_flags & ~FI_MULTI_RECV);
+	if (!(ep->caps & MROCE_TAGGED_MULTI_RECV))
+		flags &= ~FI_MULTI_RECV;
+	return post_recv(fid, FI_TAGGED, iov, count, addr, tag, ignore, context, flags);
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, fi_addr_t addr,

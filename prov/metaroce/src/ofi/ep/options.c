@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The small calls on an endpoint: options, default flags, cancel, and what we do not offer. */
 #include "ofi/ep/recv.h"
+#include "ofi/ep/tx.h"
 
 static int get_flags(const struct mroce_side *side, uint64_t *flags)
 {
@@ -51,7 +52,8 @@ static ssize_t ep_cancel(fid_t fid, void *context)
 
 	/* It is no error if the operation is past canceling: its completion is coming. */
 	mroce_device_lock(ep->device);
-	mroce_recv_cancel(ep, context);
+	if (!mroce_recv_cancel(ep, context) && mroce_tx_cancel(ep, context))
+		mroce_device_submit(ep->device, false);
 	mroce_device_unlock(ep->device);
 	return 0;
 }

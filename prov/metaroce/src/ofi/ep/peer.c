@@ -43,6 +43,7 @@ void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
 {
 	peer->conn = conn;
 	peer->qp = mroce_conn_qp(conn);
+	mroce_qp_settings(peer->qp)->data_dscp = peer->ep->dscp;
 	peer->status = MROCE_OK;
 	peer->eager_limit = peer->ep->eager_limit;
 	peer->heard_at = 0;

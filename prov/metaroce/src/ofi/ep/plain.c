@@ -33,13 +33,14 @@ static void finish(struct mroce_rx *rx, enum mroce_status status)
 	struct fi_cq_tagged_entry entry = {.flags = FI_MSG | FI_RECV, .tag = rx->lane};
 	struct mroce_cq_error error = {.status = status, .peer = &ep->peer->name};
 
-	mroce_list_remove(&rx->link);
 	if (!status) {
 		describe(rx, &entry);
 	} else if (status == MROCE_TRUNCATED) {
 		entry.buf = rx->iov[0].iov_base;
 		entry.len = rx->capacity;
 		error.olen = rx->wr.overflow;
+	} else if (rx->canceled) {
+		error.status = MROCE_CANCELED;
 	} else {
 		error.err = FI_ECANCELED;
 	}
@@ -51,14 +52,33 @@ static void finish(struct mroce_rx *rx, enum mroce_status status)
 	mroce_rx_report(rx, &entry, FI_ADDR_NOTAVAIL, status ? &error : NULL);
 }
 
+static bool post_waiting(struct mroce_rx *rx)
+{
+	if (!mroce_plain_post(rx))
+		return false;
+	mroce_matcher_remove_posted(&rx->ep->matchers[0], &rx->posted);
+	return true;
+}
+
+/* Each Tag has room of its own, so one that is full holds no other back. */
+static void refill(struct mroce_ep *ep, unsigned int lane)
+{
+	struct mroce_posted *posted;
+
+	do {
+		posted = mroce_matcher_find_posted(&ep->matchers[0], lane, NULL);
+	} while (posted && post_waiting(MROCE_CONTAINER(posted, struct mroce_rx, posted)));
+}
+
 static void done(struct mroce_wr *wr)
 {
 	struct mroce_rx *rx = MROCE_CONTAINER(wr, struct mroce_rx, wr);
 	struct mroce_ep *ep = rx->ep;
+	unsigned int lane = rx->lane;
 
 	finish(rx, wr->status);
 	if (ep->peer->conn)
-		mroce_plain_post_waiting(ep);
+		refill(ep, lane);
 }
 
 bool mroce_plain_post(struct mroce_rx *rx)
@@ -70,26 +90,11 @@ bool mroce_plain_post(struct mroce_rx *rx)
 	wr->flags = rx->wr_flags;
 	wr->iov_count = (uint8_t)mroce_iov_slice(rx->iov, rx->iov_count, 0,
 						 mroce_qp_max_message(qp), wr->iov);
-	if (mroce_qp_post_recv(qp, wr))
-		return false;
-	mroce_list_append(&rx->ep->plain_receives, &rx->link);
-	return true;
+	return !mroce_qp_post_recv(qp, wr);
 }
 
 void mroce_plain_post_waiting(struct mroce_ep *ep)
 {
-	mroce_list_for_each (&ep->matchers[0].posted, rx, struct mroce_rx, posted.order) {
-		if (!mroce_plain_post(rx))
-			break;
-		mroce_matcher_remove_posted(&ep->matchers[0], &rx->posted);
-	}
-}
-
-bool mroce_plain_cancel(struct mroce_ep *ep, void *context)
-{
-	mroce_list_for_each (&ep->plain_receives, rx, struct mroce_rx, link) {
-		if (rx->context == context)
-			return !mroce_qp_cancel_recv(ep->peer->qp, &rx->wr);
-	}
-	return false;
+	mroce_list_for_each (&ep->matchers[0].posted, rx, struct mroce_rx, posted.order)
+		post_waiting(rx);
 }

@@ -32,7 +32,11 @@ void mroce_recover_completed(struct mroce_peer *peer, const struct mroce_wr *wr)
 static void repost(struct mroce_peer *peer, unsigned int lane)
 {
 	mroce_list_for_each (&peer->started, tx, struct mroce_tx, link) {
-		if (tx->held && tx->wr.tag == lane)
+		if (!tx->held || tx->wr.tag != lane)
+			continue;
+		if (tx->canceled)
+			mroce_tx_finish(tx, MROCE_CANCELED);
+		else
 			mroce_tx_post(tx);
 	}
 }

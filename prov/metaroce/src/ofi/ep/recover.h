@@ -31,6 +31,14 @@ static inline void mroce_recover_posted(struct mroce_peer *peer, unsigned int la
 		recovery->posted++;
 }
 
+static inline void mroce_recover_withdrawn(struct mroce_peer *peer, unsigned int lane)
+{
+	struct mroce_recovery *recovery = mroce_recovery_of(peer, lane);
+
+	if (recovery)
+		recovery->posted--;
+}
+
 void mroce_recover_completed(struct mroce_peer *peer, const struct mroce_wr *wr);
 /* Takes in a RESET or RESUME frame; false if it breaks the rules. */
 bool mroce_recover_input(struct mroce_peer *peer, const struct mroce_frame *frame);

@@ -5,6 +5,7 @@
 #include "ofi/ep/control.h"
 #include "ofi/ep/store.h"
 #include "util/iov.h"
+#include "util/log.h"
 
 static struct mroce_matcher *matcher_of(const struct mroce_rx *rx)
 {
@@ -170,8 +171,9 @@ static void post(struct mroce_rx *rx)
 {
 	struct mroce_ep *ep = rx->ep;
 
-	if (!ep->framed && mroce_cm_connected(ep) && !matcher_of(rx)->posted_count &&
-	    mroce_plain_post(rx))
+	mroce_index_add(&ep->rx.cancelable, &rx->by_context, rx->context);
+	if (!ep->framed && mroce_cm_connected(ep) &&
+	    !mroce_matcher_find_posted(matcher_of(rx), rx->lane, NULL) && mroce_plain_post(rx))
 		return;
 	if (!match_stored(rx))
 		return;
@@ -181,7 +183,18 @@ static void post(struct mroce_rx *rx)
 		mroce_matcher_add_posted(matcher_of(rx), &rx->posted);
 }
 
-static int check(const struct mroce_ep *ep, const struct mroce_receive *receive)
+/* Nothing else would explain why a consumer that retries stands still. */
+static int refuse_full(struct mroce_ep *ep)
+{
+	if (!ep->told_full && ep->rx.depth >= MROCE_RX_SIZE)
+		mroce_alert("an endpoint has %zu receives posted, and takes no more until some "
+			    "complete (rx_attr->size)",
+			    ep->rx.used);
+	ep->told_full = true;
+	return -FI_EAGAIN;
+}
+
+static int check(struct mroce_ep *ep, const struct mroce_receive *receive)
 {
 	uint64_t flags = receive->flags;
 
@@ -195,7 +208,7 @@ static int check(const struct mroce_ep *ep, const struct mroce_receive *receive)
 		return -FI_EBADFLAGS;
 	if (!ep->framed && (receive->kind == FI_TAGGED || flags & (FI_MULTI_RECV | FI_PEEK)))
 		return -FI_EOPNOTSUPP;
-	return ep->rx.used >= ep->rx.depth && !(flags & (FI_PEEK | FI_CLAIM)) ? -FI_EAGAIN : 0;
+	return ep->rx.used >= ep->rx.depth && !(flags & (FI_PEEK | FI_CLAIM)) ? refuse_full(ep) : 0;
 }
 
 /* The context alone names a claim: MPI passes any address. */
@@ -209,14 +222,35 @@ static int collect(struct mroce_ep *ep, const struct mroce_receive *receive)
 	rx = mroce_rx_alloc(ep, receive);
 	if (!rx)
 		return -FI_ENOMEM;
+	mroce_index_add(&ep->rx.cancelable, &rx->by_context, rx->context);
 	mroce_list_remove(&stored->order);
 	deliver_stored(rx, stored);
 	return 0;
 }
 
+/* Alone, FI_EXACT_DIRECTED_RECV directs every receive; beside another, it only restricts that. */
+static bool directed(const struct mroce_ep *ep, const struct mroce_receive *receive)
+{
+	if (ep->caps & MROCE_TAGGED_DIRECTED_RECV && !(ep->caps & FI_DIRECTED_RECV))
+		return receive->kind == FI_TAGGED;
+	return ep->caps & MROCE_DIRECTED_CAPS;
+}
+
+/* Gives the one peer that the receive takes, with a new reference, or NULL for any. */
+static int find_source(struct mroce_ep *ep, const struct mroce_receive *receive,
+		       struct mroce_peer **source)
+{
+	*source = NULL;
+	if (!directed(ep, receive))
+		return 0;
+	if (receive->addr == FI_ADDR_UNSPEC)
+		return ep->caps & MROCE_EXACT_DIRECTED_RECV ? -FI_EINVAL : 0;
+	return mroce_mesh_find(ep, receive->addr, source);
+}
+
 static int admit(struct mroce_ep *ep, const struct mroce_receive *receive)
 {
-	struct mroce_peer *source = NULL;
+	struct mroce_peer *source;
 	struct mroce_rx *rx;
 	int error = check(ep, receive);
 
@@ -224,11 +258,9 @@ static int admit(struct mroce_ep *ep, const struct mroce_receive *receive)
 		return error;
 	if ((receive->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM)
 		return collect(ep, receive);
-	if (ep->caps & FI_DIRECTED_RECV && receive->addr != FI_ADDR_UNSPEC) {
-		error = mroce_mesh_find(ep, receive->addr, &source);
-		if (error)
-			return error;
-	}
+	error = find_source(ep, receive, &source);
+	if (error)
+		return error;
 	rx = mroce_rx_alloc(ep, receive);
 	if (!rx) {
 		if (source)
@@ -261,28 +293,36 @@ ssize_t mroce_recv_call(struct fid_ep *fid, const struct mroce_receive *receive)
 	return error;
 }
 
-/* Cancels the first receive with this context, or with all set every one. */
-static bool cancel(struct mroce_ep *ep, bool all, void *context)
+static void cancel_unmatched(struct mroce_rx *rx)
 {
-	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++) {
-		mroce_list_for_each (&ep->matchers[i].posted, rx, struct mroce_rx, posted.order) {
-			if (!all && rx->context != context)
-				continue;
-			mroce_matcher_remove_posted(&ep->matchers[i], &rx->posted);
-			mroce_rx_cancel(rx);
-			if (!all)
-				return true;
-		}
-	}
-	return false;
+	mroce_matcher_remove_posted(matcher_of(rx), &rx->posted);
+	mroce_rx_cancel(rx);
 }
 
 bool mroce_recv_cancel(struct mroce_ep *ep, void *context)
 {
-	return cancel(ep, false, context) || mroce_plain_cancel(ep, context);
+	struct mroce_index_node *node = mroce_index_find(&ep->rx.cancelable, context);
+	struct mroce_rx *rx;
+
+	if (!node)
+		return false;
+	mroce_index_remove(&ep->rx.cancelable, node);
+	rx = MROCE_CONTAINER(node, struct mroce_rx, by_context);
+	if (mroce_list_linked(&rx->posted.order)) {
+		cancel_unmatched(rx);
+		return true;
+	}
+	/* A multi-receive buffer that is used up is released with its last message. */
+	rx->canceled = !(rx->flags & FI_MULTI_RECV);
+	if (!ep->framed)
+		mroce_qp_cancel_recv(ep->peer->qp, &rx->wr);
+	return true;
 }
 
 void mroce_recv_cancel_all(struct mroce_ep *ep)
 {
-	cancel(ep, true, NULL);
+	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++) {
+		mroce_list_for_each (&ep->matchers[i].posted, rx, struct mroce_rx, posted.order)
+			cancel_unmatched(rx);
+	}
 }

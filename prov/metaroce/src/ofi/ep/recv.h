@@ -40,6 +40,7 @@ struct mroce_message {
 
 struct mroce_rx {
 	struct mroce_posted posted;
+	struct mroce_index_node by_context;
 	struct mroce_ep *ep;
 	uint64_t kind;
 	uint64_t flags;
@@ -50,11 +51,12 @@ struct mroce_rx {
 	uint8_t wr_flags;
 	/* A multi-receive buffer is retired when it takes no more, and freed with its last part. */
 	bool retired;
+	/* fi_cancel has named it; if a message had it by then, it is reported only on failure. */
 	bool canceled;
 	size_t parts;
 	struct mroce_rx *whole;
 	struct iovec iov[MROCE_IOV_LIMIT];
-	/* In its peer's landing, or its endpoint's plain_receives. */
+	/* In its peer's landing. */
 	struct mroce_list link;
 	union {
 		struct {
@@ -72,7 +74,7 @@ bool mroce_recv_input(struct mroce_peer *peer, const struct mroce_frame *frame,
 		      const uint8_t *payload, size_t size);
 /* Takes in a remote write with CQ data. */
 void mroce_recv_notice(struct mroce_peer *peer, uint64_t length, uint64_t data);
-/* Cancels one receive that no message has matched; false if none has this context. */
+/* Cancels the oldest receive with this context, as far as it can be; false if there is none. */
 bool mroce_recv_cancel(struct mroce_ep *ep, void *context);
 void mroce_recv_cancel_all(struct mroce_ep *ep);
 
@@ -98,8 +100,7 @@ void mroce_landing_fail_all(struct mroce_peer *peer);
 
 /* Posts rx to the plain QP of a connected endpoint; false if its Tag holds all that it can. */
 bool mroce_plain_post(struct mroce_rx *rx);
-/* Does so with those that waited in the matcher, for the connection or for room. */
+/* Does so with those that waited in the matcher for the connection, under their Tag as the tag. */
 void mroce_plain_post_waiting(struct mroce_ep *ep);
-bool mroce_plain_cancel(struct mroce_ep *ep, void *context);
 
 #endif

@@ -17,7 +17,9 @@ struct mroce_rx *mroce_rx_alloc(struct mroce_ep *ep, const struct mroce_receive 
 		return NULL;
 	}
 	memset(rx, 0, offsetof(struct mroce_rx, iov));
-	rx->posted.tag = receive->tag;
+	mroce_list_init(&rx->posted.order);
+	mroce_list_init(&rx->by_context.link);
+	rx->posted.tag = receive->lane ? receive->lane : receive->tag;
 	rx->posted.ignore = receive->ignore;
 	rx->ep = ep;
 	rx->kind = receive->kind;
@@ -83,6 +85,7 @@ static void emit(struct mroce_rx *rx, struct fi_cq_tagged_entry *entry, fi_addr_
 	}
 	if (rx->posted.source)
 		mroce_peer_put(rx->posted.source);
+	mroce_index_remove(&ep->rx.cancelable, &rx->by_context);
 	ep->rx.used -= !rx->whole;
 	mroce_pool_put(&ep->rx.pool, rx);
 }
@@ -150,6 +153,8 @@ void mroce_rx_complete(struct mroce_rx *rx, const struct mroce_message *message,
 		.tag = message->tag,
 	};
 
+	if (status && rx->canceled)
+		error.status = MROCE_CANCELED;
 	/* Nothing else would tell of a write's data. */
 	if (message->written)
 		rx->flags |= FI_COMPLETION;

@@ -2,9 +2,11 @@
 #include "ofi/ep/send.h"
 
 #include <endian.h>
+#include <stdlib.h>
 
 #include "ofi/ep/control.h"
 #include "util/clock.h"
+#include "util/iov.h"
 
 /*
  * A copied send completes at once only towards a peer that has shown life this recently. Otherwise
@@ -20,9 +22,9 @@ static uint64_t coarse_now(void)
 void mroce_send_heard(struct mroce_peer *peer)
 {
 	peer->heard_at = coarse_now();
-	if (!peer->unreported)
-		return;
 	mroce_list_for_each (&peer->started, tx, struct mroce_tx, link) {
+		if (!peer->unreported)
+			break;
 		if (tx->early)
 			mroce_tx_report(tx, MROCE_OK);
 	}
@@ -76,7 +78,7 @@ static void send_eager(struct mroce_tx *tx)
 		tx->wr_flags |= MROCE_WR_UNHURRIED;
 	}
 	tx->remaining = 0;
-	frame.credit = mroce_credit_grant(tx->peer);
+	frame.credit = tx->granted = mroce_credit_grant(tx->peer);
 	mroce_tx_post_frame(tx, &frame, tx->length);
 }
 
@@ -88,7 +90,37 @@ static void send_offer(struct mroce_tx *tx)
 	tx->offered = true;
 	frame.id = mroce_tx_await(tx);
 	mroce_tx_vacate(tx);
-	mroce_control_send(tx->peer, &frame);
+	mroce_control_send_followed(tx->peer, &frame, &tx->control);
+	tx->granted = frame.credit;
+}
+
+static void release(struct mroce_control_handle *handle)
+{
+	struct mroce_tx *tx = MROCE_CONTAINER(handle, struct mroce_tx, control);
+	struct mroce_ep *ep = tx->peer->ep;
+	size_t room = mroce_device_settings(ep->device)->unexpected_limit - ep->released_bytes;
+
+	if (!tx->awaiting || tx->length > room)
+		return;
+	tx->released = malloc(tx->length);
+	if (!tx->released)
+		return;
+	ep->released_bytes += tx->length;
+	mroce_iov_read(tx->iov, tx->iov_count, 0, tx->released, tx->length);
+	tx->iov[0] = (struct iovec){tx->released, tx->length};
+	tx->iov_count = 1;
+	mroce_tx_report(tx, MROCE_OK);
+}
+
+void mroce_send_release(struct mroce_tx *tx)
+{
+	/* Any frame draws an ACK, and this one changes nothing. */
+	struct mroce_frame frame = mroce_credit_frame(tx->peer, 0);
+
+	if (!tx->awaiting || tx->flags & MROCE_LEVELS & ~FI_INJECT_COMPLETE)
+		return;
+	tx->control.acknowledged = release;
+	mroce_control_send_followed(tx->peer, &frame, &tx->control);
 }
 
 static bool try_send(struct mroce_tx *tx)
@@ -100,6 +132,7 @@ static bool try_send(struct mroce_tx *tx)
 	if (!mroce_credit_covers(peer, cost))
 		return false;
 	peer->credit.balance -= cost;
+	tx->cost = cost;
 	mroce_list_remove(&tx->backlog);
 	if (eager)
 		send_eager(tx);
@@ -198,9 +231,19 @@ static bool answered(struct mroce_tx *tx, const struct mroce_frame *frame, const
 	return true;
 }
 
+static void destroy(struct mroce_tx *tx)
+{
+	mroce_control_unfollow(&tx->control);
+	if (tx->released) {
+		tx->peer->ep->released_bytes -= tx->length;
+		free(tx->released);
+	}
+}
+
 const struct mroce_tx_ops mroce_send_ops = {
 	.prepare = prepare,
 	.start = start,
 	.sent = sent,
 	.answered = answered,
+	.destroy = destroy,
 };

@@ -102,6 +102,9 @@ void mroce_tx_report(struct mroce_tx *tx, enum mroce_status status)
 	if (tx->reported)
 		return;
 	tx->reported = true;
+	mroce_index_remove(&ep->tx.cancelable, &tx->by_context);
+	if (status && tx->canceled)
+		status = MROCE_CANCELED;
 	tx->peer->unreported -= tx->early;
 	if (!ep->closing)
 		mroce_cntr_count(ep->counters[event], !status);
@@ -186,7 +189,7 @@ void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status)
 {
 	struct mroce_peer *peer = tx->peer;
 
-	if (status && tx->reported) {
+	if (status && tx->reported && !tx->canceled) {
 		char text[MROCE_ADDR_TEXT_SIZE];
 
 		mroce_info("a completed send to %s may not have arrived: %s",
@@ -220,6 +223,7 @@ static void done(struct mroce_wr *wr)
 	bool flushed = wr->status == MROCE_FLUSHED || wr->status == MROCE_FLUSHED_COMPLETE;
 
 	tx->posted = false;
+	tx->begun |= wr->status == MROCE_OK;
 	if (peer->ep->framed)
 		mroce_recover_completed(peer, wr);
 	else if (wr->status)
@@ -309,6 +313,7 @@ static void construct(struct mroce_tx *tx, struct mroce_peer *peer,
 	tx->peer = peer;
 	mroce_list_init(&tx->link);
 	mroce_list_init(&tx->backlog);
+	mroce_list_init(&tx->by_context.link);
 	tx->kind = request->kind;
 	tx->flags = effective_flags(peer->ep, request);
 	tx->context = request->context;
@@ -356,6 +361,26 @@ static int find_peer(struct mroce_ep *ep, fi_addr_t addr, struct mroce_peer **pe
 	return mroce_cm_connected(ep) ? 0 : -FI_ENOTCONN;
 }
 
+/*
+ * A receiver that can store no more may be retrying sends to us, and post no receive until they are
+ * taken. So sends to it queue up as receives do, unless the application asked for a short queue.
+ */
+static bool may_overflow(const struct mroce_peer *peer, const struct mroce_request *request)
+{
+	const struct mroce_ep *ep = peer->ep;
+
+	return request->kind & FI_SEND && peer->credit.tight && !mroce_list_empty(&peer->backlog) &&
+	       ep->tx.depth >= MROCE_TX_SIZE && ep->tx.used < MROCE_RX_SIZE;
+}
+
+static bool has_place(const struct mroce_peer *peer, const struct mroce_request *request)
+{
+	const struct mroce_side *side = &peer->ep->tx;
+
+	return side->used < side->depth || peer->slots < MROCE_MIN(PEER_SLOTS, side->depth) ||
+	       may_overflow(peer, request);
+}
+
 static int admit(struct mroce_ep *ep, const struct mroce_request *request,
 		 const struct mroce_tx_ops *ops)
 {
@@ -368,7 +393,7 @@ static int admit(struct mroce_ep *ep, const struct mroce_request *request,
 		error = find_peer(ep, request->addr, &peer);
 	if (error)
 		return error;
-	if (ep->tx.used >= ep->tx.depth && peer->slots >= MROCE_MIN(PEER_SLOTS, ep->tx.depth))
+	if (!has_place(peer, request))
 		return -FI_EAGAIN;
 	tx = mroce_pool_get(&ep->tx.pool);
 	if (!tx)
@@ -382,6 +407,8 @@ static int admit(struct mroce_ep *ep, const struct mroce_request *request,
 		destroy(tx);
 		return error;
 	}
+	if (tx->context)
+		mroce_index_add(&ep->tx.cancelable, &tx->by_context, tx->context);
 	if (tx->flags & FI_INJECT && !(tx->kind & FI_READ))
 		mroce_tx_owe(tx);
 	if (mroce_tx_fenced(tx))

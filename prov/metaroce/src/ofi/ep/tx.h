@@ -3,6 +3,7 @@
 #ifndef MROCE_OFI_TX_H
 #define MROCE_OFI_TX_H
 
+#include "ofi/ep/control.h"
 #include "ofi/ep/peer.h"
 
 #define MROCE_LEVELS                                                                               \
@@ -53,6 +54,7 @@ struct mroce_tx {
 	struct mroce_peer *peer;
 	struct mroce_list link;
 	struct mroce_list backlog;
+	struct mroce_index_node by_context;
 	uint64_t kind;
 	uint64_t flags;
 	void *context;
@@ -73,6 +75,13 @@ struct mroce_tx {
 	/* Our own buffer, if any: room for a header, then the bytes. */
 	uint8_t *copy;
 	struct mroce_pool *copy_pool;
+	/* The bytes of an offered message whose buffer a cancel has released. */
+	void *released;
+	/* Follows a send's OFFER, and after a cancel the frame that asks whether the peer lives. */
+	struct mroce_control_handle control;
+	/* What a send's frame cost, and the units of credit that it grants. */
+	uint32_t cost;
+	uint16_t granted;
 	uint8_t iov_count;
 	uint8_t lane;
 	uint8_t wr_flags;
@@ -88,6 +97,10 @@ struct mroce_tx {
 	bool offered;
 	bool noticed;
 	bool awaiting;
+	/* A work request of it has succeeded. */
+	bool begun;
+	/* fi_cancel has named it, so any failure is reported as FI_ECANCELED. */
+	bool canceled;
 	/* What an answer said, while the work request was still posted. */
 	enum mroce_status status;
 	struct mroce_map_node node;
@@ -100,6 +113,8 @@ void mroce_tx_init(struct mroce_ep *ep);
 /* The whole of an application's call: it takes the lock. */
 ssize_t mroce_tx_call(struct fid_ep *fid, const struct mroce_request *request,
 		      const struct mroce_tx_ops *ops);
+/* Cancels the oldest operation with this context, as far as it can be; false if there is none. */
+bool mroce_tx_cancel(struct mroce_ep *ep, void *context);
 
 /* Whether a fence would hold it back. */
 bool mroce_tx_fenced(const struct mroce_tx *tx);
