@@ -129,32 +129,6 @@ static void define_parameter(const struct mroce_setting *setting)
 			setting->help, accepts, setting->fallback[0] ? setting->fallback : "unset");
 }
 
-static void define_parameters(void)
-{
-	for (size_t i = 0; i < mroce_setting_count; i++) {
-		define_parameter(&mroce_setting_table[i]);
-		/* This library stays loaded if libfabric is unloaded and loaded again. */
-		from_file[i][0] = from_file[i][1] = NULL;
-	}
-}
-
-int mroce_program_settings(struct mroce_settings *settings,
-			   void (*fault)(void *context, int error, const char *text), void *context)
-{
-	struct mroce_settings_source source = {read_parameter, fault, context};
-	static bool defined;
-	struct fi_param *params;
-	int count;
-
-	/* Any call will do that has libfabric initialise itself, and so read its file. */
-	if (!defined && !fi_getparams(&params, &count)) {
-		fi_freeparams(params);
-		define_parameters();
-		defined = true;
-	}
-	return mroce_settings_read(settings, &source);
-}
-
 FI_EXT_INI;
 
 FI_EXT_INI
@@ -163,6 +137,10 @@ FI_EXT_INI
 	provider.fi_version = fi_version();
 	mroce_log_set_sink(log_sink, log_level());
 	mroce_log_set_alert_sink(alert_sink);
-	define_parameters();
+	for (size_t i = 0; i < mroce_setting_count; i++) {
+		define_parameter(&mroce_setting_table[i]);
+		/* This library stays loaded if libfabric is unloaded and loaded again. */
+		from_file[i][0] = from_file[i][1] = NULL;
+	}
 	return &provider;
 }

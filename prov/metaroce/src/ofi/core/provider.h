@@ -11,13 +11,6 @@
  */
 int mroce_provider_settings(struct mroce_settings *settings);
 /*
- * The same settings, for a program that links this code where libfabric would load it. Returns and
- * reports as mroce_settings_read does. Not for several threads.
- */
-int mroce_program_settings(struct mroce_settings *settings,
-			   void (*fault)(void *context, int error, const char *text),
-			   void *context);
-/*
  * Logs a mistake in the user's settings, whatever FI_LOG_LEVEL says: fi_getinfo can only answer
  * that nothing matched. Consumers ask many times, so a repeat is dropped.
  */
