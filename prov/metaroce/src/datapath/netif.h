@@ -62,7 +62,7 @@ int mroce_netif_list(struct mroce_netif **list);
 /* The same, and after each interface's addresses an entry for the interface alone, with none. */
 int mroce_netif_survey(struct mroce_netif **list);
 bool mroce_netif_has_address(const struct mroce_netif *netif);
-/* Whether ip is its address. Loopback holds all of 127.0.0.0/8. */
+/* Whether ip is its address. An IPv4 address on loopback brings its whole subnet. */
 bool mroce_netif_holds(const struct mroce_netif *netif, const uint8_t ip[16]);
 /* Why it may not reach other hosts, as a clause ("it is a ..."), or NULL if there is no reason. */
 const char *mroce_netif_doubt(const struct mroce_netif *netif);

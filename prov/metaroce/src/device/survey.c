@@ -40,15 +40,15 @@ static unsigned int worth(const struct mroce_netif *netif)
 }
 
 /* Chooses among one interface's entries, and moves *next past them. */
-static const struct mroce_netif *match_interface(const struct mroce_netif **next,
+static const struct mroce_netif *match_interface(const struct mroce_survey *survey, int *next,
 						 const struct mroce_ifitem *item, const char *list,
 						 unsigned int ip_version)
 {
 	const struct mroce_netif *best = NULL;
-	const struct mroce_netif *netif;
+	const struct mroce_netif *netif = &survey->netifs[(*next)++];
 	bool excluded = false;
 
-	for (netif = *next; mroce_netif_has_address(netif); netif++) {
+	for (; mroce_netif_has_address(netif); netif = &survey->netifs[(*next)++]) {
 		if (!mroce_ifitem_matches(item, netif))
 			continue;
 		if (mroce_ifitem_excluded(list, netif))
@@ -57,7 +57,6 @@ static const struct mroce_netif *match_interface(const struct mroce_netif **next
 			 (!best || worth(netif) > worth(best)))
 			best = netif;
 	}
-	*next = netif + 1;
 	if (best || excluded || !mroce_ifitem_matches(item, netif) ||
 	    mroce_ifitem_excluded(list, netif))
 		return best;
@@ -91,9 +90,9 @@ unsigned int mroce_survey_match(struct mroce_survey *survey, const struct mroce_
 	bool takes_loopback = item->type != MROCE_IFITEM_PATTERN || item == &mroce_every_interface;
 	unsigned int count = 0;
 
-	for (const struct mroce_netif *next = survey->netifs;
-	     next < survey->netifs + survey->count;) {
-		const struct mroce_netif *netif = match_interface(&next, item, list, ip_version);
+	for (int next = 0; next < survey->count;) {
+		const struct mroce_netif *netif =
+			match_interface(survey, &next, item, list, ip_version);
 
 		if (netif && (takes_loopback || !netif->loopback))
 			survey->matches[count++] = netif;
@@ -110,10 +109,9 @@ static bool leads_to(const struct mroce_survey *survey, const char *word,
 	struct mroce_ifitem item;
 
 	mroce_ifitem_parse(word, &item);
-	for (const struct mroce_netif *next = survey->netifs;
-	     next < survey->netifs + survey->count;) {
+	for (int next = 0; next < survey->count;) {
 		const struct mroce_netif *netif =
-			match_interface(&next, &item, "", version_of(plane));
+			match_interface(survey, &next, &item, "", version_of(plane));
 
 		if (netif)
 			return !memcmp(netif->port.ip, plane->port.ip, sizeof(plane->port.ip));
