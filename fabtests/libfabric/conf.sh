@@ -41,4 +41,8 @@ wrong_value_is_named() {
 run_case "the file gives defaults" file_gives_defaults
 run_case "the file may override the environment" file_may_override
 run_case "the provider names a wrong value" wrong_value_is_named fi_info -p metaroce
+run_case "so does doctor" wrong_value_is_named "$metaroce" doctor
+run_case "so does ping" wrong_value_is_named timeout 10 "$metaroce" ping --listen
+run_case "so does serve" wrong_value_is_named timeout 10 "$metaroce" serve \
+	--bind 10.0.0.1:2766 --peer 10.0.0.2:2766 --qp 7 --peer-qp 7
 finish

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* metaroce serve: one static QP, with a region and a mirror, for another implementation to test. */
-#include <ctype.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include "device/conn.h"
 #include "tool/commands.h"
 #include "tool/json.h"
+#include "tool/ping/local.h"
 #include "tool/serve/link.h"
 #include "tool/serve/mirror.h"
 #include "util/log.h"
@@ -80,30 +80,10 @@ static bool parse(struct server *server, int argc, char **argv, int *status)
 	return mroce_static_link_complete(&server->link, COMMAND);
 }
 
-static bool read_settings(struct mroce_settings *settings)
+static void report_setting(void *context, int error, const char *text)
 {
-	char error[MROCE_SETTINGS_ERROR_SIZE];
-
-	mroce_settings_init(settings);
-	for (size_t i = 0; i < mroce_setting_count; i++) {
-		const char *name = mroce_setting_table[i].name;
-		const char *value;
-		char variable[64];
-
-		snprintf(variable, sizeof(variable), "FI_METAROCE_%s", name);
-		for (char *c = variable; *c; c++)
-			*c = (char)toupper((unsigned char)*c);
-		value = getenv(variable);
-		if (value && mroce_settings_set(settings, name, value, error))
-			return mroce_complain(COMMAND, "%s", error);
-	}
-	return true;
-}
-
-/* Loopback holds its whole subnet, so 127.0.0.2 needs no address of its own. */
-static bool holds(const struct mroce_netif *netif, const uint8_t ip[16])
-{
-	return mroce_ip_same_subnet(netif->port.ip, ip, netif->loopback ? netif->prefix_bits : 128);
+	(void)context, (void)error;
+	mroce_complain(COMMAND, "%s", text);
 }
 
 static bool find_port(struct server *server)
@@ -116,7 +96,7 @@ static bool find_port(struct server *server)
 
 	if (count < 0)
 		return mroce_complain(COMMAND, "cannot list the interfaces: %s", strerror(-count));
-	while (i < count && !(list[i].up && holds(&list[i], link->bind.ip)))
+	while (i < count && !(list[i].up && mroce_netif_holds(&list[i], link->bind.ip)))
 		i++;
 	if (i < count)
 		server->port = list[i];
@@ -301,7 +281,7 @@ int mroce_serve_main(int argc, char **argv)
 
 	if (!parse(&server, argc, argv, &status))
 		return status;
-	if (!read_settings(&server.settings))
+	if (mroce_local_read(&server.settings, report_setting, NULL) < 0)
 		return MROCE_EXIT_USAGE;
 	server.settings.qp.mtu = server.link.mtu;
 	if (!find_port(&server))
