@@ -123,7 +123,8 @@ bond() {
 
 vrf() {
 	on "$host" sysctl -qw net.ipv4.udp_l3mdev_accept=0 || skip "this kernel has no l3mdev"
-	fake eth0/master/uevent 'DEVTYPE=bridge\nINTERFACE=br0'
+	# Sockets can be bound to the first, which exists, and not to the second.
+	fake eth0/master/uevent 'DEVTYPE=vrf\nINTERFACE=far0'
 	fake eth1/master/uevent 'DEVTYPE=vrf\nINTERFACE=red'
 	overlaid /sys/class/net 1
 	finds fail vrf 'eth1 is in VRF red.*udp_l3mdev_accept=1'

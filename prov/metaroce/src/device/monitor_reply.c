@@ -49,22 +49,14 @@ static void describe_device(struct mroce_device *device, struct mroce_monitor_de
 	}
 }
 
-static bool has_address(const struct metaroce_port *port)
-{
-	static const uint8_t zeros[16];
-	size_t skip = mroce_ip_is_v4(port->ip) ? 12 : 0;
-
-	return memcmp(port->ip + skip, zeros, sizeof(zeros) - skip) != 0;
-}
-
-static const char *plane_state(const struct metaroce_port *port,
+static const char *plane_state(const struct mroce_netif *plane,
 			       const struct mroce_port_state *state)
 {
 	if (state->drained)
 		return "drained";
-	if (!port->ifindex)
+	if (!plane->port.ifindex)
 		return "absent";
-	if (!has_address(port))
+	if (!mroce_netif_has_address(plane))
 		return "no-address";
 	if (!state->link_up)
 		return "down";
@@ -85,8 +77,8 @@ static void list_planes(struct mroce_device *device, struct mroce_monitor_reply 
 		row->kind = MROCE_MONITOR_PLANES;
 		row->index = i;
 		SET_TEXT(row->interface, device->ports[i].port.name);
-		SET_TEXT(row->state, plane_state(&device->ports[i].port, &state));
-		if (has_address(&device->ports[i].port))
+		SET_TEXT(row->state, plane_state(&device->ports[i], &state));
+		if (mroce_netif_has_address(&device->ports[i]))
 			mroce_addr_text(&addr, row->address);
 		row->plane = (struct mroce_plane_values){.tx_bytes = counters->tx_bytes,
 							 .rx_bytes = counters->rx_bytes,

@@ -50,8 +50,7 @@ bool mroce_doctor_check_link(struct mroce_doctor *doctor, const struct mroce_net
 void mroce_doctor_check_offloads(struct mroce_doctor *doctor, const struct mroce_netif *netif);
 void mroce_doctor_check_rss(struct mroce_doctor *doctor, const char *name, bool v4);
 /* stacking.c. Also checks the RSS of the links beneath. */
-void mroce_doctor_check_stacking(struct mroce_doctor *doctor, const struct mroce_netif *netif,
-				 bool multiplane);
+void mroce_doctor_check_stacking(struct mroce_doctor *doctor, const struct mroce_netif *netif);
 /* routes.c */
 void mroce_doctor_check_routes(struct mroce_doctor *doctor, const struct mroce_netif *netif,
 			       bool multiplane);

@@ -37,7 +37,7 @@ static uint32_t check_device(struct mroce_doctor *doctor, const struct mroce_nic
 		if (!mroce_doctor_check_link(doctor, netif))
 			continue;
 		mroce_doctor_check_offloads(doctor, netif);
-		mroce_doctor_check_stacking(doctor, netif, nic->port_count > 1);
+		mroce_doctor_check_stacking(doctor, netif);
 		mroce_doctor_check_routes(doctor, netif, nic->port_count > 1);
 	}
 	return mroce_doctor_check_datapath(doctor, nic);

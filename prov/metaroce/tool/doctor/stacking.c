@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Checks what an interface is stacked on, and what it belongs to: bonds and VRFs. */
 #include <dirent.h>
+#include <errno.h>
 #include <limits.h>
 #include <net/if.h>
 #include <string.h>
@@ -23,11 +24,6 @@ static void check_bond(struct mroce_doctor *doctor, const char *name)
 
 	if (!mroce_kernel_line(mode, NET "%s/bonding/mode", name))
 		return;
-	if (!strcasecmp(doctor->settings.datapath, "xdp"))
-		mroce_doctor_say(doctor, MROCE_VERDICT_FAIL, "bond",
-				 "unset FI_METAROCE_DATAPATH, or use the links as planes",
-				 "%s is a bond, whose packets the xdp datapath cannot receive",
-				 name);
 	if (!strstr(mode, "802.3ad") && !strstr(mode, "balance-xor") &&
 	    !strstr(mode, "balance-tlb") && !strstr(mode, "balance-alb"))
 		return;
@@ -81,46 +77,45 @@ static bool find_vrf(const char *name, char vrf[IFNAMSIZ])
 	return found;
 }
 
-/* Under "ip vrf exec", every new socket is bound to the VRF. */
-static bool runs_in(const char *vrf)
+/* Returns 0 or an errno. Under "ip vrf exec", a new socket is bound already. */
+static int try_binding(const char *vrf)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	char bound[IFNAMSIZ] = "";
 	socklen_t size = sizeof(bound);
+	int error = 0;
 
 	if (fd < 0)
-		return false;
+		return errno;
 	getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, bound, &size);
+	if (strcmp(bound, vrf) != 0 &&
+	    setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, vrf, (socklen_t)strlen(vrf)))
+		error = errno;
 	close(fd);
-	return !strcmp(bound, vrf);
+	return error;
 }
 
-/* The senders of several planes are bound to their interfaces, and so find the VRF's routes. */
-static void check_vrf(struct mroce_doctor *doctor, const char *name, bool multiplane)
+/* The datapath binds its sockets to the VRF, which needs a privilege before Linux 5.7. */
+static void check_vrf(struct mroce_doctor *doctor, const char *name)
 {
-	long accepts = mroce_kernel_number("/proc/sys/net/ipv4/udp_l3mdev_accept");
 	char vrf[IFNAMSIZ];
+	int error;
 
-	if (!find_vrf(name, vrf) || runs_in(vrf) || (accepts > 0 && multiplane))
+	if (!find_vrf(name, vrf) || mroce_kernel_number("/proc/sys/net/ipv4/udp_l3mdev_accept") > 0)
 		return;
-	if (accepts > 0)
-		mroce_doctor_say(doctor, MROCE_VERDICT_WARN, "vrf",
-				 mroce_doctor_remedy("start the job with: ip vrf exec %s", vrf),
-				 "%s is in VRF %s, but a job outside it sends by the main routes",
-				 name, vrf);
-	else
-		mroce_doctor_say(
-			doctor, MROCE_VERDICT_FAIL, "vrf",
-			multiplane ? "sysctl -w net.ipv4.udp_l3mdev_accept=1"
-				   : mroce_doctor_remedy("start the job with: ip vrf exec %s", vrf),
-			"%s is in VRF %s and net.ipv4.udp_l3mdev_accept is 0, so a job "
-			"outside the VRF receives nothing there",
-			name, vrf);
+	error = try_binding(vrf);
+	if (error)
+		mroce_doctor_say(doctor, MROCE_VERDICT_FAIL, "vrf",
+				 mroce_doctor_remedy("sysctl -w net.ipv4.udp_l3mdev_accept=1, or "
+						     "start the job with ip vrf exec %s",
+						     vrf),
+				 "%s is in VRF %s, to which sockets cannot be bound (%s), and "
+				 "net.ipv4.udp_l3mdev_accept is 0, so a job receives nothing there",
+				 name, vrf, strerror(error));
 }
 
-void mroce_doctor_check_stacking(struct mroce_doctor *doctor, const struct mroce_netif *netif,
-				 bool multiplane)
+void mroce_doctor_check_stacking(struct mroce_doctor *doctor, const struct mroce_netif *netif)
 {
 	check_downwards(doctor, netif->port.name, mroce_ip_is_v4(netif->port.ip), 0);
-	check_vrf(doctor, netif->port.name, multiplane);
+	check_vrf(doctor, netif->port.name);
 }

@@ -18,6 +18,7 @@
 #include "wire/packet.h"
 
 #define TIME_MAX (3600 * MROCE_S)
+#define DSCP_OF_DATA UINT32_MAX
 
 struct options {
 	struct mroce_echo_plan plan;
@@ -332,6 +333,7 @@ int mroce_ping_main(int argc, char **argv)
 					   .interval = 100 * MROCE_MS,
 					   .timeout = MROCE_S,
 					   .size = MROCE_ECHO_PAYLOAD_MIN,
+					   .dscp = DSCP_OF_DATA,
 					   .stop = &interrupted}};
 	struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND};
 	char reason[MROCE_REASON_SIZE];
@@ -339,8 +341,6 @@ int mroce_ping_main(int argc, char **argv)
 	struct mroce_echo_plane *planes;
 	int status;
 
-	if (!default_dscp(&options.plan.dscp, reason))
-		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", reason);
 	if (!mroce_cli_parse(&cli, &options, argc, argv, &status))
 		return status;
 	if (options.listen)
@@ -348,7 +348,8 @@ int mroce_ping_main(int argc, char **argv)
 	if (options.listening.udp_port || options.listening.duration)
 		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE,
 				       "--port and --duration go with --listen");
-	if (!find_targets(&options, argv + optind, argc - optind, &targets, reason))
+	if ((options.plan.dscp == DSCP_OF_DATA && !default_dscp(&options.plan.dscp, reason)) ||
+	    !find_targets(&options, argv + optind, argc - optind, &targets, reason))
 		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", reason);
 	sigaction(SIGINT, &action, NULL);
 	planes = mroce_echo_run(&targets, &options.plan, reason);

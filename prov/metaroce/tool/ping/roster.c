@@ -23,14 +23,6 @@ struct inquiry {
 	uint32_t peer_qp;
 };
 
-static bool is_unspecified(const uint8_t ip[16])
-{
-	static const uint8_t zeros[16];
-	size_t skip = mroce_ip_is_v4(ip) ? 12 : 0;
-
-	return !memcmp(ip + skip, zeros, sizeof(zeros) - skip);
-}
-
 static void take_answer(void *context, const struct mroce_packet *packet, uint64_t now)
 {
 	struct inquiry *inquiry = context;
@@ -50,8 +42,11 @@ static void take_answer(void *context, const struct mroce_packet *packet, uint64
 			   !memcmp(offer->private_data.bytes, MROCE_LISTENER_MARK,
 				   sizeof(MROCE_LISTENER_MARK));
 	for (unsigned int i = 0; i < roster->count; i++) {
+		struct mroce_netif plane = {0};
+
+		memcpy(plane.port.ip, offer->ips[i], sizeof(plane.port.ip));
 		memcpy(roster->planes[i].ip, offer->ips[i], sizeof(offer->ips[i]));
-		roster->planes[i].udp_port = is_unspecified(offer->ips[i]) ? 0 : answer.udp_port;
+		roster->planes[i].udp_port = mroce_netif_has_address(&plane) ? answer.udp_port : 0;
 	}
 }
 
