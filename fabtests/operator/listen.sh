@@ -55,7 +55,7 @@ doctor_checks_them() {
 
 routed_planes_in_another_order() {
 	FI_METAROCE_PLANES=eth1,eth0 listen
-	tool 1 fab-h0 doctor -j -r 1 -W 500ms 10.0.1.2
+	tool 1 fab-h0 doctor -j -r 1 -W 500ms 10.1.1.2 10.0.1.2
 	finds fail order 'set FI_METAROCE_PLANES=eth1,eth0 here'
 	finds ok paths '10.1.1.2:2766 from eth1'
 }

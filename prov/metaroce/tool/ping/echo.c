@@ -161,6 +161,17 @@ static void probe(struct run *run)
 	while (run->waiting && !all_refused(run) && mroce_monotonic() < deadline);
 }
 
+static void note_source_ports(struct run *run)
+{
+	for (unsigned int i = 0; i < run->targets->count; i++) {
+		if (!run->targets->planes[i].local.ifindex)
+			continue;
+		for (uint32_t path = 0; path < run->plan->paths; path++)
+			run->planes[i].source_ports[path] =
+				mroce_prober_source_port(&run->prober, i, path);
+	}
+}
+
 static int open_and_probe(struct run *run)
 {
 	int error;
@@ -171,16 +182,10 @@ static int open_and_probe(struct run *run)
 					    .answer = take_answer,
 					    .bounce = take_bounce};
 	error = mroce_prober_open(&run->prober, run->plan->paths, run->plan->among);
-	for (unsigned int i = 0; i < run->targets->count; i++) {
-		struct mroce_echo_plane *plane = &run->planes[i];
-
-		plane->error = run->targets->planes[i].local.ifindex ? 0 : ENETUNREACH;
-		for (uint32_t path = 0; !error && !plane->error && path < run->plan->paths; path++)
-			plane->source_ports[path] = mroce_prober_source_port(&run->prober, i, path);
-	}
 	if (error)
 		return error == -ENETUNREACH ? 0 : error;
 	probe(run);
+	note_source_ports(run);
 	mroce_prober_close(&run->prober);
 	return 0;
 }
@@ -202,6 +207,10 @@ struct mroce_echo_plane *mroce_echo_run(const struct mroce_targets *targets,
 	run.sent_at = calloc(total, sizeof(*run.sent_at));
 	error = run.planes && run.sent_at ? open_and_probe(&run) : -ENOMEM;
 	free(run.sent_at);
+	for (unsigned int i = 0; !error && i < targets->count; i++) {
+		if (!targets->planes[i].local.ifindex)
+			run.planes[i].error = ENETUNREACH;
+	}
 	if (!error)
 		return run.planes;
 	snprintf(reason, MROCE_REASON_SIZE, "cannot set the probes up: %s", strerror(-error));

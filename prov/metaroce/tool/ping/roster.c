@@ -96,8 +96,8 @@ static void inquire(struct inquiry *inquiry, uint64_t timeout)
 	}
 }
 
-void mroce_roster_ask(const struct mroce_targets *targets, uint32_t dscp, uint64_t timeout,
-		      struct mroce_roster *roster)
+static void ask(const struct mroce_targets *targets, uint32_t dscp, uint64_t timeout,
+		struct mroce_roster *roster)
 {
 	struct inquiry inquiry = {.prober = {.targets = targets,
 					     .dscp = dscp,
@@ -113,6 +113,17 @@ void mroce_roster_ask(const struct mroce_targets *targets, uint32_t dscp, uint64
 		return;
 	inquire(&inquiry, MROCE_MIN(timeout, WAIT_MAX));
 	mroce_prober_close(&inquiry.prober);
+}
+
+void mroce_roster_ask(const struct mroce_targets *targets, uint32_t dscp, uint64_t timeout,
+		      struct mroce_roster *roster)
+{
+	struct mroce_targets routed = *targets;
+
+	ask(targets, dscp, timeout, roster);
+	/* With the planes in different orders, no pair by position need work. */
+	if (!roster->count && !targets->chosen && mroce_targets_follow_routes(&routed))
+		ask(&routed, dscp, timeout, roster);
 }
 
 bool mroce_roster_expand(const struct mroce_roster *roster, struct mroce_targets *targets,

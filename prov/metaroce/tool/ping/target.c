@@ -110,6 +110,22 @@ static void follow_route(struct mroce_target *target, const struct mroce_netif *
 	}
 }
 
+bool mroce_targets_follow_routes(struct mroce_targets *targets)
+{
+	struct mroce_netif *host;
+	int count = mroce_netif_list(&host);
+	bool changed = false;
+
+	for (unsigned int i = 0; i < targets->count; i++) {
+		uint32_t ifindex = targets->planes[i].local.ifindex;
+
+		follow_route(&targets->planes[i], host, count);
+		changed |= targets->planes[i].local.ifindex != ifindex;
+	}
+	free(host);
+	return changed;
+}
+
 static bool use_interface(struct mroce_target *target, const char *name,
 			  const struct mroce_netif *host, int count, char *reason)
 {

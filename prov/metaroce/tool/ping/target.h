@@ -35,6 +35,8 @@ bool mroce_targets_find(struct mroce_targets *targets, char *const *words, int w
  */
 bool mroce_targets_pair(struct mroce_targets *targets, const struct metaroce_addr *planes,
 			unsigned int count, char reason[MROCE_REASON_SIZE]);
+/* Has the routing table choose each target's local port; returns whether any has changed. */
+bool mroce_targets_follow_routes(struct mroce_targets *targets);
 /* Sets the target's local port to one of this host's planes; to none if that has no address. */
 void mroce_target_use_plane(struct mroce_target *target, const struct mroce_netif *plane);
 
