@@ -46,6 +46,8 @@ static const struct mroce_netif *match_interface(const struct mroce_survey *surv
 {
 	const struct mroce_netif *best = NULL;
 	const struct mroce_netif *netif = &survey->netifs[(*next)++];
+	/* A member of a bond or a bridge will get no address. */
+	bool unused = netif->enslaved && item->type == MROCE_IFITEM_PATTERN;
 	bool excluded = false;
 
 	for (; mroce_netif_has_address(netif); netif = &survey->netifs[(*next)++]) {
@@ -60,8 +62,7 @@ static const struct mroce_netif *match_interface(const struct mroce_survey *surv
 	if (best || excluded || !mroce_ifitem_matches(item, netif) ||
 	    mroce_ifitem_excluded(list, netif))
 		return best;
-	/* A member of a bond or a bridge will get no address. */
-	return netif->enslaved && item->type == MROCE_IFITEM_PATTERN ? NULL : netif;
+	return unused ? NULL : netif;
 }
 
 static int compare_names(const void *a, const void *b)
