@@ -5,6 +5,7 @@
 
 /* Nodes to a bucket, on average, before the table grows. */
 #define LOAD 4
+#define FIRST_BUCKETS 16
 
 void mroce_index_init(struct mroce_index *index)
 {
@@ -32,15 +33,16 @@ static void hash_all(struct mroce_index *index, struct mroce_list *list)
 
 static void grow(struct mroce_index *index)
 {
-	struct mroce_list *buckets = malloc(index->count * sizeof(*buckets));
+	size_t count = MROCE_MAX(index->count, FIRST_BUCKETS);
+	struct mroce_list *buckets = malloc(count * sizeof(*buckets));
 	struct mroce_list *old = index->buckets;
 	size_t old_count = index->bucket_count;
 
 	if (!buckets)
 		return;
 	index->buckets = buckets;
-	index->bucket_count = index->count;
-	for (size_t i = 0; i < index->bucket_count; i++)
+	index->bucket_count = count;
+	for (size_t i = 0; i < count; i++)
 		mroce_list_init(&buckets[i]);
 	for (size_t i = 0; i < old_count; i++)
 		hash_all(index, &old[i]);

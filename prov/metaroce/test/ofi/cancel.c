@@ -235,3 +235,69 @@ FRAMED_CASES(cancel, both_ends_of_a_rendezvous_that_is_cut_off)
 	expect_canceled(&sent);
 	AWAIT_ERROR(&bob, &received, FI_ECANCELED);
 }
+
+#define STREAM 300
+
+/* Sends from one node, and cancels about half of them a little later. */
+struct stream {
+	struct node *from;
+	struct node *to;
+	struct op ops[STREAM];
+	size_t lengths[STREAM];
+};
+
+static void extend(struct stream *stream, const uint8_t *source, size_t i, uint64_t *random)
+{
+	struct node *from = stream->from;
+	size_t victim = i - mroce_random(random) % MROCE_MIN(i + 1, 8);
+
+	stream->lengths[i] = (size_t)1 << mroce_random(random) % 17;
+	POST(from,
+	     fi_send(from->ep, source + i, stream->lengths[i], NULL, from->peer, &stream->ops[i]));
+	if (mroce_random(random) % 2)
+		cancel(from, &stream->ops[victim]);
+}
+
+static void expect_survivors(struct stream *stream, const uint8_t *source)
+{
+	static uint8_t sink[64 * KIB];
+	size_t canceled = 0;
+
+	/* Whatever was taken back is in the CQ by now, and a poll takes at least one entry. */
+	for (size_t i = 0; i < STREAM; i++)
+		node_poll(stream->from, 0);
+	for (size_t i = 0; i < STREAM; i++) {
+		struct op received = {0};
+
+		if (stream->ops[i].err == FI_ECANCELED) {
+			canceled++;
+			continue;
+		}
+		OK(fi_recv(stream->to->ep, sink, sizeof(sink), NULL, FI_ADDR_UNSPEC, &received));
+		AWAIT(stream->to, &received);
+		AWAIT(stream->from, &stream->ops[i]);
+		EXPECT_EQ(received.entry.len, stream->lengths[i]);
+		EXPECT(!memcmp(sink, source + i, stream->lengths[i]));
+	}
+	EXPECT(canceled);
+}
+
+ALL_CASES(cancel, under_loss_exactly_the_others_arrive_and_in_order)
+{
+	static struct stream streams[] = {{.from = &alice, .to = &bob},
+					  {.from = &bob, .to = &alice}};
+	uint8_t *source = pattern_new(STREAM + 64 * KIB, 1);
+	uint64_t random = 1;
+
+	setenv("FI_METAROCE_UNEXPECTED_LIMIT", "1m", 1);
+	pair_open((struct setup){.kind = kind});
+	node_pass(&alice, alice.peer, &bob, 8);
+	host_lose(2);
+	for (size_t i = 0; i < STREAM; i++) {
+		extend(&streams[0], source, i, &random);
+		extend(&streams[1], source, i, &random);
+	}
+	expect_survivors(&streams[0], source);
+	expect_survivors(&streams[1], source);
+	free(source);
+}
