@@ -25,8 +25,10 @@ bool pattern_holds(const void *buffer, size_t size, int seed);
 int bytes_received(const MPI_Status *status);
 
 void check_point_to_point(void);
+void check_many_receives(void);
 void check_probes(void);
 void check_collectives(void);
+void check_all_to_all(void);
 void check_one_sided(void);
 void check_threads(void);
 

@@ -79,3 +79,9 @@ void check_collectives(void)
 	}
 	communicators_do_not_mix();
 }
+
+void check_all_to_all(void)
+{
+	for (int size = 1; size <= 1 << 20; size *= 4)
+		all_to_all(size);
+}

@@ -14,8 +14,10 @@ static const struct {
 	void (*run)(void);
 } parts[] = {
 	{"point-to-point", check_point_to_point},
+	{"many-receives", check_many_receives},
 	{"probes", check_probes},
 	{"collectives", check_collectives},
+	{"all-to-all", check_all_to_all},
 	{"one-sided", check_one_sided},
 	{"threads", check_threads},
 };

@@ -6,4 +6,5 @@
 time_limit=300
 isolate "$@"
 check_mpi openmpi4
+run_case "openmpi4: 50,000 posted receives" check_parts 2 200000 many-receives
 finish

@@ -6,4 +6,5 @@
 time_limit=300
 isolate "$@"
 check_mpi openmpi5
+run_case "openmpi5: 50,000 posted receives" check_parts 2 200000 many-receives
 finish

@@ -137,3 +137,24 @@ void check_point_to_point(void)
 	message_to_oneself_arrives(8);
 	message_to_oneself_arrives(1 << 20);
 }
+
+/* Open MPI retries a refused receive for ever, so a provider's limit shows as a hang. */
+void check_many_receives(void)
+{
+	enum {
+		RECEIVES = 50000
+	};
+	MPI_Request *receives = allocate(RECEIVES * sizeof(MPI_Request));
+	int *values = allocate(RECEIVES * sizeof(int));
+
+	for (int i = 0; i < RECEIVES; i++)
+		MPI_Irecv(&values[i], 1, MPI_INT, left, 8, MPI_COMM_WORLD, &receives[i]);
+	MPI_Barrier(MPI_COMM_WORLD);
+	for (int i = 0; i < RECEIVES; i++)
+		MPI_Send(&i, 1, MPI_INT, right, 8, MPI_COMM_WORLD);
+	MPI_Waitall(RECEIVES, receives, MPI_STATUSES_IGNORE);
+	for (int i = 0; i < RECEIVES; i++)
+		CHECK(values[i] == i);
+	free(receives);
+	free(values);
+}
