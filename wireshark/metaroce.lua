@@ -9,6 +9,7 @@ local PORT = 2766
 local BASE_SIZE, MCRC_SIZE, VECTOR_SIZE = 12, 4, 32
 local SMALLEST, LARGEST = BASE_SIZE + MCRC_SIZE, 9056
 local HANDSHAKE = 0x4d52
+local FRAGMENT = 0x4d46
 local ECHO_RETURN = "mroce\1"
 
 proto.prefs.check_mcrc = Pref.bool("Check the mCRC", true,
@@ -51,12 +52,14 @@ for backoff = 0, 31 do
 	STATUSES[0x20 + backoff], STATUSES[0x40 + backoff] = "HRNR", "BRNR"
 end
 
-local CONTROL_TYPES = { [0] = "Echo Request", [1] = "Echo Response", [HANDSHAKE] = "Handshake" }
+local CONTROL_TYPES = {
+	[0] = "Echo Request", [1] = "Echo Response", [HANDSHAKE] = "Handshake", [FRAGMENT] = "Fragment",
+}
 local ECHO_ERRORS = {
 	[0] = "None", [1] = "Unknown QP", [3] = "Unknown Tag", [4] = "Wrong source address",
 	[5] = "Wrong destination address", [6] = "Flow ID unsupported",
 }
-local HANDSHAKE_KINDS = { "HELLO", "WAIT", "REJECT", "BYE", "BYE_ACK", "PING" }
+local HANDSHAKE_KINDS = { "HELLO", "WAIT", "REJECT", "BYE", "BYE_ACK", "PING", "PLANES", "PLANES_ACK" }
 
 -- The provider's frames: the name, and the fields after the four common bytes.
 local FRAMES = {
@@ -180,6 +183,7 @@ local HEADERS = {
 		{ 2, 1, "handshake.abort", "Abort", flag = 0x08 },
 		{ 2, 1, "handshake.failed", "Failed", flag = 0x10 },
 		{ 2, 1, "handshake.path_mtu", "Path MTU", flag = 0x20 },
+		{ 2, 1, "handshake.wrong_id", "Wrong ID", flag = 0x40 },
 		{ 4, 2, "handshake.port", "Sender's UDP Port" },
 	}),
 	offer = header("Offer", 20, {
@@ -191,6 +195,19 @@ local HEADERS = {
 		{ 16, 1, "handshake.ip_version", "IP Version" },
 		{ 17, 1, "handshake.address_count", "Address Count" },
 		{ 18, 2, "handshake.private_length", "Private Data Length" },
+	}),
+	extension = header("Extension", 76, {
+		{ 0, 4, "handshake.features", "Features", hex = true },
+		{ 4, 8, "handshake.wanted_id", "Receiver's ID", hex = true },
+		{ 60, 8, "handshake.id", "Sender's ID", hex = true },
+		{ 68, 2, "handshake.revision", "Revision of the Addresses" },
+		{ 70, 2, "handshake.acked_revision", "Revision Acknowledged" },
+		{ 72, 2, "handshake.planes", "Planes", hex = true },
+	}),
+	fragment = header("Fragment", 4, {
+		{ 0, 1, "fragment.index", "Index" },
+		{ 1, 1, "fragment.count", "Count" },
+		{ 2, 2, "fragment.length", "Packet Length" },
 	}),
 	hello = header("Hello", 8, {
 		{ 0, 1, "hello.version", "Framing Version" },
@@ -327,21 +344,40 @@ function proto.init()
 	framed_qps = {}
 end
 
+local function show_addresses(cursor, tree, count, size)
+	for _ = 1, math.min(count, math.floor((cursor.stop - cursor.at) / size)) do
+		tree:add(size == 4 and other.ipv4 or other.ipv6, cursor.tvb(cursor.at, size))
+		cursor.at = cursor.at + size
+	end
+end
+
+-- It follows the private data, which ends at the given offset. Release 0.1.0 sends none.
+local function show_extension(cursor, at, size)
+	if at + HEADERS.extension.size > cursor.stop then
+		return
+	end
+	if at > cursor.at then
+		cursor.tree:add(other.payload, cursor.tvb(cursor.at, at - cursor.at))
+	end
+	cursor.at = at
+	local _, tree = take(cursor, "extension")
+	show_addresses(cursor, tree, 16, size)
+end
+
 local function show_offer(cursor)
 	local offer, tree = take(cursor, "offer")
 	if not offer then
 		return
 	end
 	local size = offer(16, 1):uint() == 4 and 4 or 16
-	for _ = 1, math.min(offer(17, 1):uint(), math.floor((cursor.stop - cursor.at) / size)) do
-		tree:add(size == 4 and other.ipv4 or other.ipv6, cursor.tvb(cursor.at, size))
-		cursor.at = cursor.at + size
-	end
+	show_addresses(cursor, tree, offer(17, 1):uint(), size)
+	local private_end = cursor.at + offer(18, 2):uint()
 	local hello = offer(18, 2):uint() >= HEADERS.hello.size and cursor.is_hello and
 		take(cursor, "hello")
 	if hello and has_bit(hello(1, 1):uint(), 1) then
 		framed_qps[cursor.src_qp] = true
 	end
+	show_extension(cursor, private_end, size)
 end
 
 -- What follows from a header's fields. Each returns words for the Info column.
@@ -387,6 +423,10 @@ function details.control(cursor, control)
 			show_offer(cursor)
 			return name
 		end
+	elseif kind == FRAGMENT then
+		local fragment = take(cursor, "fragment")
+		return fragment and
+			string.format("%d of %d", fragment(0, 1):uint() + 1, fragment(1, 1):uint())
 	elseif kind <= 1 and take(cursor, "echo") and cursor.stop - cursor.at >= 8 and
 		cursor.tvb:raw(cursor.at, #ECHO_RETURN) == ECHO_RETURN then
 		take(cursor, "echo_return")

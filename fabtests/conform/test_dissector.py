@@ -15,11 +15,12 @@ SCRIPT = pathlib.Path(__file__).resolve().parents[2] / "wireshark/metaroce.lua"
 SEND = data(p.SEND_LAST, b"abcd")
 
 
-def hello(framed, addresses=b"\x0a\0\0\1\x0a\0\1\1", version=4):
+def hello(framed, addresses=b"\x0a\0\0\1\x0a\0\1\1", version=4, extension=b""):
     fixed = struct.pack("!BBBxHxxIIIHH", 1, 1, 3, 2767, 9, 0x10002, 208, 8192, 1024)
     private = struct.pack("!BBxxI", 1, framed, 16384)
     count = len(addresses) // (4 if version == 4 else 16)
-    return p.control(0x4D52, fixed + struct.pack("!BBH", version, count, 8) + addresses + private)
+    counts = struct.pack("!BBH", version, count, 8)
+    return p.control(0x4D52, fixed + counts + addresses + private + extension)
 
 
 def frame(kind, flags, layout="", *values):
@@ -75,6 +76,16 @@ EXAMPLES = [
         "handshake.abort=0 handshake.port=2767 handshake.echo=9 handshake.psn=0x00010002 "
         "handshake.buffer=208 handshake.mtu=8192 handshake.flows=1024 "
         "handshake.ipv4=10.0.0.1,10.0.1.1 hello.framed=0 hello.eager_limit=16384",
+    ),
+    (
+        hello(False, extension=struct.pack("!IQ48xQHHHxx4B", 7, 1, 2, 3, 4, 2, 10, 0, 1, 9)),
+        "handshake.features=0x00000007 handshake.wanted_id=0x0000000000000001 "
+        "handshake.id=0x0000000000000002 handshake.revision=3 handshake.acked_revision=4 "
+        "handshake.planes=0x0002 handshake.ipv4=10.0.0.1,10.0.1.1,10.0.1.9",
+    ),
+    (
+        p.control(0x4D46, struct.pack("!BBH4s", 1, 6, 8224, b"abcd")),
+        "fragment.index=1 fragment.count=6 fragment.length=8224 payload=61626364",
     ),
     (frame(5, 0), "frame.type= payload=15000002"),
     (hello(True, b"\xfd" + bytes(14) + b"\1", 6), "handshake.ipv6=fd00::1 hello.framed=1"),

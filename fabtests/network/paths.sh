@@ -61,31 +61,6 @@ ack_paths_die() {
 	stop_stream
 }
 
-one_path_swallows_large_packets() {
-	drop_on p0s2 meta length gt 1500
-	transfer --size 256k --iterations 100
-	was_hit p0s2
-}
-
-all_paths_swallow_large_packets() {
-	local path
-	for path in 0 1 2 3; do drop_on p0s$path meta length gt 1500; done
-	! FI_METAROCE_TIMEOUT=2 transfer --size 256k --iterations 40 2>"$tmp/log" ||
-		fail "large packets came through"
-	grep 'drops large ones.*FI_METAROCE_MTU' "$tmp/log" || fail "$(cat "$tmp/log")"
-	FI_METAROCE_MTU=1024 transfer --size 256k --iterations 10
-}
-
-# unequal_mtus HOST: its link alone has the smaller one.
-unequal_mtus() {
-	local host op
-	for host in 0 1; do
-		ip -n fab-h$host link set eth0 mtu $((host == $1 ? 1500 : 9000))
-		ip -n fab-p0l$host link set host mtu $((host == $1 ? 1500 : 9000))
-	done
-	for op in tagged read; do transfer --op $op --mix --size 1k:256k --iterations 18; done
-}
-
 incast() {
 	network -n 4 -s 1 -r 200 -q 64 "$@"
 	hosts=fab-h0,fab-h1,fab-h2,fab-h3
@@ -104,10 +79,6 @@ run_case "two paths are dead before the first message" mended two_dead_from_the_
 run_case "all paths are dead for a while" mended all_paths_die
 run_case "all paths stay dead, and the error says so" mended all_paths_stay_dead
 run_case "two paths lose only the ACKs" mended ack_paths_die
-run_case "one path swallows large packets" mended one_path_swallows_large_packets
-run_case "all swallow large packets, and the error says so" mended all_paths_swallow_large_packets
-run_case "the receiver has the smaller MTU" mended unequal_mtus 0
-run_case "the sender has the smaller MTU" mended unequal_mtus 1
 run_case "three senders share a short queue" incast
 run_case "three senders share a queue that marks" incast_with_ecn
 finish

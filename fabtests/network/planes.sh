@@ -103,20 +103,61 @@ unequal_planes() {
 	((slow > 1000000 && 2 * fast > 3 * slow)) || fail "$slow bytes on the slow, $fast on the fast"
 }
 
-sixteen_planes_cabled_directly() {
-	local p h
+# lay_cable PLANE: straight from host to host, and down, with no address.
+lay_cable() { ip -n fab-h0 link add "eth$1" mtu 9000 type veth peer name "eth$1" mtu 9000 netns fab-h1; }
+
+# configure PLANE [HOST]: brings both ends up, or one. Their addresses end in ${last}1 and ${last}2.
+configure() {
+	local h
+	for h in ${2:-0 1}; do
+		ip -n "fab-h$h" -batch - <<-END
+			address replace 10.$1.0.${last:-}$((h + 1))/24 dev eth$1
+			address replace fd00:$1::${last:-}$((h + 1))/64 dev eth$1 nodad
+			link set eth$1 up
+		END
+	done
+}
+
+# cabled PLANE...: replaces the fabric by two hosts and these cables.
+cabled() {
+	local p
 	ip -all netns delete
 	ip netns add fab-h0
 	ip netns add fab-h1
-	for p in {0..15}; do
-		echo "link add eth$p mtu 9000 type veth peer name eth$p mtu 9000 netns fab-h1"
-	done | ip -n fab-h0 -batch -
-	for h in 0 1; do
-		for p in {0..15}; do
-			echo "address add 10.$p.0.$((h + 1))/24 dev eth$p"
-			echo "link set eth$p up"
-		done | ip -n fab-h$h -batch -
-	done
+	for p; do lay_cable "$p" && configure "$p"; done
+}
+
+# joins IP-VERSION PLANE missing|unaddressed|down: one of two planes is so when the job starts.
+joins() {
+	cabled $((1 - $2))
+	use_planes 2
+	[[ $3 == missing ]] || lay_cable "$2"
+	[[ $3 != unaddressed ]] || configure "$2" 0
+	[[ $3 != down ]] || { configure "$2" && ip -n fab-h0 link set "eth$2" down; }
+	FI_METAROCE_IP_VERSION=$1 start_stream
+	[[ $3 != missing ]] || lay_cable "$2"
+	configure "$2"
+	wait_for "$patience" link_received_data "eth$2"
+	ip -n fab-h0 link delete "eth$((1 - $2))"
+	stream_flows
+	stop_stream
+}
+
+# made_again LAST PLANE...: plane 0 is deleted and made again, with addresses as for configure.
+made_again() {
+	cabled "${@:2}"
+	use_planes $(($# - 1))
+	start_stream
+	ip -n fab-h0 link delete eth0
+	lay_cable 0
+	last=$1 configure 0
+	wait_for "$patience" link_received_data eth0
+	stop_stream
+}
+
+sixteen_planes_cabled_directly() {
+	local p
+	cabled {0..15}
 	use_planes 16
 	start_stream
 	for p in {0..15}; do wait_for "$patience" link_received_data "eth$p"; done
@@ -141,5 +182,12 @@ run_case "the sender's last plane comes up late" down_from_the_start 3 1
 run_case "one plane loses 30%" one_plane_is_lossy
 run_case "no packet of all these mixed two planes' addresses" no_mixed_addresses
 run_case "the faster of two planes carries more" unequal_planes
+run_case "the first plane is missing at the start, and joins" joins 4 0 missing
+run_case "the last plane is, over IPv6" joins 6 1 missing
+run_case "a plane has no address at one end, and joins" joins 4 1 unaddressed
+run_case "a plane is down, so has lost its IPv6 address, and joins" joins 6 0 down
+run_case "a plane is deleted and made again" made_again '' 0 1
+run_case "a plane is made again with other addresses" made_again 7 0 1
+run_case "the only interface is deleted and made again" made_again '' 0
 run_case "two hosts joined by 16 cables and no switch" sixteen_planes_cabled_directly
 finish

@@ -2,12 +2,10 @@
 #include "datapath/netif.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
-#include <netpacket/packet.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,12 +15,6 @@
 
 #include "datapath/reach.h"
 #include "util/addr.h"
-
-/* IFF_RUNNING says the same, but up to a second late. */
-static bool has_carrier(unsigned int flags)
-{
-	return (flags & (IFF_UP | IFF_LOWER_UP | IFF_DORMANT)) == (IFF_UP | IFF_LOWER_UP);
-}
 
 int mroce_netif_ethtool(const char *name, void *command)
 {
@@ -137,55 +129,4 @@ int mroce_netlink_open(uint32_t groups)
 	error = -errno;
 	close(fd);
 	return error;
-}
-
-int mroce_link_monitor_open(void)
-{
-	return mroce_netlink_open(RTMGRP_LINK);
-}
-
-static void report_all(void (*changed)(void *context, uint32_t ifindex, bool running),
-		       void *context)
-{
-	struct ifaddrs *entries;
-
-	if (getifaddrs(&entries))
-		return;
-	for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
-		const struct sockaddr_ll *link = (const void *)entry->ifa_addr;
-
-		if (link && link->sll_family == AF_PACKET)
-			changed(context, (uint32_t)link->sll_ifindex,
-				has_carrier(entry->ifa_flags));
-	}
-	freeifaddrs(entries);
-}
-
-void mroce_link_monitor_read(int fd, void (*changed)(void *context, uint32_t ifindex, bool running),
-			     void *context)
-{
-	/* A notification is a datagram of its own; its attributes are cut off unread. */
-	struct {
-		struct nlmsghdr header;
-		struct ifinfomsg link;
-	} message;
-	bool overrun = false;
-
-	for (;;) {
-		ssize_t length = recv(fd, &message, sizeof(message), MSG_DONTWAIT);
-
-		if (length < 0 && errno != ENOBUFS)
-			break;
-		overrun |= length < 0;
-		/* A bridge reports on its ports with the same types, but its own family. */
-		if (length != (ssize_t)sizeof(message) || message.link.ifi_family != AF_UNSPEC)
-			continue;
-		if (message.header.nlmsg_type == RTM_NEWLINK)
-			changed(context, (uint32_t)message.link.ifi_index,
-				has_carrier(message.link.ifi_flags));
-		else if (message.header.nlmsg_type == RTM_DELLINK)
-			changed(context, (uint32_t)message.link.ifi_index, false);
-	}
-	if (overrun)
-		report_all(changed, context);
 }

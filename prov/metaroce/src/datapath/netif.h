@@ -98,10 +98,4 @@ int mroce_netif_ethtool(const char *name, void *command);
 /* Returns a non-blocking routing socket that has joined the RTMGRP_* groups, or -errno. */
 int mroce_netlink_open(uint32_t groups);
 
-/* Returns a non-blocking netlink descriptor that polls readable on a link change, or -errno. */
-int mroce_link_monitor_open(void);
-/* Reports the changes that wait; every interface's state, if the kernel dropped some. */
-void mroce_link_monitor_read(int fd, void (*changed)(void *context, uint32_t ifindex, bool running),
-			     void *context);
-
 #endif

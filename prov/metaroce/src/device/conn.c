@@ -5,6 +5,11 @@
 #include <string.h>
 
 #include "device/internal.h"
+#include "util/log.h"
+
+/* When a host dies, every rank gives up each of its ranks, and all print to one terminal. */
+#define ALERT_INTERVAL (10 * MROCE_S)
+#define ALERT_BURST 4
 
 static void unmap(struct mroce_conn *conn)
 {
@@ -28,6 +33,7 @@ static void mark_ended(struct mroce_conn *conn)
 {
 	conn->state = MROCE_CONN_ENDED;
 	mroce_conn_wake_at(conn, MROCE_NEVER);
+	mroce_list_remove(&conn->unannounced_link);
 }
 
 /* The owner hears through the QP's event, after its work requests have completed. */
@@ -37,10 +43,19 @@ void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status)
 	mroce_qp_fail(conn->qp, status);
 }
 
-static void report_end(struct mroce_conn *conn, enum mroce_status status)
+/* At any log level, since an MPI reports only the errno, and not even whom it concerns. */
+static void say_given_up(const struct mroce_conn *conn, enum mroce_status status)
 {
+	struct mroce_device *device = conn->service->device;
 	char peer[MROCE_ADDR_TEXT_SIZE];
 
+	if (mroce_limiter_take(&device->alert_limiter, ALERT_INTERVAL, ALERT_BURST, device->now))
+		mroce_alert("device %s: peer %s given up: %s", device->name,
+			    mroce_name_text(&conn->peer, peer), mroce_status_text(status));
+}
+
+static void report_end(struct mroce_conn *conn, enum mroce_status status)
+{
 	mark_ended(conn);
 	unmap(conn);
 	if (!conn->ops) {
@@ -50,8 +65,7 @@ static void report_end(struct mroce_conn *conn, enum mroce_status status)
 	if (conn->disconnecting && (status == MROCE_CANCELED || status == MROCE_PEER_CLOSED))
 		status = MROCE_OK;
 	if (!conn->disconnecting && status != MROCE_PEER_CLOSED && status != MROCE_REJECTED)
-		mroce_device_warn(conn->service->device, "peer %s given up: %s",
-				  mroce_name_text(&conn->peer, peer), mroce_status_text(status));
+		say_given_up(conn, status);
 	conn->ops->ended(conn, status, status == MROCE_REJECTED ? conn->data : NULL);
 }
 
@@ -87,7 +101,9 @@ int mroce_conn_create(struct mroce_service *service, const struct mroce_name *pe
 	}
 	conn->service = service;
 	conn->psn = (uint32_t)mroce_device_random(device);
+	conn->revision = device->planes.revision;
 	mroce_list_init(&conn->pending_link);
+	mroce_list_init(&conn->unannounced_link);
 	if (peer) {
 		conn->peer = *peer;
 		conn->mapped = true;
@@ -104,6 +120,27 @@ static int check_peer(const struct mroce_service *service, const struct mroce_na
 	return peer->ip_version == service->name.ip_version ? 0 : -EAFNOSUPPORT;
 }
 
+/*
+ * Returns the half-open connection by which the peer has asked first, if any. Of the others to its
+ * location, those that have failed make way, and those to another endpoint are probably dead.
+ */
+static struct mroce_conn *make_way(struct mroce_service *service, const struct mroce_name *peer)
+{
+	struct mroce_conn *next = mroce_service_next_conn(service, peer, NULL);
+	struct mroce_conn *half_open = NULL;
+
+	for (struct mroce_conn *conn; (conn = next);) {
+		next = mroce_service_next_conn(service, peer, conn);
+		if (!mroce_name_covers(peer, &conn->peer))
+			mroce_qp_confirm(conn->qp);
+		else if (conn->state == MROCE_CONN_CONNECTING && !conn->ops && !half_open)
+			half_open = conn;
+		else
+			unmap(conn);
+	}
+	return half_open;
+}
+
 int mroce_conn_open(struct mroce_service *service, const struct mroce_name *peer,
 		    uint32_t qp_number, struct mroce_conn **opened)
 {
@@ -112,13 +149,11 @@ int mroce_conn_open(struct mroce_service *service, const struct mroce_name *peer
 
 	if (error || !peer)
 		return error ? error : mroce_conn_create(service, NULL, qp_number, opened);
-	conn = mroce_service_find_conn(service, peer);
-	if (conn && conn->state == MROCE_CONN_CONNECTING && !conn->ops) {
-		/* The peer asked first. */
+	conn = make_way(service, peer);
+	if (conn) {
 		mroce_conn_adopt(conn);
+		mroce_name_set_id(&conn->peer, mroce_name_id(peer));
 	} else {
-		if (conn)
-			unmap(conn);
 		error = mroce_conn_create(service, peer, 0, &conn);
 		if (error)
 			return error;
@@ -244,6 +279,11 @@ struct mroce_conn *mroce_conn_of(const struct mroce_qp *qp)
 void *mroce_conn_context(const struct mroce_conn *conn)
 {
 	return conn->context;
+}
+
+bool mroce_conn_connecting(const struct mroce_conn *conn)
+{
+	return conn->state == MROCE_CONN_CONNECTING;
 }
 
 const struct mroce_name *mroce_conn_peer(const struct mroce_conn *conn)

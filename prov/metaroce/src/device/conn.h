@@ -20,16 +20,29 @@ struct mroce_private {
 	uint8_t bytes[MROCE_PRIVATE_MAX];
 };
 
+/* What a side can do beyond release 0.1.0, which offers none of it. */
+enum {
+	/* It refuses a HELLO that asks for another endpoint's ID. */
+	MROCE_FEATURE_IDS = 1 << 0,
+	/* It takes packets in fragments. */
+	MROCE_FEATURE_FRAGMENTS = 1 << 1,
+	/* It takes news of planes on an established connection. */
+	MROCE_FEATURE_PLANES = 1 << 2,
+	MROCE_FEATURES = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS | MROCE_FEATURE_PLANES,
+};
+
 /* What one side tells the other about itself. Plain data: it may be copied to another device. */
 struct mroce_offer {
 	struct mroce_name name;
+	uint32_t features;
 	uint32_t qp_number;
 	uint32_t psn;
 	uint32_t mtu;
 	uint32_t rx_flows;
 	uint64_t rx_buffer_bytes;
-	unsigned int port_count;
-	uint8_t ips[METAROCE_MAX_PORTS][16];
+	struct mroce_plane_addrs addrs;
+	/* Counts the changes in addrs. */
+	uint16_t revision;
 	struct mroce_private private_data;
 };
 
@@ -61,7 +74,10 @@ enum mroce_service_kind {
 
 struct mroce_service_attr {
 	enum mroce_service_kind kind;
-	/* 0: FI_METAROCE_PORT, or else the first free one from 2766 up. */
+	/*
+	 * 0: FI_METAROCE_PORT, or else the first free one from 2766 up. Only in that last case has
+	 * the name an ID: a server whose user chose its port is still found after a restart.
+	 */
 	uint16_t udp_port;
 	void *context;
 	/* Mesh: sent to every peer. */
@@ -83,6 +99,8 @@ int mroce_service_open(struct mroce_device *device, const struct mroce_service_a
 /* The owner's connections must be closed. */
 void mroce_service_close(struct mroce_service *service);
 const struct mroce_name *mroce_service_name(const struct mroce_service *service);
+/* For a service that takes the place of a name that the user gave, before any peer knows it. */
+void mroce_service_set_id(struct mroce_service *service, uint64_t id);
 /* Passive: refuses a request, again if the peer asks again. data may be NULL. */
 void mroce_service_reject(struct mroce_service *service, const struct mroce_offer *offer,
 			  const struct mroce_private *data);
@@ -123,6 +141,9 @@ struct mroce_qp *mroce_conn_qp(const struct mroce_conn *conn);
 /* The connection of one of a device's QPs, as in mroce_wr.qp. */
 struct mroce_conn *mroce_conn_of(const struct mroce_qp *qp);
 void *mroce_conn_context(const struct mroce_conn *conn);
+/* Whether its handshake is under way. */
+bool mroce_conn_connecting(const struct mroce_conn *conn);
+/* On a mesh, it has the peer's own ID by the time that incoming or established runs. */
 const struct mroce_name *mroce_conn_peer(const struct mroce_conn *conn);
 
 #endif

@@ -16,13 +16,11 @@
 #include "util/log.h"
 #include "util/plugin.h"
 
-#define VIRTUAL_LINK_MBPS 100000
 #define SOURCE_PORTS 64
 /* Sixteen planes of 64 sockets would pass the usual limit of 1024 descriptors. */
 #define MANY_PLANES 8
 #define WARN_INTERVAL MROCE_S
 #define WARN_BURST 10
-#define UDP_HEADER 8
 /* The mCRC warms the cache for the kernel's copy, so a batch is sent while it is small. */
 #define BATCH_BYTES (48 * 1024)
 /* An ACK costs the two hosts a third of what a full GSO send does. */
@@ -63,66 +61,30 @@ uint64_t mroce_device_random(struct mroce_device *device)
 	return device->random[--device->random_left];
 }
 
+uint32_t mroce_mtu_within(uint32_t mtu, uint32_t ip_mtu, const uint8_t ip[16])
+{
+	while (mtu >= MROCE_MTU_MIN && mroce_ip_overhead(ip) + mroce_datagram_bound(mtu) > ip_mtu)
+		mtu /= 2;
+	return mtu >= MROCE_MTU_MIN ? mtu : 0;
+}
+
 uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit)
 {
 	uint32_t mtu = limit ? (uint32_t)limit : MROCE_MTU_MAX;
 
+	/* A plane that has yet to join may not have been given its MTU either. */
 	for (unsigned int i = 0; i < count; i++) {
-		uint32_t headers = (mroce_ip_is_v4(ports[i].port.ip) ? 20 : 40) + UDP_HEADER +
-				   MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
-
-		while (mtu && mtu + headers > ports[i].port.link_mtu)
-			mtu /= 2;
+		if (mroce_netif_has_address(&ports[i]) && ports[i].port.link_mtu)
+			mtu = mroce_mtu_within(mtu, ports[i].port.link_mtu, ports[i].port.ip);
 	}
-	return mtu >= MROCE_MTU_MIN ? mtu : 0;
+	return mtu;
 }
 
-static void log_path_event(void *context, struct mroce_qp *qp, enum mroce_path_event event,
-			   unsigned int port)
+static uint32_t route_mtu(void *context, unsigned int port, const uint8_t ip[16])
 {
-	static const char *const texts[] = {
-		[MROCE_PATH_LOST] = "path lost: it drops data and echoes",
-		[MROCE_PATH_BACK] = "path back: it carries echoes again",
-		[MROCE_PLANE_LOST] = "plane lost: it drops data and echoes",
-		[MROCE_PLANE_BACK] = "plane back: it carries echoes again"};
-	struct mroce_device *device = context;
-	char peer[MROCE_ADDR_TEXT_SIZE];
+	const struct mroce_device *device = context;
 
-	mroce_device_warn(device, "peer %s by %s: %s",
-			  mroce_name_text(mroce_conn_peer(mroce_conn_of(qp)), peer),
-			  device->ports[port].port.name, texts[event]);
-}
-
-void mroce_device_link_changed(void *context, uint32_t ifindex, bool running)
-{
-	struct mroce_device *device = context;
-
-	for (unsigned int i = 0; i < device->port_count; i++) {
-		struct mroce_netif *port = &device->ports[i];
-
-		if (port->port.ifindex != ifindex || port->running == running)
-			continue;
-		port->running = running;
-		mroce_engine_set_link(device->engine, i, running, device->now);
-		mroce_device_warn(device, "link %s is %s", port->port.name,
-				  running ? "up" : "down");
-	}
-}
-
-/* Read once the link monitor listens, so that no change falls between the two. */
-static int read_links(struct mroce_device *device)
-{
-	struct mroce_netif *list;
-	int count = device->port_count > 1 ? mroce_netif_list(&list) : 0;
-
-	for (unsigned int i = 0; i < device->port_count; i++)
-		device->ports[i].running = true;
-	if (count <= 0)
-		return count;
-	for (int i = 0; i < count; i++)
-		mroce_device_link_changed(device, list[i].port.ifindex, list[i].running);
-	free(list);
-	return 0;
+	return mroce_netif_route_mtu(&device->ports[port], ip);
 }
 
 static bool caps_usable(const struct metaroce_datapath_caps *caps)
@@ -147,8 +109,16 @@ static int open_datapath(struct mroce_device *device, bool passive)
 
 	if (error)
 		return error;
-	for (unsigned int i = 0; i < device->port_count; i++)
+	device->extras = mroce_datapath_extras(ops);
+	for (unsigned int i = 0; i < device->port_count; i++) {
 		ports[i] = device->ports[i].port;
+		if (device->extras || mroce_netif_has_address(&device->ports[i]))
+			continue;
+		mroce_warn("FI_METAROCE_DATAPATH: a plug-in needs an address on every plane, and "
+			   "%s has none",
+			   ports[i].name);
+		return -EADDRNOTAVAIL;
+	}
 	if (!attr.entropy_count)
 		attr.entropy_count =
 			passive ? 8 : SOURCE_PORTS >> (device->port_count > MANY_PLANES);
@@ -184,15 +154,13 @@ static int open_engine(struct mroce_device *device)
 		.context = device,
 		.control = mroce_handshake_input,
 		.stranded = mroce_drain_log_stranded,
-		.path_event = log_path_event};
+		.path_event = mroce_path_log_event,
+		.route_mtu = route_mtu};
 
 	if (!attr.cc)
 		return -EINVAL;
-	for (unsigned int i = 0; i < device->port_count; i++) {
-		uint32_t mbps = device->ports[i].mbps ? device->ports[i].mbps : VIRTUAL_LINK_MBPS;
-
-		attr.port_mbps[i] = device->settings.link_rate ? device->settings.link_rate : mbps;
-	}
+	for (unsigned int i = 0; i < device->port_count; i++)
+		attr.port_mbps[i] = mroce_planes_mbps(device, i);
 	mroce_info("device %s: %u plane(s), MTU %u, congestion control %s", device->name,
 		   device->port_count, device->mtu, attr.cc->name);
 	mroce_info("device %s: datapath %s (%s), %u source ports", device->name, device->ops->name,
@@ -217,15 +185,16 @@ static int choose_mtu(struct mroce_device *device)
 
 static int construct(struct mroce_device *device, bool passive)
 {
-	int error = choose_mtu(device);
+	int error = mroce_planes_open(device);
 
+	error = error ? error : choose_mtu(device);
 	error = error ? error : open_datapath(device, passive);
 	error = error ? error : open_engine(device);
 	error = error ? error : mroce_thread_open(device);
-	error = error ? error : read_links(device);
 	error = error ? error : mroce_fork_register(device);
 	if (error)
 		return error;
+	mroce_planes_start(device);
 	if (!passive)
 		mroce_monitor_open(device);
 	return mroce_thread_start(device);
@@ -243,6 +212,7 @@ static void destruct(struct mroce_device *device)
 	mroce_plugin_close(device->datapath_library);
 	mroce_plugin_close(device->cc_library);
 	mroce_timers_destroy(&device->conn_timers);
+	mroce_map_destroy(&device->services_by_port);
 	/* A child's copy may count waiters that it does not have. */
 	if (!device->forked)
 		pthread_cond_destroy(&device->progressed);
@@ -287,6 +257,7 @@ void mroce_device_close(struct mroce_device *device)
 
 	mroce_thread_stop(device);
 	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
+	mroce_path_log_flush(device);
 	mroce_info("device %s closed: sent %" PRIu64 " packets (%" PRIu64
 		   " bytes), received %" PRIu64 " packets (%" PRIu64
 		   " bytes), retransmitted %" PRIu64,
@@ -298,6 +269,15 @@ void mroce_device_close(struct mroce_device *device)
 struct mroce_engine *mroce_device_engine(struct mroce_device *device)
 {
 	return device->engine;
+}
+
+const struct mroce_counters *mroce_device_counters(struct mroce_device *device)
+{
+	struct mroce_counters *counters = mroce_engine_counters(device->engine);
+
+	if (device->extras)
+		counters->drop_socket = device->extras->socket_drops(device->datapath);
+	return counters;
 }
 
 const struct mroce_settings *mroce_device_settings(const struct mroce_device *device)

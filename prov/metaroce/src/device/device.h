@@ -18,7 +18,7 @@ struct mroce_device_attr {
 	/* Copied. */
 	const struct mroce_settings *settings;
 	const char *name;
-	/* One address for each plane, all of one IP version. */
+	/* The planes, all of one IP version. At least one has an address; the others join later. */
 	const struct mroce_netif *ports;
 	unsigned int port_count;
 	/* It only takes connection requests, so a few source ports are enough. */
@@ -57,6 +57,8 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		       uint64_t timeout);
 
 struct mroce_engine *mroce_device_engine(struct mroce_device *device);
+/* The engine's counters, with those that the datapath keeps brought up to date. */
+const struct mroce_counters *mroce_device_counters(struct mroce_device *device);
 const struct mroce_settings *mroce_device_settings(const struct mroce_device *device);
 /* The time of the latest progress or submit. */
 uint64_t mroce_device_now(const struct mroce_device *device);

@@ -62,7 +62,7 @@ void mroce_handshake_retry(struct mroce_conn *conn)
 	await_answer(conn);
 }
 
-static void describe_peer(const struct mroce_conn *conn, const struct mroce_handshake *hello,
+static void describe_peer(struct mroce_conn *conn, const struct mroce_handshake *hello,
 			  const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
 {
 	const struct mroce_device *device = conn->service->device;
@@ -77,8 +77,30 @@ static void describe_peer(const struct mroce_conn *conn, const struct mroce_hand
 				       .rx_buffer_bytes = offer->rx_buffer_bytes,
 				       .rtt = hello->echo ? (uint32_t)device->now - hello->echo : 0,
 				       .negotiated = true,
+				       .reassembles = offer->features & MROCE_FEATURE_FRAGMENTS,
 				       .udp_port = hello->udp_port};
-	mroce_wiring_build(device, offer->ips, offer->port_count, arrival, peer);
+	mroce_wiring_build(device, &offer->addrs, arrival, peer);
+}
+
+/* Whether the endpoint that answers is the one that the connection was opened for. */
+static bool from_wanted(const struct mroce_conn *conn, const struct mroce_offer *offer)
+{
+	uint64_t wanted = mroce_name_id(&conn->peer);
+
+	if (!wanted)
+		return true;
+	/* An acceptor has a name of its own, but its passive endpoint has checked the ID. */
+	return conn->service->attr.kind == MROCE_SERVICE_MESH
+		       ? wanted == mroce_name_id(&offer->name)
+		       : offer->features & MROCE_FEATURE_IDS;
+}
+
+static void learn_peer(struct mroce_conn *conn, const struct mroce_offer *offer)
+{
+	conn->peer_features = offer->features;
+	conn->peer_revision = offer->revision;
+	if (conn->service->attr.kind == MROCE_SERVICE_MESH)
+		mroce_name_set_id(&conn->peer, mroce_name_id(&offer->name));
 }
 
 static void establish(struct mroce_conn *conn, const struct mroce_handshake *hello,
@@ -88,6 +110,11 @@ static void establish(struct mroce_conn *conn, const struct mroce_handshake *hel
 	struct mroce_qp_peer peer;
 
 	conn->peer_qp = hello->src_qp;
+	if (!from_wanted(conn, &hello->offer)) {
+		mroce_conn_end(conn, MROCE_WRONG_PEER);
+		return;
+	}
+	learn_peer(conn, &hello->offer);
 	if (!conn->ops && service->attr.incoming(service->attr.context, conn)) {
 		conn->ops = NULL;
 		return;
@@ -102,6 +129,7 @@ static void establish(struct mroce_conn *conn, const struct mroce_handshake *hel
 	mroce_conn_wake_at(conn, MROCE_NEVER);
 	if (!(hello->flags & MROCE_HANDSHAKE_ESTABLISHED))
 		send_hello(conn, hello, arrival);
+	mroce_announce(conn);
 	conn->ops->established(conn, &hello->offer.private_data);
 }
 
@@ -137,11 +165,30 @@ static struct mroce_conn *open_half(struct mroce_service *service, const struct 
 	return conn;
 }
 
+/*
+ * The connection that a HELLO from this peer is about: one that is meant for it or, failing that,
+ * one to an earlier endpoint at its location, which must be found dead first.
+ */
+static struct mroce_conn *find_addressed(const struct mroce_service *service,
+					 const struct mroce_name *peer)
+{
+	struct mroce_conn *predecessor = NULL;
+
+	for (struct mroce_conn *conn = NULL;
+	     (conn = mroce_service_next_conn(service, peer, conn));) {
+		if (mroce_name_covers(&conn->peer, peer))
+			return conn;
+		if (conn->state != MROCE_CONN_CONNECTING)
+			predecessor = conn;
+	}
+	return predecessor;
+}
+
 /* A HELLO to a mesh that names no QP of ours. */
 static void input_mesh_request(struct mroce_service *service, const struct mroce_handshake *hello,
 			       const struct metaroce_arrival *arrival)
 {
-	struct mroce_conn *conn = mroce_service_find_conn(service, &hello->offer.name);
+	struct mroce_conn *conn = find_addressed(service, &hello->offer.name);
 
 	conn = conn ? conn : open_half(service, &hello->offer.name);
 	if (!conn || conn->state == MROCE_CONN_ENDED)
@@ -183,6 +230,9 @@ static void input_hello(struct mroce_service *service, struct mroce_conn *conn,
 	} else if (conn) {
 		if (conn->peer_qp == hello->src_qp && conn->state != MROCE_CONN_ENDED)
 			send_hello(conn, hello, arrival);
+	} else if (hello->wanted_id && hello->wanted_id != mroce_name_id(&service->name)) {
+		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT,
+				       MROCE_HANDSHAKE_WRONG_ID, NULL);
 	} else if (!compatible(service, hello)) {
 		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT,
 				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
@@ -196,17 +246,22 @@ static void input_hello(struct mroce_service *service, struct mroce_conn *conn,
 	}
 }
 
+static enum mroce_status rejection_status(const struct mroce_handshake *reject)
+{
+	if (reject->flags & MROCE_HANDSHAKE_WRONG_ID)
+		return MROCE_WRONG_PEER;
+	return reject->flags & MROCE_HANDSHAKE_INCOMPATIBLE ? MROCE_INCOMPATIBLE : MROCE_REJECTED;
+}
+
 static void input_while_connecting(struct mroce_conn *conn, const struct mroce_handshake *message)
 {
 	if (message->kind == MROCE_HANDSHAKE_WAIT) {
 		conn->heard_at = conn->service->device->now;
 	} else if (message->kind == MROCE_HANDSHAKE_REJECT) {
-		bool incompatible = message->flags & MROCE_HANDSHAKE_INCOMPATIBLE;
-
 		if (conn->data)
 			*conn->data = message->offer.private_data;
 		conn->peer_left = true;
-		mroce_conn_end(conn, incompatible ? MROCE_INCOMPATIBLE : MROCE_REJECTED);
+		mroce_conn_end(conn, rejection_status(message));
 	} else if (message->kind == MROCE_HANDSHAKE_BYE && conn->mapped && conn->ops) {
 		/* The peer dropped its half, but may accept another. */
 		conn->peer_qp = 0;
@@ -257,7 +312,10 @@ void mroce_handshake_input(void *context, const struct mroce_packet *packet,
 		input_while_connecting(conn, &message);
 	} else if (conn && conn->state != MROCE_CONN_ENDED && conn->peer_qp &&
 		   conn->peer_qp == message.src_qp) {
-		mroce_goodbye_input(conn, &message, arrival);
+		if (message.kind >= MROCE_HANDSHAKE_PLANES)
+			mroce_announce_input(conn, &message, arrival);
+		else
+			mroce_goodbye_input(conn, &message, arrival);
 	} else if (message.kind == MROCE_HANDSHAKE_BYE &&
 		   !(message.flags & MROCE_HANDSHAKE_ABORT)) {
 		mroce_handshake_answer(device, &message, arrival, MROCE_HANDSHAKE_BYE_ACK, 0, NULL);

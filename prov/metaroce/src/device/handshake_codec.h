@@ -7,6 +7,13 @@
  *   IP version 8, address count 8, private length 16
  *   the addresses, of 4 or 16 bytes; the private data
  *
+ * Release 0.1.0 stops there, and takes the addresses for those of the first planes. This follows in
+ * a HELLO, and in the messages about planes:
+ *
+ *   features 32, the ID that the receiver must have 64, the sender's name of 56 bytes
+ *   revision of the addresses 16, revision acknowledged 16, mask of planes 16, reserved 16
+ *   those planes' addresses
+ *
  * Bytes past those are ignored, so that a later release can append fields.
  */
 #ifndef MROCE_HANDSHAKE_CODEC_H
@@ -15,7 +22,7 @@
 #include "device/conn.h"
 
 #define MROCE_HANDSHAKE_VERSION 1
-#define MROCE_HANDSHAKE_MAX (28 + 16 * METAROCE_MAX_PORTS + MROCE_PRIVATE_MAX)
+#define MROCE_HANDSHAKE_MAX (28 + MROCE_PRIVATE_MAX + 76 + 2 * 16 * METAROCE_MAX_PORTS)
 
 enum mroce_handshake_kind {
 	/* Carries an offer. The destination QP is 0 until the sender has heard the other's. */
@@ -27,6 +34,9 @@ enum mroce_handshake_kind {
 	MROCE_HANDSHAKE_BYE_ACK,
 	/* Asks for a WAIT on an established connection. */
 	MROCE_HANDSHAKE_PING,
+	/* The sender's addresses have changed. The answer carries the other side's. */
+	MROCE_HANDSHAKE_PLANES,
+	MROCE_HANDSHAKE_PLANES_ACK,
 };
 
 enum {
@@ -42,6 +52,8 @@ enum {
 	MROCE_HANDSHAKE_FAILED = 1 << 4,
 	/* BYE, with FAILED: only small packets got through, which the receiver cannot see. */
 	MROCE_HANDSHAKE_PATH_MTU = 1 << 5,
+	/* REJECT: the HELLO asked for the ID of another endpoint. */
+	MROCE_HANDSHAKE_WRONG_ID = 1 << 6,
 };
 
 struct mroce_handshake {
@@ -56,7 +68,12 @@ struct mroce_handshake {
 	uint16_t udp_port;
 	/* The timestamp of the message that this answers at once; else 0. */
 	uint32_t echo;
-	/* Its name and qp_number are not sent, but derived. Only private_data outside a HELLO. */
+	/* 0 if any endpoint will do. */
+	uint64_t wanted_id;
+	/* PLANES_ACK: the revision that it answers. */
+	uint16_t acked_revision;
+	/* Its qp_number is src_qp. What follows the private data is sent only if it has features.
+	 */
 	struct mroce_offer offer;
 };
 

@@ -46,19 +46,15 @@ static void route_back(const struct mroce_handshake *request,
 
 static void wire_name(const struct mroce_conn *conn, struct mroce_qp_peer *peer)
 {
-	uint8_t ips[METAROCE_MAX_PORTS][16];
-	struct metaroce_addr addr;
+	struct mroce_plane_addrs addrs;
 
-	for (unsigned int i = 0; i < conn->peer.ip_count; i++) {
-		mroce_name_addr(&conn->peer, i, &addr);
-		memcpy(ips[i], addr.ip, sizeof(addr.ip));
-		peer->udp_port = addr.udp_port;
-	}
-	mroce_wiring_build(conn->service->device, ips, conn->peer.ip_count, NULL, peer);
+	mroce_name_addrs(&conn->peer, &addrs);
+	peer->udp_port = mroce_name_port(&conn->peer);
+	mroce_wiring_build(conn->service->device, &addrs, NULL, peer);
 }
 
 /* Each try takes the next plane, as any of them may be dead. */
-static void route_out(const struct mroce_conn *conn, struct mroce_route *route)
+static void route_out(struct mroce_conn *conn, struct mroce_route *route)
 {
 	const struct mroce_device *device = conn->service->device;
 	struct mroce_qp_info info;
@@ -71,7 +67,7 @@ static void route_out(const struct mroce_conn *conn, struct mroce_route *route)
 	for (unsigned int i = 0; i < device->port_count; i++)
 		running |= (unsigned int)device->ports[i].running << i;
 	mask = info.peer.ports & running ? info.peer.ports & running : info.peer.ports;
-	for (uint32_t skip = (conn->tries + conn->psn % 256) % (uint32_t)__builtin_popcount(mask);
+	for (uint32_t skip = (conn->sends++ + conn->psn % 256) % (uint32_t)__builtin_popcount(mask);
 	     skip; skip--)
 		mask &= mask - 1;
 	*route = (struct mroce_route){.dst.udp_port = info.peer.udp_port,
@@ -79,26 +75,51 @@ static void route_out(const struct mroce_conn *conn, struct mroce_route *route)
 	memcpy(route->dst.ip, info.peer.wiring[route->port].ip, sizeof(route->dst.ip));
 }
 
-uint32_t mroce_handshake_mtu(const struct mroce_conn *conn)
+uint32_t mroce_handshake_mtu(struct mroce_conn *conn)
 {
 	const struct mroce_device *device = conn->service->device;
+	struct mroce_qp_peer peer;
 
-	return mroce_device_mtu(device->ports, device->port_count,
-				mroce_qp_settings(conn->qp)->mtu);
+	if (conn->mtu)
+		return conn->mtu;
+	conn->mtu = mroce_device_mtu(device->ports, device->port_count,
+				     mroce_qp_settings(conn->qp)->mtu);
+	wire_name(conn, &peer);
+	for (unsigned int port = 0; port < device->port_count; port++) {
+		const uint8_t *ip = peer.wiring[port].ip;
+		uint32_t route = peer.ports >> port & 1
+					 ? mroce_netif_route_mtu(&device->ports[port], ip)
+					 : 0;
+
+		if (route)
+			conn->mtu = mroce_mtu_within(conn->mtu, route, ip);
+	}
+	/* Fragments get even this through. */
+	conn->mtu = MROCE_MAX(conn->mtu, MROCE_MTU_MIN);
+	return conn->mtu;
 }
 
-static void make_offer(const struct mroce_conn *conn, struct mroce_offer *offer)
+static void describe_service(const struct mroce_service *service, struct mroce_offer *offer)
 {
-	const struct mroce_device *device = conn->service->device;
+	offer->name = service->name;
+	offer->features = MROCE_FEATURES;
+	offer->addrs = service->device->planes.addrs;
+	offer->revision = service->device->planes.revision;
+}
 
+static void make_hello(struct mroce_conn *conn, struct mroce_handshake *hello)
+{
+	const struct mroce_service *service = conn->service;
+	struct mroce_offer *offer = &hello->offer;
+
+	hello->flags |= service->attr.kind == MROCE_SERVICE_MESH ? MROCE_HANDSHAKE_MESH : 0;
+	hello->wanted_id = mroce_name_id(&conn->peer);
+	describe_service(service, offer);
 	offer->psn = conn->psn;
 	offer->mtu = mroce_handshake_mtu(conn);
 	offer->rx_flows = mroce_qp_settings(conn->qp)->rx_flows;
-	offer->rx_buffer_bytes = device->caps.rx_buffer_bytes;
-	offer->port_count = device->port_count;
-	for (unsigned int i = 0; i < device->port_count; i++)
-		memcpy(offer->ips[i], device->ports[i].port.ip, sizeof(offer->ips[i]));
-	offer->private_data = conn->data ? *conn->data : conn->service->attr.private_data;
+	offer->rx_buffer_bytes = service->device->caps.rx_buffer_bytes;
+	offer->private_data = conn->data ? *conn->data : service->attr.private_data;
 }
 
 bool mroce_handshake_genuine(const struct mroce_conn *conn)
@@ -118,15 +139,16 @@ void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kin
 					  .kind = kind,
 					  .flags = flags,
 					  .udp_port = conn->service->attr.udp_port,
-					  .echo = request ? request->timestamp : 0};
-	bool spread = !request && conn->tries >= SPREAD_FROM && mroce_handshake_genuine(conn);
+					  .echo = request ? request->timestamp : 0,
+					  .acked_revision = request ? request->offer.revision : 0};
+	bool spread = !request && kind != MROCE_HANDSHAKE_PLANES && conn->tries >= SPREAD_FROM &&
+		      mroce_handshake_genuine(conn);
 	struct mroce_route route;
 
-	if (kind == MROCE_HANDSHAKE_HELLO) {
-		message.flags |=
-			conn->service->attr.kind == MROCE_SERVICE_MESH ? MROCE_HANDSHAKE_MESH : 0;
-		make_offer(conn, &message.offer);
-	}
+	if (kind == MROCE_HANDSHAKE_HELLO)
+		make_hello(conn, &message);
+	else if (kind >= MROCE_HANDSHAKE_PLANES)
+		describe_service(conn->service, &message.offer);
 	if (request)
 		route_back(request, arrival, &route);
 	else

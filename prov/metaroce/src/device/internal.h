@@ -6,8 +6,10 @@
 #include <ev.h>
 #include <pthread.h>
 
+#include "datapath/builtin.h"
 #include "device/conn.h"
 #include "device/handshake_codec.h"
+#include "device/path_log.h"
 #include "util/limiter.h"
 #include "util/timers.h"
 
@@ -20,9 +22,10 @@ struct mroce_thread {
 	struct ev_loop *loop;
 	struct ev_io timer_watcher;
 	struct ev_io datapath_watcher;
-	struct ev_io link_watcher;
+	struct ev_io netif_watcher;
 	int timer_fd;
-	int link_fd;
+	/* -1 where a sandbox refuses netlink. */
+	int netif_fd;
 	/* When timer_fd fires. */
 	uint64_t armed_at;
 	/* When the application last returned with output that cannot wait long. */
@@ -31,6 +34,16 @@ struct mroce_thread {
 	bool stop;
 	/* It is in charge, and wakes for every packet. */
 	bool watching;
+};
+
+/* The planes' addresses, and the peers that have yet to hear of a change in them. */
+struct mroce_planes {
+	/* At least one plane always has an address: one that loses it keeps the old value. */
+	struct mroce_plane_addrs addrs;
+	uint16_t revision;
+	struct mroce_list unannounced;
+	uint64_t announce_at;
+	uint64_t announce_wait;
 };
 
 struct mroce_device {
@@ -55,6 +68,8 @@ struct mroce_device {
 
 	struct mroce_engine *engine;
 	const struct metaroce_datapath_ops *ops;
+	/* NULL for a plug-in. */
+	const struct mroce_datapath_extras *extras;
 	void *datapath;
 	struct metaroce_datapath_caps caps;
 	void *datapath_library;
@@ -63,8 +78,14 @@ struct mroce_device {
 	struct mroce_monitor *monitor;
 
 	struct mroce_list services;
+	struct mroce_map services_by_port;
+	/* Every UDP port from 2766 up to this one was taken when it was last tried. */
+	uint16_t next_udp_port;
+	struct mroce_planes planes;
+	struct mroce_path_log path_log;
 	struct mroce_timers conn_timers;
 	struct mroce_limiter warn_limiter;
+	struct mroce_limiter alert_limiter;
 	struct mroce_limiter handshake_limiter;
 	struct mroce_limiter open_limiter;
 	struct mroce_limiter ask_back_limiter;
@@ -84,9 +105,10 @@ struct mroce_device {
 struct mroce_service {
 	struct mroce_device *device;
 	struct mroce_list link;
+	struct mroce_map_node node;
 	struct mroce_service_attr attr;
 	struct mroce_name name;
-	/* A mesh's connections by peer name; a passive service's requests. */
+	/* A mesh's connections by their peer's location; a passive service's requests. */
 	struct mroce_map map;
 	/* What peers have made us hold, oldest first: half-open connections, or requests. */
 	struct mroce_list pending;
@@ -111,15 +133,26 @@ struct mroce_conn {
 	struct mroce_map_node node;
 	/* In service->pending while nobody above knows of it. */
 	struct mroce_list pending_link;
+	struct mroce_list unannounced_link;
 	struct mroce_timer timer;
+	/* Whom it must reach. Once it is established, this has the peer's own ID. */
 	struct mroce_name peer;
 	/* Ours for a connect or an accept; after a rejection, the peer's. */
 	struct mroce_private *data;
 	enum mroce_conn_state state;
 	uint32_t psn;
+	/* What we offer, which must not change once the peer may have heard it; 0 until then. */
+	uint32_t mtu;
+	uint32_t peer_features;
+	/* Of the planes' addresses: the oldest of ours that the peer may hold, and its own latest.
+	 */
+	uint16_t revision;
+	uint16_t peer_revision;
 	/* 0 until the peer has said. */
 	uint32_t peer_qp;
 	uint32_t tries;
+	/* Messages that it has sent unasked. */
+	uint32_t sends;
 	uint64_t heard_at;
 	uint64_t sent_at;
 	uint64_t refused_at;
@@ -134,7 +167,28 @@ uint64_t mroce_clock(void);
 /* A warning that a peer or the network can cause, and so is rate-limited. */
 void mroce_device_warn(struct mroce_device *device, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-void mroce_device_link_changed(void *context, uint32_t ifindex, bool running);
+/* The largest QP MTU, up to mtu, whose packets to ip fit in ip_mtu bytes; or 0. */
+uint32_t mroce_mtu_within(uint32_t mtu, uint32_t ip_mtu, const uint8_t ip[16]);
+
+/* planes.c */
+/* Notes the addresses; -EADDRNOTAVAIL if no plane has one. */
+int mroce_planes_open(struct mroce_device *device);
+/* Call once the thread watches the interfaces, so that no change falls between the two. */
+void mroce_planes_start(struct mroce_device *device);
+/* Takes in the changes that the kernel has reported. */
+void mroce_planes_input(struct mroce_device *device);
+/* The speed that the engine should assume for a plane. */
+uint32_t mroce_planes_mbps(const struct mroce_device *device, unsigned int port);
+
+/* announce.c */
+/* Our addresses have changed: tells every peer that can take the news. */
+void mroce_announce_all(struct mroce_device *device);
+/* The same for one peer, if it may hold old addresses. */
+void mroce_announce(struct mroce_conn *conn);
+void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message,
+			  const struct metaroce_arrival *arrival);
+/* Repeats the news that has not been acknowledged, if that is due. */
+void mroce_announce_expire(struct mroce_device *device);
 
 /* drain.c */
 /* Whether port is the last plane that works between this device and the QP's peer. */
@@ -165,8 +219,9 @@ void mroce_thread_take_over(struct mroce_device *device);
 
 /* service.c */
 struct mroce_service *mroce_service_find(const struct mroce_device *device, uint16_t udp_port);
-struct mroce_conn *mroce_service_find_conn(const struct mroce_service *service,
-					   const struct mroce_name *peer);
+/* The next of a mesh's connections to that name's location: pass NULL for the first. */
+struct mroce_conn *mroce_service_next_conn(const struct mroce_service *service,
+					   const struct mroce_name *peer, struct mroce_conn *conn);
 
 /* requests.c: a passive service's */
 void mroce_requests_input(struct mroce_service *service, const struct mroce_handshake *hello,
@@ -190,8 +245,8 @@ void mroce_handshake_begin(struct mroce_conn *conn);
 void mroce_handshake_retry(struct mroce_conn *conn);
 
 /* handshake_send.c */
-/* The MTU that we offer. */
-uint32_t mroce_handshake_mtu(const struct mroce_conn *conn);
+/* The MTU that we offer: what the links and the routes to the peer carry when it is first asked. */
+uint32_t mroce_handshake_mtu(struct mroce_conn *conn);
 /* The wait before the next of conn->tries, which this counts. */
 uint64_t mroce_handshake_backoff(struct mroce_conn *conn);
 /* Whether our side asked for it, or data for its QP shows that the peer's address is not forged. */
@@ -212,8 +267,7 @@ void mroce_goodbye_step(struct mroce_conn *conn);
 
 /* wiring.c */
 /* Pairs our ports with the peer's addresses. arrival, if any, shows one pair that works. */
-void mroce_wiring_build(const struct mroce_device *device, const uint8_t (*ips)[16],
-			unsigned int count, const struct metaroce_arrival *arrival,
-			struct mroce_qp_peer *peer);
+void mroce_wiring_build(const struct mroce_device *device, const struct mroce_plane_addrs *remote,
+			const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer);
 
 #endif

@@ -17,7 +17,7 @@ _Static_assert(sizeof(struct mroce_peer_values) <= MROCE_MONITOR_VALUES * sizeof
 static size_t copy_counters(struct mroce_device *device, uint32_t wanted,
 			    struct mroce_monitor_reply *reply)
 {
-	const struct mroce_counters *counters = mroce_engine_counters(device->engine);
+	const struct mroce_counters *counters = mroce_device_counters(device);
 	struct mroce_monitor_device *to = &reply->device;
 
 	memcpy(to->counters, counters, sizeof(to->counters));

@@ -59,8 +59,9 @@ uint64_t mroce_progress_deadline(const struct mroce_device *device)
 {
 	uint64_t engine = mroce_engine_deadline(device->engine);
 	uint64_t conns = mroce_timers_next(&device->conn_timers);
+	uint64_t log = mroce_path_log_deadline(&device->path_log);
 
-	return MROCE_MIN(engine, conns);
+	return MROCE_MIN(MROCE_MIN(engine, conns), MROCE_MIN(log, device->planes.announce_at));
 }
 
 static size_t receive(struct mroce_device *device)
@@ -76,11 +77,27 @@ static size_t receive(struct mroce_device *device)
 	return count;
 }
 
+/* Whether an error is about a packet of a QP that cannot send it in fragments instead. */
+static bool stuck_with_its_mtu(const struct mroce_device *device,
+			       const struct metaroce_bounce *bounce)
+{
+	struct mroce_qp_info info;
+	struct mroce_quote quote;
+	struct mroce_qp *qp;
+
+	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
+		return false;
+	qp = mroce_engine_find_qp(device->engine, quote.src_qp);
+	if (qp)
+		mroce_qp_query(qp, &info);
+	return qp && !info.peer.reassembles;
+}
+
 static void take_bounce(struct mroce_device *device, const struct metaroce_bounce *bounce)
 {
 	char peer[MROCE_ADDR_TEXT_SIZE];
 
-	if (bounce->error == EMSGSIZE)
+	if (bounce->error == EMSGSIZE && stuck_with_its_mtu(device, bounce))
 		mroce_device_warn(device,
 				  "peer %s: the path's MTU is %u, too small for our packets; "
 				  "mend it or lower FI_METAROCE_MTU",
@@ -110,6 +127,9 @@ static void do_chores(struct mroce_device *device)
 		take_bounces(device);
 	mroce_engine_expire(device->engine, device->now);
 	mroce_conns_expire(device);
+	mroce_announce_expire(device);
+	if (mroce_path_log_deadline(&device->path_log) <= device->now)
+		mroce_path_log_flush(device);
 }
 
 /*

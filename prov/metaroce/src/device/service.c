@@ -10,15 +10,19 @@
 /* Source ports start here (§7.1). */
 #define PORT_SEARCH_END 49152
 
+/* Resumes the last search, and tries the ports below that only when the others are all taken. */
 static int listen_on_first_free(struct mroce_device *device, uint16_t *udp_port)
 {
 	int error = -EADDRINUSE;
 
-	for (uint16_t port = MROCE_UDP_PORT; port < PORT_SEARCH_END && error == -EADDRINUSE;
-	     port++) {
-		*udp_port = port;
-		if (!mroce_service_find(device, port))
-			error = device->ops->listen(device->datapath, port);
+	for (int left = PORT_SEARCH_END - MROCE_UDP_PORT; left && error == -EADDRINUSE; left--) {
+		if (device->next_udp_port < MROCE_UDP_PORT ||
+		    device->next_udp_port >= PORT_SEARCH_END)
+			device->next_udp_port = MROCE_UDP_PORT;
+		*udp_port = device->next_udp_port;
+		if (!mroce_service_find(device, *udp_port))
+			error = device->ops->listen(device->datapath, *udp_port);
+		device->next_udp_port += !error || error == -EADDRINUSE;
 	}
 	return error;
 }
@@ -41,11 +45,18 @@ static int listen_on(struct mroce_device *device, struct mroce_service_attr *att
 	return error;
 }
 
+/* Nobody asks for a connected endpoint by name. */
+static uint64_t choose_id(struct mroce_device *device, const struct mroce_service_attr *attr)
+{
+	if (attr->udp_port || device->settings.port || attr->kind == MROCE_SERVICE_CONNECTED)
+		return 0;
+	return mroce_device_random(device) | 1;
+}
+
 int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
 		       struct mroce_service **opened)
 {
 	struct mroce_service *service = calloc(1, sizeof(*service));
-	struct metaroce_addr addr;
 	char text[MROCE_ADDR_TEXT_SIZE];
 	int error;
 
@@ -58,14 +69,13 @@ int mroce_service_open(struct mroce_device *device, const struct mroce_service_a
 		free(service);
 		return error;
 	}
-	memcpy(addr.ip, device->ports[0].port.ip, sizeof(addr.ip));
-	addr.udp_port = service->attr.udp_port;
-	mroce_name_init(&service->name, &addr);
-	for (unsigned int i = 1; i < device->port_count; i++)
-		mroce_name_add(&service->name, device->ports[i].port.ip);
+	mroce_name_build(&service->name, &device->planes.addrs, service->attr.udp_port,
+			 choose_id(device, attr));
+	mroce_map_insert(&device->services_by_port, &service->node, service->attr.udp_port);
 	mroce_list_init(&service->pending);
 	mroce_list_append(&device->services, &service->link);
-	mroce_info("device %s: listening on %s", device->name, mroce_addr_text(&addr, text));
+	mroce_info("device %s: listening on %s", device->name,
+		   mroce_name_text(&service->name, text));
 	*opened = service;
 	return 0;
 }
@@ -84,6 +94,9 @@ void mroce_service_close(struct mroce_service *service)
 	if (!device->forked)
 		device->ops->unlisten(device->datapath, service->attr.udp_port);
 	mroce_list_remove(&service->link);
+	mroce_map_remove(&device->services_by_port, &service->node);
+	if (service->attr.udp_port >= MROCE_UDP_PORT)
+		device->next_udp_port = MROCE_MIN(device->next_udp_port, service->attr.udp_port);
 	mroce_map_destroy(&service->map);
 	free(service);
 }
@@ -93,24 +106,27 @@ const struct mroce_name *mroce_service_name(const struct mroce_service *service)
 	return &service->name;
 }
 
-struct mroce_service *mroce_service_find(const struct mroce_device *device, uint16_t udp_port)
+void mroce_service_set_id(struct mroce_service *service, uint64_t id)
 {
-	mroce_list_for_each (&device->services, service, struct mroce_service, link) {
-		if (service->attr.udp_port == udp_port)
-			return service;
-	}
-	return NULL;
+	mroce_name_set_id(&service->name, id);
 }
 
-struct mroce_conn *mroce_service_find_conn(const struct mroce_service *service,
-					   const struct mroce_name *peer)
+struct mroce_service *mroce_service_find(const struct mroce_device *device, uint16_t udp_port)
 {
-	struct mroce_map_node *node = mroce_map_find(&service->map, mroce_name_hash(peer));
+	struct mroce_map_node *node = mroce_map_find(&device->services_by_port, udp_port);
+
+	return node ? MROCE_CONTAINER(node, struct mroce_service, node) : NULL;
+}
+
+struct mroce_conn *mroce_service_next_conn(const struct mroce_service *service,
+					   const struct mroce_name *peer, struct mroce_conn *conn)
+{
+	struct mroce_map_node *node = conn ? mroce_map_find_next(&conn->node)
+					   : mroce_map_find(&service->map, mroce_name_hash(peer));
 
 	for (; node; node = mroce_map_find_next(node)) {
-		struct mroce_conn *conn = MROCE_CONTAINER(node, struct mroce_conn, node);
-
-		if (mroce_name_equal(&conn->peer, peer))
+		conn = MROCE_CONTAINER(node, struct mroce_conn, node);
+		if (mroce_name_same_location(&conn->peer, peer))
 			return conn;
 	}
 	return NULL;

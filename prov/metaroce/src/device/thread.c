@@ -2,10 +2,12 @@
 /* The thread that drives a device while the application does not. */
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "device/internal.h"
+#include "util/log.h"
 
 /* The thread takes over once the application has made no progress for this long. */
 #define GRACE (120 * MROCE_US)
@@ -117,8 +119,8 @@ static void on_event(struct ev_loop *loop, struct ev_io *watcher, int events)
 		pthread_mutex_unlock(&device->lock);
 		return;
 	}
-	if (watcher == &thread->link_watcher)
-		mroce_link_monitor_read(thread->link_fd, mroce_device_link_changed, device);
+	if (watcher == &thread->netif_watcher)
+		mroce_planes_input(device);
 	at = run(device, watcher == &thread->datapath_watcher);
 	/* Setting the timer also clears it. Waking early costs less than setting it every time. */
 	if (at < thread->armed_at || watcher == &thread->timer_watcher)
@@ -144,7 +146,7 @@ int mroce_thread_open(struct mroce_device *device)
 	thread->loop = ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
 	if (!thread->loop)
 		return -ENOMEM;
-	thread->link_fd = -1;
+	thread->netif_fd = -1;
 	thread->armed_at = MROCE_NEVER;
 	thread->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (thread->timer_fd < 0)
@@ -152,12 +154,12 @@ int mroce_thread_open(struct mroce_device *device)
 	start_watcher(device, &thread->timer_watcher, thread->timer_fd);
 	start_watcher(device, &thread->datapath_watcher, datapath_fd);
 	thread->watching = true;
-	if (device->port_count == 1)
-		return 0;
-	thread->link_fd = mroce_link_monitor_open();
-	if (thread->link_fd < 0)
-		return thread->link_fd;
-	start_watcher(device, &thread->link_watcher, thread->link_fd);
+	thread->netif_fd = mroce_netif_watch_open();
+	if (thread->netif_fd >= 0)
+		start_watcher(device, &thread->netif_watcher, thread->netif_fd);
+	else
+		mroce_info("device %s: changes to interfaces will not be followed: %s",
+			   device->name, strerror(-thread->netif_fd));
 	return 0;
 }
 
@@ -227,6 +229,6 @@ void mroce_thread_close(struct mroce_device *device)
 	ev_loop_destroy(thread->loop);
 	if (thread->timer_fd >= 0)
 		close(thread->timer_fd);
-	if (thread->link_fd >= 0)
-		close(thread->link_fd);
+	if (thread->netif_fd >= 0)
+		close(thread->netif_fd);
 }

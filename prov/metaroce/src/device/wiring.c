@@ -9,47 +9,56 @@
 #include "device/internal.h"
 
 struct wiring {
-	const uint8_t (*ips)[16];
-	unsigned int count;
-	uint16_t taken;
+	const struct mroce_plane_addrs *remote;
+	/* The remote planes that have an address and no pair yet. */
+	uint16_t free;
 	struct mroce_qp_peer *peer;
 };
 
 static void pair(struct wiring *wiring, unsigned int local, unsigned int remote)
 {
-	if (remote >= wiring->count || (wiring->peer->ports >> local & 1) ||
-	    (wiring->taken >> remote & 1))
+	if ((wiring->peer->ports >> local & 1) || !(wiring->free >> remote & 1))
 		return;
-	wiring->taken |= 1U << remote;
+	wiring->free &= ~(1U << remote);
 	wiring->peer->ports |= 1U << local;
 	wiring->peer->wiring[local].remote_port = (uint8_t)remote;
-	memcpy(wiring->peer->wiring[local].ip, wiring->ips[remote], 16);
+	memcpy(wiring->peer->wiring[local].ip, wiring->remote->ips[remote], 16);
 }
 
 static void pair_on_link(struct wiring *wiring, const struct mroce_netif *port, unsigned int local)
 {
 	/* From its own position on, so that planes in one subnet still pair in order. */
-	for (unsigned int i = 0; i < wiring->count; i++) {
-		unsigned int remote = (local + i) % wiring->count;
+	for (unsigned int i = 0; i < METAROCE_MAX_PORTS; i++) {
+		unsigned int remote = (local + i) % METAROCE_MAX_PORTS;
 
-		if (mroce_ip_same_subnet(port->port.ip, wiring->ips[remote], port->prefix_bits))
+		if ((wiring->free >> remote & 1) &&
+		    mroce_ip_same_subnet(port->port.ip, wiring->remote->ips[remote],
+					 port->prefix_bits))
 			pair(wiring, local, remote);
 	}
 }
 
-void mroce_wiring_build(const struct mroce_device *device, const uint8_t (*ips)[16],
-			unsigned int count, const struct metaroce_arrival *arrival,
-			struct mroce_qp_peer *peer)
+void mroce_wiring_build(const struct mroce_device *device, const struct mroce_plane_addrs *remote,
+			const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
 {
-	struct wiring wiring = {.ips = ips, .count = count, .peer = peer};
+	struct wiring wiring = {.remote = remote, .free = remote->planes, .peer = peer};
+	uint16_t addressed = device->planes.addrs.planes;
 
 	peer->ports = 0;
-	for (unsigned int i = 0; arrival && i < count; i++) {
-		if (!memcmp(ips[i], arrival->src.ip, 16))
-			pair(&wiring, arrival->port, i);
+	for (unsigned int plane = 0; arrival && plane < METAROCE_MAX_PORTS; plane++) {
+		if ((wiring.free >> plane & 1) && !memcmp(remote->ips[plane], arrival->src.ip, 16))
+			pair(&wiring, arrival->port, plane);
+	}
+	for (unsigned int port = 0; port < device->port_count; port++) {
+		if (addressed >> port & 1)
+			pair_on_link(&wiring, &device->ports[port], port);
 	}
 	for (unsigned int port = 0; port < device->port_count; port++)
-		pair_on_link(&wiring, &device->ports[port], port);
-	for (unsigned int port = 0; port < device->port_count; port++)
 		pair(&wiring, port, port);
+	/* The two have no plane in common, but routers may join their planes. */
+	if (!(peer->ports & addressed)) {
+		wiring.free = remote->planes;
+		pair(&wiring, (unsigned int)__builtin_ctz(addressed),
+		     (unsigned int)__builtin_ctz(remote->planes));
+	}
 }

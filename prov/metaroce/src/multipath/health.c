@@ -41,7 +41,10 @@ static void report(struct mroce_qp *qp, const struct suspect *suspect, bool back
 	qp->engine->counters.paths_lost += !back;
 	qp->engine->counters.paths_restored += back;
 	if (attr->path_event)
-		attr->path_event(attr->context, qp, back ? restored : lost, suspect->port);
+		attr->path_event(attr->context, qp,
+				 &(struct mroce_path_report){.event = back ? restored : lost,
+							     .port = suspect->port,
+							     .entropy = suspect->entropy});
 }
 
 static bool convicted(const struct suspect *suspect)

@@ -49,6 +49,8 @@ struct mroce_paths {
 	/* No flow below this one is idle. */
 	uint32_t lowest_idle;
 	uint32_t entropy_steps;
+	/* Wired, and ready at both ends; and those of them that are not suspect. */
+	uint16_t available;
 	uint16_t usable;
 	uint16_t remote_down;
 	uint16_t suspect_ports;

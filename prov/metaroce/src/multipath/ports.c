@@ -61,6 +61,13 @@ void mroce_engine_set_link(struct mroce_engine *engine, unsigned int port, bool 
 	mroce_ports_expire(engine, now);
 }
 
+void mroce_engine_set_speed(struct mroce_engine *engine, unsigned int port, uint32_t mbps)
+{
+	engine->attr.port_mbps[port] = mbps;
+	if (engine->ports.ready)
+		engine->ports.mbps = mroce_ports_mbps(engine, engine->ports.ready);
+}
+
 void mroce_engine_set_drained(struct mroce_engine *engine, unsigned int port, bool drained,
 			      uint64_t now)
 {

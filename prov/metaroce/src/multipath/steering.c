@@ -49,11 +49,10 @@ static void fail_over(struct mroce_qp *qp, struct mroce_tx_flow *flow)
 }
 
 /* Where nothing is known to work, anything that might is better than silence. */
-static uint16_t usable_ports(const struct mroce_qp *qp)
+static uint16_t ports_without(const struct mroce_qp *qp, uint16_t suspects)
 {
 	const uint16_t filters[] = {qp->engine->ports.link_up, qp->engine->ports.ready,
-				    (uint16_t)~qp->paths.remote_down,
-				    (uint16_t)~qp->paths.suspect_ports};
+				    (uint16_t)~qp->paths.remote_down, (uint16_t)~suspects};
 	uint16_t usable = qp->peer.ports;
 
 	for (size_t i = 0; i < MROCE_COUNT(filters); i++) {
@@ -73,16 +72,34 @@ void mroce_steering_start(struct mroce_qp *qp)
 	paths->flow_limit = qp->settings.tx_flows;
 	if (qp->peer.rx_flows)
 		paths->flow_limit = MROCE_MIN(paths->flow_limit, qp->peer.rx_flows);
-	paths->usable = usable_ports(qp);
+	paths->usable = paths->available = ports_without(qp, 0);
 	/* Flows count up from the base port, and failovers down. */
 	paths->failover_port = (uint8_t)(hash % count);
 	paths->next_port = (uint8_t)((paths->failover_port + count - 1) % count);
 	paths->entropy_steps = (uint16_t)(hash >> 32);
 }
 
+/* Deals the flows out anew. Where no flow does badly, none would ever try a port that has joined.
+ */
+static void share_with(struct mroce_qp *qp, uint16_t joined)
+{
+	uint8_t cursor = qp->paths.next_port;
+
+	for (uint32_t id = 0; id < qp->tx_flows.count; id++) {
+		struct mroce_tx_flow *flow = mroce_qp_flow(qp, id);
+
+		if (flow->fwnd && (joined >> next_port(qp, &cursor, true, 0) & 1))
+			flow->port = cursor;
+	}
+}
+
 void mroce_steering_update(struct mroce_qp *qp)
 {
-	qp->paths.usable = usable_ports(qp);
+	uint16_t before = qp->paths.available;
+
+	qp->paths.available = ports_without(qp, 0);
+	qp->paths.usable = ports_without(qp, qp->paths.suspect_ports);
+	share_with(qp, qp->paths.available & ~before);
 	for (uint32_t id = 0; id < qp->tx_flows.count; id++) {
 		struct mroce_tx_flow *flow = mroce_qp_flow(qp, id);
 

@@ -113,10 +113,13 @@ static void note_spurious(struct reading *reading, const struct mroce_sent *sent
 
 static void take_acked(struct reading *reading, struct mroce_sent *sent)
 {
+	uint32_t length = mroce_payload_length(reading->qp, sent);
+
 	if ((sent->flags & MROCE_SENT_AGAIN) && reading->echo_at < sent->at)
 		note_spurious(reading, sent);
 	reading->feedback.acked++;
-	reading->feedback.bytes += mroce_payload_length(reading->qp, sent);
+	reading->feedback.bytes += length;
+	mroce_path_mtu_acked(&reading->qp->path_mtu, reading->flow->port, length);
 	mroce_tx_flow_untrack(reading->qp, reading->flow, sent);
 	mroce_list_append(&reading->acked, &sent->link);
 }

@@ -114,6 +114,8 @@ static void fire_rto(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t n
 
 	flow->timeouts += flow->timeouts < UINT16_MAX;
 	flow->recovery_at = now;
+	mroce_path_mtu_suspect(qp, flow->port, mroce_payload_length(qp, mroce_tx_flow_oldest(flow)),
+			       now);
 	mroce_steering_retry(qp, flow);
 	mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
 		mroce_tx_flow_mark_lost(qp, flow, sent, MROCE_SENT_TIMEOUT);

@@ -10,10 +10,12 @@
 /* Our requests carry the return port, the port and the entropy that they probe, and a notice. */
 #define NOTICE_AT (MROCE_ECHO_RETURN_SIZE + 4)
 #define PROBE_SIZE (NOTICE_AT + MROCE_DRAIN_NOTICE_SIZE)
+/* The base, control and echo headers, and the mCRC. */
+#define ECHO_OVERHEAD (MROCE_BASE_SIZE + 16 + MROCE_MCRC_SIZE)
 
-void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
+void mroce_echo_send_padded(struct mroce_qp *qp, const struct mroce_route *route, uint32_t length)
 {
-	uint8_t payload[PROBE_SIZE];
+	uint8_t payload[MROCE_PAYLOAD_MAX];
 	uint8_t *at = payload + MROCE_ECHO_RETURN_SIZE;
 	struct mroce_packet packet = {.opcode = MROCE_CONTROL,
 				      .dst_qp = qp->peer.number,
@@ -24,14 +26,20 @@ void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
 						  .flow_count = (uint16_t)qp->paths.flow_limit,
 						  .active_ports = mroce_ports_active(qp->engine)},
 				      .payload = payload,
-				      .payload_length = sizeof(payload)};
+				      .payload_length = length - ECHO_OVERHEAD};
 
+	memset(payload, 0, packet.payload_length);
 	mroce_echo_write_return(payload, qp->attr.udp_port);
 	mroce_put16(&at, route->port);
 	mroce_put16(&at, route->entropy);
 	mroce_drain_write_notice(qp->engine, at);
 	qp->engine->counters.echoes_sent++;
 	mroce_engine_send_control(qp->engine, route, &packet);
+}
+
+void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
+{
+	mroce_echo_send_padded(qp, route, ECHO_OVERHEAD + PROBE_SIZE);
 }
 
 static bool is_peer_address(const struct mroce_qp *qp, const uint8_t ip[16])
@@ -97,6 +105,8 @@ static void take_response(struct mroce_qp *qp, const struct mroce_packet *respon
 	mroce_drain_take_receipt(qp, at);
 	mroce_ports_remote(qp, response->control.active_ports, now);
 	mroce_health_answered(qp, port, entropy);
+	if (port < qp->engine->attr.port_count && response->payload_length > PROBE_SIZE)
+		mroce_path_mtu_answered(qp, port, ECHO_OVERHEAD + response->payload_length);
 }
 
 static bool brings_notice(const struct mroce_qp *qp, const struct mroce_packet *packet)

@@ -37,6 +37,7 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 	mroce_pool_init(&engine->message_pool, sizeof(struct mroce_message), SPARE_MESSAGES);
 	mroce_pool_init(&engine->response_pool, sizeof(struct mroce_response), SPARE_MESSAGES);
 	mroce_ports_init(engine);
+	mroce_reassembly_init(&engine->reassembly, &engine->counters.drop_incomplete);
 	*opened = engine;
 	return 0;
 }
@@ -44,6 +45,7 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 void mroce_engine_close(struct mroce_engine *engine)
 {
 	mroce_control_destroy(engine);
+	mroce_reassembly_destroy(&engine->reassembly);
 	mroce_pool_destroy(&engine->sent_pool);
 	mroce_pool_destroy(&engine->message_pool);
 	mroce_pool_destroy(&engine->response_pool);
@@ -72,7 +74,8 @@ static void expire_qp(struct mroce_qp *qp, uint64_t now)
 {
 	static uint64_t (*const steps[])(struct mroce_qp *, uint64_t) = {
 		mroce_liveness_expire, mroce_rnr_expire,   mroce_timeout_expire,
-		mroce_health_expire,   mroce_drain_expire, expire_pacing};
+		mroce_health_expire,   mroce_drain_expire, mroce_path_mtu_expire,
+		expire_pacing};
 
 	mroce_timers_set(&qp->engine->timers, &qp->timer, MROCE_NEVER);
 	for (size_t i = 0; i < MROCE_COUNT(steps) && mroce_qp_running(qp); i++) {

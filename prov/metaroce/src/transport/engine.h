@@ -29,6 +29,16 @@ enum mroce_path_event {
 	MROCE_PATH_BACK,
 	MROCE_PLANE_LOST,
 	MROCE_PLANE_BACK,
+	MROCE_PATH_MTU_CHANGED,
+};
+
+struct mroce_path_report {
+	enum mroce_path_event event;
+	uint8_t port;
+	/* Of a path. */
+	uint16_t entropy;
+	/* The longest IP packet that the port now sends to this peer; 0 if that is no limit. */
+	uint32_t mtu;
 };
 
 struct mroce_engine_attr {
@@ -51,10 +61,12 @@ struct mroce_engine_attr {
 	void (*control)(void *context, const struct mroce_packet *packet,
 			const struct metaroce_arrival *arrival);
 	/* Optional; for the log. May only query the engine. */
-	void (*path_event)(void *context, struct mroce_qp *qp, enum mroce_path_event event,
-			   unsigned int port);
+	void (*path_event)(void *context, struct mroce_qp *qp,
+			   const struct mroce_path_report *report);
 	/* The same: a port of the QP is drained, here or at the peer, and no other works. */
 	void (*stranded)(void *context, struct mroce_qp *qp);
+	/* Optional; the longest IP packet that the host would send from a port to ip, or 0. */
+	uint32_t (*route_mtu)(void *context, unsigned int port, const uint8_t ip[16]);
 };
 
 int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine **opened);
@@ -67,6 +79,8 @@ void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arriv
 /* Takes in an ICMP error. */
 void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
 			 uint64_t now);
+/* What route_mtu says may have changed. Each QP asks again when it is next busy. */
+void mroce_engine_routes_changed(struct mroce_engine *engine);
 /* Runs the timers that are due. */
 void mroce_engine_expire(struct mroce_engine *engine, uint64_t now);
 /* When expire is next needed, or MROCE_NEVER. May be early. */
@@ -106,6 +120,7 @@ int mroce_engine_set_reply_port(struct mroce_engine *engine, uint16_t udp_port,
 
 /* A port sends only while its link is up and it is not drained; it always receives (§7.5.1). */
 void mroce_engine_set_link(struct mroce_engine *engine, unsigned int port, bool up, uint64_t now);
+void mroce_engine_set_speed(struct mroce_engine *engine, unsigned int port, uint32_t mbps);
 void mroce_engine_set_drained(struct mroce_engine *engine, unsigned int port, bool drained,
 			      uint64_t now);
 
@@ -184,6 +199,8 @@ struct mroce_qp_peer {
 	uint64_t rtt;
 	/* The peer is this provider and holds the QP, as a handshake has shown. */
 	bool negotiated;
+	/* It has agreed to take a packet in fragments, should a path become too narrow. */
+	bool reassembles;
 	uint16_t udp_port;
 	/* The wiring (§7.5.2): for each local port in the mask, the remote port and its address. */
 	uint16_t ports;
@@ -203,6 +220,8 @@ struct mroce_qp_settings *mroce_qp_settings(struct mroce_qp *qp);
 /* At any time. A Tag starts at the QP's PSNs, unless it is reset to its own. */
 int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_tag_attr *attr);
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now);
+/* Gives a started QP the ports and the wiring of peer, as when a plane has joined. */
+int mroce_qp_rewire(struct mroce_qp *qp, const struct mroce_qp_peer *peer);
 /* Puts the QP in the error state (§5.3.4), unless it is already. */
 void mroce_qp_fail(struct mroce_qp *qp, enum mroce_status status);
 

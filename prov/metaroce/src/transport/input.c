@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Packet validation (§8.1.5), and the way from there to each opcode's handler. */
+#include <errno.h>
+
 #include "transport/qp.h"
 
 static bool decoded(struct mroce_counters *counters, enum mroce_decode_result result)
@@ -68,11 +70,51 @@ static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
 	}
 }
 
+/* Whether a fragment comes from the peer of a QP that has agreed to fragments. */
+static bool expected(const struct mroce_qp *qp, const struct mroce_packet *packet)
+{
+	return qp && mroce_qp_running(qp) && qp->peer.reassembles &&
+	       packet->src_qp == qp->peer.number;
+}
+
+/* Fragments may carry nothing but a data packet of their own QP. */
+static bool unwrap(struct mroce_packet *packet, const struct mroce_packet *fragment,
+		   const struct mroce_reassembled *whole)
+{
+	return mroce_packet_parse(packet, whole->bytes, whole->length) == MROCE_DECODED &&
+	       (mroce_opcode_headers(packet->opcode) & MROCE_HAS_METH) &&
+	       packet->dst_qp == fragment->dst_qp && packet->src_qp == fragment->src_qp;
+}
+
+static void input_fragment(struct mroce_engine *engine, const struct mroce_packet *fragment,
+			   struct metaroce_arrival arrival, uint64_t now)
+{
+	struct mroce_qp *qp = mroce_engine_find_qp(engine, fragment->dst_qp);
+	bool marked = (arrival.tclass & MROCE_ECN_MASK) == MROCE_ECN_CE;
+	struct mroce_reassembled whole;
+	struct mroce_packet packet;
+	int error = expected(qp, fragment) ? mroce_reassembly_add(&engine->reassembly, fragment,
+								  marked, now, &whole)
+					   : -EBADMSG;
+
+	if (!error && !unwrap(&packet, fragment, &whole))
+		error = -EBADMSG;
+	engine->counters.rx_fragments++;
+	engine->counters.drop_control += error == -EBADMSG;
+	engine->counters.drop_no_memory += error == -ENOMEM;
+	if (error)
+		return;
+	arrival.tclass |= whole.marked ? MROCE_ECN_CE : 0;
+	input_connected(qp, &packet, &arrival, now);
+}
+
 static void input_control(struct mroce_engine *engine, const struct mroce_packet *packet,
 			  const struct metaroce_arrival *arrival, uint64_t now)
 {
 	if (packet->control.type <= MROCE_ECHO_RESPONSE)
 		mroce_echo_input(engine, packet, arrival, now);
+	else if (packet->control.type == MROCE_CONTROL_FRAGMENT)
+		input_fragment(engine, packet, *arrival, now);
 	else if (engine->attr.control)
 		engine->attr.control(engine->attr.context, packet, arrival);
 	else

@@ -140,6 +140,16 @@ uint64_t mroce_liveness_expire(struct mroce_qp *qp, uint64_t now)
 	return liveness->check_at;
 }
 
+static void take_refusal(struct mroce_qp *qp, bool of_echo, uint64_t now)
+{
+	if (qp->liveness.bounced_at <= qp->liveness.heard_at) {
+		qp->liveness.bounced_at = now;
+		mroce_qp_confirm(qp);
+	} else if (of_echo || now - qp->liveness.bounced_at >= SECOND_BOUNCE) {
+		mroce_qp_fail(qp, MROCE_PEER_EXITED);
+	}
+}
+
 void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
 			 uint64_t now)
 {
@@ -147,17 +157,14 @@ void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_boun
 	struct mroce_qp *qp;
 
 	engine->now = now;
-	if (bounce->error != ECONNREFUSED ||
-	    !mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
+	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
 		return;
 	qp = mroce_engine_find_qp(engine, quote.src_qp);
 	if (!qp || !qp->peer.negotiated || quote.dst_qp != qp->peer.number ||
 	    bounce->dst.udp_port != qp->peer.udp_port)
 		return;
-	if (qp->liveness.bounced_at <= qp->liveness.heard_at) {
-		qp->liveness.bounced_at = now;
-		mroce_qp_confirm(qp);
-	} else if (quote.echo || now - qp->liveness.bounced_at >= SECOND_BOUNCE) {
-		mroce_qp_fail(qp, MROCE_PEER_EXITED);
-	}
+	if (bounce->error == ECONNREFUSED)
+		take_refusal(qp, quote.echo, now);
+	else if (bounce->error == EMSGSIZE && bounce->port < engine->attr.port_count)
+		mroce_path_mtu_reported(qp, bounce->port, bounce->path_mtu);
 }

@@ -15,6 +15,36 @@ size_t mroce_output_packet(struct mroce_engine *engine, struct mroce_batch *batc
 	return size;
 }
 
+_Static_assert(MROCE_IOV_MAX <= MROCE_FRAGMENT_SOURCE_IOVS, "any packet can be cut up");
+
+static size_t output_fragments(struct mroce_engine *engine, struct mroce_batch *batch,
+			       const struct mroce_route *route, struct mroce_fragmenter *fragmenter)
+{
+	struct iovec share[MROCE_FRAGMENT_IOVS];
+	size_t size = 0;
+	size_t count;
+
+	while ((count = mroce_fragmenter_next(fragmenter, share)))
+		size += mroce_output_packet(engine, batch, route, &fragmenter->fragment, share,
+					    count);
+	engine->counters.tx_fragments += fragmenter->count;
+	return size;
+}
+
+size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
+			 const struct mroce_route *route, const struct mroce_packet *packet,
+			 const struct iovec *payload, size_t count)
+{
+	uint32_t limit = qp->path_mtu.ports[route->port].limit;
+	struct mroce_fragmenter fragmenter;
+
+	if (!limit || mroce_datagram_bound(packet->payload_length) <= limit)
+		return mroce_output_packet(qp->engine, batch, route, packet, payload, count);
+	mroce_fragmenter_init(&fragmenter, packet, payload, count, qp->path_mtu.fragment_id++,
+			      limit);
+	return output_fragments(qp->engine, batch, route, &fragmenter);
+}
+
 unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 {
 	unsigned int kinds = 0;

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static uint32_t pick_number(struct mroce_engine *engine)
 {
@@ -87,6 +88,7 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 		qp->recovery.min_rtt = (uint32_t)MROCE_MIN(peer->rtt, qp->settings.rto_max);
 		mroce_rtt_sample(&qp->recovery.rtt, qp->recovery.min_rtt, 1);
 	}
+	mroce_path_mtu_reroute(qp);
 	mroce_steering_start(qp);
 	mroce_drain_tell(qp, now);
 	mroce_window_start(qp, now);
@@ -98,6 +100,23 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 		mroce_rnr_cancel_send(qp, NULL);
 	if (qp->liveness.watched)
 		mroce_liveness_arm(qp);
+	return 0;
+}
+
+int mroce_qp_rewire(struct mroce_qp *qp, const struct mroce_qp_peer *peer)
+{
+	struct mroce_qp_peer rewired = qp->peer;
+
+	rewired.ports = peer->ports;
+	memcpy(rewired.wiring, peer->wiring, sizeof(rewired.wiring));
+	if (!mroce_qp_running(qp) || !peer_valid(qp, &rewired))
+		return -EINVAL;
+	qp->peer = rewired;
+	/* What was learnt about a plane may be about its old address. */
+	qp->paths.remote_down = 0;
+	mroce_health_forget_planes(qp);
+	mroce_path_mtu_reroute(qp);
+	mroce_steering_update(qp);
 	return 0;
 }
 

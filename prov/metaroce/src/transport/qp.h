@@ -5,7 +5,9 @@
 
 #include "cc/window.h"
 #include "multipath/multipath.h"
+#include "multipath/path_mtu.h"
 #include "reliability/rx_flow.h"
+#include "transport/reassembly.h"
 #include "transport/tag.h"
 #include "util/limiter.h"
 #include "util/pool.h"
@@ -81,6 +83,7 @@ struct mroce_qp {
 	struct mroce_recovery recovery;
 	struct mroce_window window;
 	struct mroce_paths paths;
+	struct mroce_path_mtu path_mtu;
 	struct mroce_hrnr hrnr;
 	struct mroce_liveness liveness;
 	struct mroce_qp_settings settings;
@@ -119,6 +122,9 @@ struct mroce_engine {
 	struct mroce_limiter stray_limiter;
 	struct mroce_limiter echo_limiter;
 	struct mroce_ports ports;
+	struct mroce_reassembly reassembly;
+	/* Counts the changes in the host's routes. */
+	uint32_t route_changes;
 	struct mroce_senders senders;
 	struct mroce_budget budget;
 	struct mroce_counters counters;
@@ -180,6 +186,10 @@ void mroce_control_destroy(struct mroce_engine *engine);
 size_t mroce_output_packet(struct mroce_engine *engine, struct mroce_batch *batch,
 			   const struct mroce_route *route, const struct mroce_packet *packet,
 			   const struct iovec *payload, size_t count);
+/* The same for a data packet of the QP, in fragments if its path is too narrow. */
+size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
+			 const struct mroce_route *route, const struct mroce_packet *packet,
+			 const struct iovec *payload, size_t count);
 
 /* transmit.c: each returns the packets sent, and takes the QP off its list if none may go */
 uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint16_t open_ports,
@@ -189,6 +199,8 @@ uint32_t mroce_transmit_lost(struct mroce_qp *qp, struct mroce_batch *batch, uin
 
 /* echo.c */
 void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route);
+/* An echo whose datagram has this length, a multiple of four. */
+void mroce_echo_send_padded(struct mroce_qp *qp, const struct mroce_route *route, uint32_t length);
 void mroce_echo_input(struct mroce_engine *engine, const struct mroce_packet *packet,
 		      const struct metaroce_arrival *arrival, uint64_t now);
 

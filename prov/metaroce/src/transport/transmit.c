@@ -37,8 +37,7 @@ static void emit(struct turn *turn, struct mroce_sent *sent, uint8_t flags, bool
 	packet.data.rate_hint = turn->rate_hint;
 	sent->at = patient ? (turn->now - 1) | MROCE_PATIENT_STAMP : turn->now;
 	packet.data.timestamp = (uint32_t)sent->at;
-	turn->bytes +=
-		mroce_output_packet(qp->engine, turn->batch, &turn->route, &packet, payload, count);
+	turn->bytes += mroce_output_data(qp, turn->batch, &turn->route, &packet, payload, count);
 	turn->flow->packets++;
 	qp->tx_packets++;
 	qp->engine->counters.tx_data++;

@@ -20,6 +20,11 @@ bool mroce_ip_is_link_local(const uint8_t ip[16])
 	return ip[0] == 0xfe && (ip[1] & 0xc0) == 0x80;
 }
 
+uint32_t mroce_ip_overhead(const uint8_t ip[16])
+{
+	return (mroce_ip_is_v4(ip) ? 20 : 40) + 8;
+}
+
 void mroce_ip_from_v4(uint8_t ip[16], const void *v4)
 {
 	memcpy(ip, v4_prefix, sizeof(v4_prefix));

@@ -15,6 +15,8 @@ struct sockaddr_storage;
 bool mroce_ip_is_v4(const uint8_t ip[16]);
 /* In 169.254.0.0/16 or fe80::/10. */
 bool mroce_ip_is_link_local(const uint8_t ip[16]);
+/* The bytes of IP and UDP header before a datagram to this address. */
+uint32_t mroce_ip_overhead(const uint8_t ip[16]);
 void mroce_ip_from_v4(uint8_t ip[16], const void *v4);
 bool mroce_ip_same_subnet(const uint8_t a[16], const uint8_t b[16], unsigned int prefix_bits);
 /* Returns -EAFNOSUPPORT unless from is AF_INET or AF_INET6. */

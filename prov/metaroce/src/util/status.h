@@ -26,7 +26,9 @@
 		    "FI_METAROCE_MTU")                                                             \
 	X(REJECTED, "the peer rejected the connection")                                            \
 	X(INCOMPATIBLE, "the peer's endpoint is of another type or an incompatible version")       \
-	X(NO_MEMORY, "out of memory")
+	X(NO_MEMORY, "out of memory")                                                              \
+	X(WRONG_PEER, "another endpoint answers at the peer's address; the peer has "              \
+		      "exited, or hosts share that address")
 
 enum mroce_status {
 #define X(name, text) MROCE_##name,

@@ -11,6 +11,10 @@
 #define PAYLOAD_IOVS 8
 #define TRAILER_MAX (3 + MROCE_MCRC_SIZE)
 
+_Static_assert(MROCE_FRAGMENTED_MAX + MROCE_FRAGMENTS_MAX * (MROCE_FRAGMENT_OVERHEAD + 4) <=
+		       MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX,
+	       "a packet's fragments fit the scratch space that is kept for it");
+
 void mroce_batch_init(struct mroce_batch *batch, const struct mroce_batch_limits *limits)
 {
 	batch->limits = *limits;

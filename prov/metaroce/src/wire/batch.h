@@ -5,10 +5,12 @@
 
 #include <metaroce/datapath.h>
 
-#include "wire/packet.h"
+#include "wire/fragment.h"
 
 #define MROCE_BATCH_BURSTS 64
 #define MROCE_BATCH_IOVS 1024
+/* The two packets for which a sender has seen room may each turn into this many fragments. */
+#define MROCE_BATCH_SPARE (2 * MROCE_FRAGMENTS_MAX)
 #define MROCE_BATCH_SCRATCH (144 * 1024)
 
 /* The outer headers of a packet. */
@@ -34,8 +36,8 @@ struct mroce_batch {
 	size_t iov_count;
 	size_t scratch_used;
 	size_t bytes;
-	struct metaroce_burst bursts[MROCE_BATCH_BURSTS];
-	struct iovec iov[MROCE_BATCH_IOVS];
+	struct metaroce_burst bursts[MROCE_BATCH_BURSTS + MROCE_BATCH_SPARE];
+	struct iovec iov[MROCE_BATCH_IOVS + MROCE_BATCH_SPARE];
 	uint8_t scratch[MROCE_BATCH_SCRATCH];
 };
 
@@ -54,7 +56,8 @@ static inline bool mroce_batch_has_room(const struct mroce_batch *batch)
 
 /*
  * Adds a packet, whose payload_length bytes are gathered from up to 8 entries of payload, and
- * returns its size. It joins the last burst where it can. The batch must have room.
+ * returns its size. It joins the last burst where it can. The batch must have room; room for
+ * a packet is also room for all its fragments.
  */
 size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *route,
 		       const struct mroce_packet *packet, const struct iovec *payload,

@@ -135,16 +135,14 @@ static enum mroce_decode_result get_body(struct mroce_packet *packet, const uint
 	return MROCE_DECODED;
 }
 
-enum mroce_decode_result mroce_packet_decode(struct mroce_packet *packet, const uint8_t *datagram,
-					     size_t length)
+enum mroce_decode_result mroce_packet_parse(struct mroce_packet *packet, const uint8_t *bytes,
+					    size_t length)
 {
-	const uint8_t *at = datagram;
+	const uint8_t *at = bytes;
 	uint16_t version_and_flow;
 
-	if (length < MROCE_BASE_SIZE + MROCE_MCRC_SIZE)
+	if (length < MROCE_BASE_SIZE)
 		return MROCE_DECODE_SHORT;
-	if (!mroce_mcrc_valid(datagram, length))
-		return MROCE_DECODE_MCRC;
 	packet->opcode = mroce_get8(&at);
 	if (!mroce_opcode_is_ours(packet->opcode))
 		return MROCE_DECODE_FOREIGN;
@@ -156,7 +154,17 @@ enum mroce_decode_result mroce_packet_decode(struct mroce_packet *packet, const 
 	packet->dst_qp = mroce_get32(&at);
 	packet->src_qp = mroce_get32(&at);
 	packet->pad = 0;
-	return get_body(packet, at, datagram + length - MROCE_MCRC_SIZE);
+	return get_body(packet, at, bytes + length);
+}
+
+enum mroce_decode_result mroce_packet_decode(struct mroce_packet *packet, const uint8_t *datagram,
+					     size_t length)
+{
+	if (length < MROCE_BASE_SIZE + MROCE_MCRC_SIZE)
+		return MROCE_DECODE_SHORT;
+	if (!mroce_mcrc_valid(datagram, length))
+		return MROCE_DECODE_MCRC;
+	return mroce_packet_parse(packet, datagram, length - MROCE_MCRC_SIZE);
 }
 
 bool mroce_quote_decode(struct mroce_quote *quote, const uint8_t *quoted, size_t length)

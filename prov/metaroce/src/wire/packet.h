@@ -79,6 +79,8 @@ enum mroce_control_type {
 	MROCE_ECHO_RESPONSE = 1,
 	/* Ours: connection set-up. */
 	MROCE_CONTROL_HANDSHAKE = 0x4d52,
+	/* Ours: a part of a packet that is too large for its path. See wire/fragment.h. */
+	MROCE_CONTROL_FRAGMENT = 0x4d46,
 };
 
 /* Table 8.6. */
@@ -181,6 +183,9 @@ unsigned int mroce_opcode_headers(uint8_t opcode);
 /* Checks and decodes a UDP payload (§8.1.5). packet->payload points into datagram. */
 enum mroce_decode_result mroce_packet_decode(struct mroce_packet *packet, const uint8_t *datagram,
 					     size_t length);
+/* The same for headers and a padded payload that have no mCRC behind them. */
+enum mroce_decode_result mroce_packet_parse(struct mroce_packet *packet, const uint8_t *bytes,
+					    size_t length);
 /* Writes the headers, with the Padding field that payload_length needs; returns their size. */
 size_t mroce_packet_encode_headers(const struct mroce_packet *packet, uint8_t *to);
 /* Writes the whole datagram: at most MROCE_HEADER_MAX + payload_length + 7 bytes. */
@@ -211,6 +216,13 @@ static inline bool mroce_mtu_valid(uint64_t mtu)
 static inline uint32_t mroce_padding(uint32_t payload_length)
 {
 	return -payload_length & 3;
+}
+
+/* The longest datagram that a data packet with this payload makes, whatever its opcode. */
+static inline uint32_t mroce_datagram_bound(uint32_t payload_length)
+{
+	return MROCE_DATA_HEADER_MAX + payload_length + mroce_padding(payload_length) +
+	       MROCE_MCRC_SIZE;
 }
 
 /*

@@ -60,52 +60,6 @@ Test(netif, an_unknown_speed_reads_as_zero)
 	free(list);
 }
 
-static void note(void *context, uint32_t ifindex, bool running)
-{
-	if (ifindex == rig.near.ports[0].ifindex)
-		*(int *)context = running;
-}
-
-static void expect_link(int fd, bool running)
-{
-	struct pollfd monitor = {.fd = fd, .events = POLLIN};
-	int state = -1;
-
-	while (state != running) {
-		EXPECT_EQ(poll(&monitor, 1, 10000), 1);
-		mroce_link_monitor_read(fd, note, &state);
-	}
-}
-
-Test(netif, the_monitor_reports_carrier_and_removal)
-{
-	int fd;
-
-	rig_cable("udp", 4, 1, RIG_MTU);
-	fd = mroce_link_monitor_open();
-	host_run(&rig.far, "ip link set eth0 down");
-	expect_link(fd, false);
-	host_run(&rig.far, "ip link set eth0 up");
-	expect_link(fd, true);
-	host_run(&rig.far, "ip link delete eth0");
-	expect_link(fd, false);
-}
-
-Test(netif, the_monitor_catches_up_after_an_overrun)
-{
-	int state = -1;
-	int size = 1;
-	int fd;
-
-	rig_cable("udp", 4, 1, RIG_MTU);
-	fd = mroce_link_monitor_open();
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
-	host_run(&rig.near, "{ seq -f 'link set lo mtu %%g' 2000 2020; echo link set eth0 down; } |"
-			    "ip -batch -");
-	mroce_link_monitor_read(fd, note, &state);
-	EXPECT_EQ(state, false);
-}
-
 Test(select, names_and_paths_are_told_apart_and_faults_explained)
 {
 	const struct metaroce_datapath_ops *ops;

@@ -52,6 +52,53 @@ Test(name, is_identified_by_its_first_address_and_port)
 	EXPECT_TEXT(mroce_name_text(&other, text), "[fd00::1]:2767");
 }
 
+/* Planes 1 and 3 of four. */
+static const struct mroce_plane_addrs two_of_four = {
+	0xa, {[1] = {[10] = 0xff, 0xff, 10, 0, 1, 1}, [3] = {[10] = 0xff, 0xff, 10, 0, 3, 1}}};
+#define ID 0xd1d2d3d4d5d6d7d8
+#define NAME "6d010402 0acf000a 0a000101 0a000301" ZEROES_16 ZEROES_16 "d1d2d3d4 d5d6d7d8 "
+
+Test(name, holds_its_id_and_the_numbers_of_its_planes)
+{
+	struct mroce_plane_addrs addrs = {0};
+	struct mroce_name name;
+
+	mroce_name_build(&name, &two_of_four, 2767, ID);
+	EXPECT_HEX(&name, sizeof(name), NAME);
+	EXPECT(mroce_name_valid(&name) && mroce_name_id(&name) == ID);
+	mroce_name_addrs(&name, &addrs);
+	EXPECT(!memcmp(&addrs, &two_of_four, sizeof(addrs)));
+	name.planes[1] = 0xb;
+	EXPECT(!mroce_name_valid(&name));
+}
+
+Test(name, that_is_full_of_addresses_has_no_id_and_can_take_one)
+{
+	struct mroce_name name;
+
+	mroce_name_init(&name, &v4);
+	for (int i = 0; i < 11; i++)
+		mroce_name_add(&name, v4.ip);
+	EXPECT_EQ(mroce_name_id(&name), 0);
+	mroce_name_set_id(&name, ID);
+	EXPECT(mroce_name_valid(&name) && mroce_name_id(&name) == ID && name.ip_count == 10);
+}
+
+Test(name, without_an_id_covers_any_endpoint_at_its_location)
+{
+	struct mroce_name any;
+	struct mroce_name one;
+	struct mroce_name other;
+
+	mroce_name_init(&any, &v6);
+	one = other = any;
+	mroce_name_set_id(&one, 1);
+	mroce_name_set_id(&other, 2);
+	EXPECT(mroce_name_covers(&any, &one) && mroce_name_covers(&one, &one));
+	EXPECT(!mroce_name_covers(&one, &any) && !mroce_name_covers(&one, &other));
+	EXPECT(!mroce_name_equal(&any, &one) && mroce_name_hash(&any) == mroce_name_hash(&one));
+}
+
 Test(name, from_outside_is_checked)
 {
 	static const uint8_t edits[][2] = {{0, 2}, {1, 2}, {2, 5}, {3, 0}, {3, 4}};
@@ -78,7 +125,7 @@ static int decode(size_t length)
 							     .payload_length = (uint32_t)length});
 }
 
-Test(handshake_bytes, of_a_hello)
+Test(handshake_bytes, of_a_hello_without_features)
 {
 	struct mroce_handshake hello = {.dst_qp = 0x11121314,
 					.src_qp = 0x21222324,
@@ -91,13 +138,14 @@ Test(handshake_bytes, of_a_hello)
 						  .mtu = 8192,
 						  .rx_flows = 1024,
 						  .rx_buffer_bytes = 4 << 20,
-						  .port_count = 2,
-						  .ips = {{[10] = 0xff, 0xff, 10, 0, 0, 1},
-							  {[10] = 0xff, 0xff, 10, 0, 1, 1}},
+						  .addrs = {3,
+							    {{[10] = 0xff, 0xff, 10, 0, 0, 1},
+							     {[10] = 0xff, 0xff, 10, 0, 1, 1}}},
 						  .private_data = {3, "abc"}}};
 	struct mroce_packet packet;
 	uint8_t bytes[MROCE_HANDSHAKE_MAX];
 
+	mroce_name_build(&hello.offer.name, &hello.offer.addrs, hello.udp_port, 0);
 	mroce_handshake_encode(&hello, &packet, payload);
 	EXPECT_HEX(bytes, mroce_packet_encode(&packet, bytes) - MROCE_MCRC_SIZE,
 		   "df000000 11121314 21222324 4d520000 a1a2a3a4" HELLO "00");
@@ -107,15 +155,55 @@ Test(handshake_bytes, of_a_hello)
 	EXPECT_HEX(bytes, packet.payload_length, HELLO);
 }
 
+#define EXTENDED                                                                                   \
+	"01010000 0acf0000 00000000 00000000 00000000 04000001 04010000 0a000101 "                 \
+	"00000007 c1c2c3c4 c5c6c7c8 " NAME "00050006 000a0000 0a000101 0a000301"
+
+Test(handshake_bytes, of_a_hello_whose_first_plane_is_absent)
+{
+	struct mroce_handshake hello = {.kind = MROCE_HANDSHAKE_HELLO,
+					.udp_port = 2767,
+					.wanted_id = 0xc1c2c3c4c5c6c7c8,
+					.acked_revision = 6,
+					.offer = {.features = MROCE_FEATURES,
+						  .mtu = 1024,
+						  .rx_flows = 1,
+						  .addrs = two_of_four,
+						  .revision = 5}};
+	struct mroce_packet packet;
+	uint8_t bytes[MROCE_HANDSHAKE_MAX];
+
+	mroce_name_build(&hello.offer.name, &two_of_four, 2767, ID);
+	mroce_handshake_encode(&hello, &packet, payload);
+	EXPECT_HEX(payload, packet.payload_length, EXTENDED);
+	EXPECT_EQ(decode(packet.payload_length), 0);
+	mroce_handshake_encode(&message, &packet, bytes);
+	EXPECT_HEX(bytes, packet.payload_length, EXTENDED);
+}
+
+Test(handshake_bytes, of_the_extension_are_checked)
+{
+	/* The name's version, port and first address; no planes; more planes than addresses. */
+	static const uint8_t edits[][2] = {{45, 2}, {49, 0}, {55, 2}, {105, 0}, {105, 0xb}};
+
+	for (size_t i = 0; i < MROCE_COUNT(edits); i++) {
+		size_t length = from_hex(payload, EXTENDED);
+
+		payload[edits[i][0]] = edits[i][1];
+		EXPECT_EQ(decode(length), -EBADMSG);
+	}
+}
+
 Test(handshake_bytes, of_the_other_kinds_and_flags)
 {
 	static const uint8_t codes[] = {
-		MROCE_HANDSHAKE_WAIT,	 MROCE_HANDSHAKE_REJECT, MROCE_HANDSHAKE_BYE,
-		MROCE_HANDSHAKE_BYE_ACK, MROCE_HANDSHAKE_PING,	 MROCE_HANDSHAKE_INCOMPATIBLE,
-		MROCE_HANDSHAKE_ABORT,	 MROCE_HANDSHAKE_FAILED, MROCE_HANDSHAKE_PATH_MTU};
+		MROCE_HANDSHAKE_WAIT,	  MROCE_HANDSHAKE_REJECT, MROCE_HANDSHAKE_BYE,
+		MROCE_HANDSHAKE_BYE_ACK,  MROCE_HANDSHAKE_PING,	  MROCE_HANDSHAKE_INCOMPATIBLE,
+		MROCE_HANDSHAKE_ABORT,	  MROCE_HANDSHAKE_FAILED, MROCE_HANDSHAKE_PATH_MTU,
+		MROCE_HANDSHAKE_WRONG_ID, MROCE_HANDSHAKE_PLANES, MROCE_HANDSHAKE_PLANES_ACK};
 	struct mroce_packet packet;
 
-	EXPECT_HEX(codes, sizeof(codes), "0203040506 04081020");
+	EXPECT_HEX(codes, sizeof(codes), "0203040506 0408102040 0708");
 	mroce_handshake_encode(&(struct mroce_handshake){.kind = 4, .flags = 8, .udp_port = 2766},
 			       &packet, payload);
 	EXPECT_HEX(payload, packet.payload_length, "01040800 0ace0000" ZEROES_16 "04000000");
@@ -133,8 +221,8 @@ Test(handshake_bytes, may_be_longer_but_not_shorter)
 Test(handshake_bytes, are_checked_field_by_field)
 {
 	/* The kind, MTU, flows, IP version, address count and private length. */
-	static const uint8_t edits[][2] = {{1, 0},  {1, 7},  {20, 0x21}, {20, 2}, {22, 0},
-					   {24, 5}, {25, 0}, {25, 17},	 {26, 2}};
+	static const uint8_t edits[][2] = {{1, 0},  {1, 7},  {1, 9},  {20, 0x21}, {20, 2},
+					   {22, 0}, {24, 5}, {25, 0}, {25, 17},	  {26, 2}};
 
 	for (size_t i = 0; i < MROCE_COUNT(edits); i++) {
 		from_hex(payload, HELLO);

@@ -99,11 +99,12 @@ static struct host *host_at(const uint8_t ip[16], uint16_t udp_port, uint8_t *po
 	return NULL;
 }
 
-static void bounce(const struct network_packet *packet)
+static void bounce(const struct network_packet *packet, int cause)
 {
 	struct metaroce_bounce error = {
 		.dst = packet->dst,
-		.error = ECONNREFUSED,
+		.error = cause,
+		.path_mtu = network.router_mtu,
 		.quoted_length = MROCE_MIN(packet->arrival.length, sizeof(error.quoted))};
 	struct host *sender = host_at(packet->arrival.src.ip, 0, &error.port);
 
@@ -117,12 +118,15 @@ void network_deliver(struct network_packet *packet)
 	struct host *host = host_at(packet->dst.ip, packet->dst.udp_port, &packet->arrival.port);
 
 	mroce_list_remove(&packet->link);
-	if (host) {
+	if (network.router_mtu &&
+	    mroce_ip_overhead(packet->dst.ip) + packet->arrival.length > network.router_mtu) {
+		bounce(packet, EMSGSIZE);
+	} else if (host) {
 		mroce_list_append(&host->inbox, &packet->link);
 		return;
+	} else if (network.icmp) {
+		bounce(packet, ECONNREFUSED);
 	}
-	if (network.icmp)
-		bounce(packet);
 	free(packet);
 }
 
@@ -163,7 +167,7 @@ static int host_listen(void *datapath, uint16_t udp_port)
 	uint16_t *slot = slot_of(host, 0);
 	uint8_t port;
 
-	if (host_at(host->ips[0], udp_port, &port))
+	if (host_at(host->ips[host->port_count - 1], udp_port, &port))
 		return -EADDRINUSE;
 	if (!slot)
 		return -EMFILE;
@@ -235,6 +239,43 @@ static void host_unwatch(void *datapath)
 	(void)datapath;
 }
 
+static int host_set_port(void *datapath, unsigned int index, const struct metaroce_port *port)
+{
+	memcpy(((struct host *)datapath)->ips[index], port->ip, 16);
+	return 0;
+}
+
+static uint64_t host_socket_drops(void *datapath)
+{
+	(void)datapath;
+	return 0;
+}
+
+static uint16_t host_source_port(const void *datapath, unsigned int index, uint16_t entropy)
+{
+	(void)datapath, (void)index;
+	return entropy;
+}
+
+/* The change that the next look at the interfaces finds. */
+static struct {
+	unsigned int plane;
+	const uint8_t *ip;
+} change;
+
+void network_set_plane(struct mroce_device *device, unsigned int plane, const uint8_t ip[16])
+{
+	change.plane = plane;
+	change.ip = ip;
+	mroce_planes_input(device);
+	change.ip = NULL;
+}
+
+void network_reroute(struct mroce_device *device)
+{
+	mroce_planes_input(device);
+}
+
 #define WRAP(type, name, ...)                                                                      \
 	type __real_##name(__VA_ARGS__);                                                           \
 	type __wrap_##name(__VA_ARGS__);                                                           \
@@ -286,4 +327,37 @@ WRAP(void, mroce_monitor_open, struct mroce_device *device)
 {
 	if (!network.on)
 		__real_mroce_monitor_open(device);
+}
+
+WRAP(const struct mroce_datapath_extras *, mroce_datapath_extras,
+     const struct metaroce_datapath_ops *ops)
+{
+	static const struct mroce_datapath_extras virtual = {host_set_port, host_socket_drops,
+							     host_source_port};
+
+	return network.on ? &virtual : __real_mroce_datapath_extras(ops);
+}
+
+WRAP(unsigned int, mroce_netif_watch_read, int fd, const struct mroce_netif *planes,
+     unsigned int count)
+{
+	if (!network.on)
+		return __real_mroce_netif_watch_read(fd, planes, count);
+	return change.ip ? MROCE_NETIF_PLANES : MROCE_NETIF_ROUTES;
+}
+
+WRAP(int, mroce_netif_follow, struct mroce_netif *planes, unsigned int count)
+{
+	if (!network.on)
+		return __real_mroce_netif_follow(planes, count);
+	if (change.ip) {
+		memcpy(planes[change.plane].port.ip, change.ip, 16);
+		planes[change.plane].running = true;
+	}
+	return 0;
+}
+
+WRAP(uint32_t, mroce_netif_route_mtu, const struct mroce_netif *plane, const uint8_t ip[16])
+{
+	return network.on ? network.route_mtu : __real_mroce_netif_route_mtu(plane, ip);
 }

@@ -6,8 +6,7 @@
 #ifndef MROCE_TEST_NETWORK_H
 #define MROCE_TEST_NETWORK_H
 
-#include <metaroce/datapath.h>
-
+#include "device/device.h"
 #include "util/list.h"
 
 struct network_packet {
@@ -28,6 +27,10 @@ struct network {
 	/* A packet to a closed port draws an ICMP error. */
 	bool icmp;
 	bool send_fails;
+	/* What the hosts' routes say, and a router's link that answers longer packets by ICMP; or
+	 * 0. */
+	uint32_t route_mtu;
+	uint32_t router_mtu;
 };
 
 extern struct network network;
@@ -43,5 +46,9 @@ struct network_packet *network_add(const struct metaroce_addr *src, const struct
 /* Each takes the packet off the wire. */
 void network_deliver(struct network_packet *packet);
 void network_drop(struct network_packet *packet);
+/* Gives a plane of the device a link and an address. */
+void network_set_plane(struct mroce_device *device, unsigned int plane, const uint8_t ip[16]);
+/* Tells the device that network.route_mtu has changed. */
+void network_reroute(struct mroce_device *device);
 
 #endif

@@ -13,6 +13,7 @@ struct job {
 	struct node *node;
 };
 
+uint16_t node_absent_planes;
 static struct mroce_list nodes = {&nodes, &nodes};
 
 struct mroce_settings *node_settings(void)
@@ -46,10 +47,28 @@ static void on_sent(struct mroce_wr *wr)
 	free(job);
 }
 
+/* A message's first byte is its number. */
+static uint8_t pattern_at(uint8_t number, uint32_t offset)
+{
+	return (uint8_t)(number + offset + offset / 251);
+}
+
+static void check(struct node *node, const uint8_t *bytes, uint32_t length)
+{
+	uint32_t offset = 0;
+
+	while (offset < length && bytes[offset] == pattern_at(bytes[0], offset))
+		offset++;
+	node->garbled += offset < length;
+	node->out_of_turn += length && bytes[0] != (uint8_t)node->received;
+}
+
 static void on_received(struct mroce_wr *wr)
 {
 	struct job *job = MROCE_CONTAINER(wr, struct job, wr);
 
+	if (wr->status == MROCE_OK)
+		check(job->node, wr->iov[0].iov_base, wr->length);
 	job->node->received += wr->status == MROCE_OK;
 	free(job);
 }
@@ -64,7 +83,11 @@ static void refill(void *context)
 void link_send(struct link *link, uint32_t length)
 {
 	struct mroce_wr *wr = new_job(link->node, length, on_sent);
+	uint8_t *bytes = wr->iov[0].iov_base;
 
+	for (uint32_t offset = 0; offset < length; offset++)
+		bytes[offset] = pattern_at((uint8_t)link->node->posted, offset);
+	link->node->posted++;
 	if (mroce_qp_post_send(mroce_conn_qp(link->conn), wr))
 		abort();
 }
@@ -144,9 +167,13 @@ static int open_device(struct node *node, const struct metaroce_addr *addr, unsi
 
 	for (unsigned int i = 0; i < planes; i++) {
 		ports[i] = (struct mroce_netif){.port = {.name = "lo", .link_mtu = 9000},
-						.prefix_bits = 120};
+						.prefix_bits = 120,
+						.running = !(node_absent_planes >> i & 1)};
 		memcpy(ports[i].port.ip, addr->ip, sizeof(addr->ip));
 		ports[i].port.ip[14] += i;
+		if (!ports[i].running)
+			memset(ports[i].port.ip + (mroce_ip_is_v4(addr->ip) ? 12 : 0), 0,
+			       mroce_ip_is_v4(addr->ip) ? 4 : 16);
 	}
 	return mroce_device_open(
 		&(struct mroce_device_attr){node_settings(), "test", ports, planes, false},

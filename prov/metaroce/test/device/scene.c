@@ -123,6 +123,19 @@ void forge(const struct node *to, const struct mroce_handshake *message)
 	network_deliver(network_add(&stranger, &dst, bytes, mroce_packet_encode(&packet, bytes)));
 }
 
+void pose_as_release(const struct network_packet *packet, const struct mroce_handshake *message)
+{
+	uint8_t payload[MROCE_HANDSHAKE_MAX];
+	uint8_t bytes[MROCE_HEADER_MAX + MROCE_HANDSHAKE_MAX];
+	struct mroce_handshake old = *message;
+	struct mroce_packet encoded;
+
+	old.offer.features = 0;
+	mroce_handshake_encode(&old, &encoded, payload);
+	network_deliver(network_add(&packet->arrival.src, &packet->dst, bytes,
+				    mroce_packet_encode(&encoded, bytes)));
+}
+
 struct mroce_handshake stranger_hello(uint16_t udp_port)
 {
 	struct mroce_handshake hello = {.src_qp = 77,
@@ -130,8 +143,9 @@ struct mroce_handshake stranger_hello(uint16_t udp_port)
 					.kind = MROCE_HANDSHAKE_HELLO,
 					.flags = MROCE_HANDSHAKE_MESH,
 					.udp_port = udp_port,
-					.offer = {.mtu = 1024, .rx_flows = 8, .port_count = 1}};
+					.offer = {.mtu = 1024, .rx_flows = 8, .addrs.planes = 1}};
 
-	memcpy(hello.offer.ips[0], stranger.ip, sizeof(stranger.ip));
+	memcpy(hello.offer.addrs.ips[0], stranger.ip, sizeof(stranger.ip));
+	mroce_name_build(&hello.offer.name, &hello.offer.addrs, udp_port, 0);
 	return hello;
 }

@@ -33,6 +33,8 @@ struct mroce_qp_info link_info(const struct link *link);
 size_t qp_count(const struct node *node);
 /* Sends a handshake message to a node, from an address where nothing listens. */
 void forge(const struct node *to, const struct mroce_handshake *message);
+/* Delivers a handshake message with all cut off that release 0.1.0 neither writes nor reads. */
+void pose_as_release(const struct network_packet *packet, const struct mroce_handshake *message);
 /* A good HELLO of a mesh at that address. */
 struct mroce_handshake stranger_hello(uint16_t udp_port);
 

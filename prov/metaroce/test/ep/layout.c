@@ -197,7 +197,7 @@ Test(layout, of_an_endpoint_name)
 	AT(mroce_name, ip_version, 2);
 	AT(mroce_name, ip_count, 3);
 	AT(mroce_name, udp_port, 4);
-	AT(mroce_name, reserved, 6);
+	AT(mroce_name, planes, 6);
 	AT(mroce_name, ips, 8);
 }
 

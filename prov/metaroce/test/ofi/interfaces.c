@@ -255,4 +255,5 @@ CASE(interfaces, a_sandbox_may_refuse_netlink_and_ethtool)
 	EXPECT_TEXT(offered(), "eth0");
 	EXPECT_TEXT(IFACE("10.5.0.0/16"), "eth0:1");
 	EXPECT_TEXT(PLANES("eth0,usb0"), "eth0,usb0");
+	EXPECT_TEXT(opened_address(), "10.0.0.1");
 }

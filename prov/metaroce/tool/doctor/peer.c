@@ -14,7 +14,7 @@
 #define RANGE_MIN 4
 #define LABEL_SIZE 96
 #define FIREWALL                                                                                   \
-	"allow UDP from ports 49152-65535 to ports 2766 and up, one for each endpoint, in both "   \
+	"allow UDP from any port to ports 2766 and up, one for each endpoint, in both "            \
 	"directions"
 
 /* One plane, and how small echoes fared on it. */

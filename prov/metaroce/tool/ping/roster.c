@@ -37,16 +37,19 @@ static void take_answer(void *context, const struct mroce_packet *packet, uint64
 	if (answer.kind != MROCE_HANDSHAKE_HELLO)
 		return;
 	inquiry->peer_qp = answer.src_qp;
-	roster->count = offer->port_count;
+	roster->count = 32 - (unsigned int)__builtin_clz(offer->addrs.planes);
 	roster->listener = offer->private_data.length == sizeof(MROCE_LISTENER_MARK) &&
 			   !memcmp(offer->private_data.bytes, MROCE_LISTENER_MARK,
 				   sizeof(MROCE_LISTENER_MARK));
 	for (unsigned int i = 0; i < roster->count; i++) {
-		struct mroce_netif plane = {0};
+		struct metaroce_addr *plane = &roster->planes[i];
 
-		memcpy(plane.port.ip, offer->ips[i], sizeof(plane.port.ip));
-		memcpy(roster->planes[i].ip, offer->ips[i], sizeof(offer->ips[i]));
-		roster->planes[i].udp_port = mroce_netif_has_address(&plane) ? answer.udp_port : 0;
+		if (offer->addrs.planes >> i & 1) {
+			memcpy(plane->ip, offer->addrs.ips[i], sizeof(plane->ip));
+			plane->udp_port = answer.udp_port;
+		} else if (offer->name.ip_version == 4) {
+			mroce_ip_from_v4(plane->ip, (uint8_t[4]){0});
+		}
 	}
 }
 
@@ -68,11 +71,12 @@ static void say(struct inquiry *inquiry, unsigned int target, uint32_t path,
 		.kind = kind,
 		.flags = kind == MROCE_HANDSHAKE_BYE ? MROCE_HANDSHAKE_ABORT : MROCE_HANDSHAKE_MESH,
 		.udp_port = inquiry->prober.udp_port,
-		.offer = {.mtu = MROCE_MTU_MIN, .rx_flows = 1, .port_count = 1}};
+		.offer = {.mtu = MROCE_MTU_MIN, .rx_flows = 1, .addrs.planes = 1}};
 	uint8_t buffer[MROCE_HANDSHAKE_MAX];
 	struct mroce_packet packet;
 
-	memcpy(message.offer.ips[0], inquiry->prober.targets->planes[target].local.ip, 16);
+	memcpy(message.offer.addrs.ips[0], inquiry->prober.targets->planes[target].local.ip, 16);
+	mroce_name_build(&message.offer.name, &message.offer.addrs, message.udp_port, 0);
 	mroce_handshake_encode(&message, &packet, buffer);
 	if (!mroce_prober_send(&inquiry->prober, target, path, &packet))
 		inquiry->open &= ~(1U << target);

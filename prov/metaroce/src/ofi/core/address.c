@@ -155,13 +155,11 @@ int mroce_address_resolve(const char *node, const char *service, uint64_t flags,
 	return resolve_text(text, flags, ip_version, name);
 }
 
-uint16_t mroce_info_port(const struct fi_info *info)
+struct mroce_name mroce_info_source(const struct fi_info *info)
 {
-	struct metaroce_addr addr;
 	struct mroce_name name;
 
-	if (mroce_address_read(info->src_addr, info->src_addrlen, &name) < 0)
-		return 0;
-	mroce_name_addr(&name, 0, &addr);
-	return addr.udp_port;
+	return mroce_address_read(info->src_addr, info->src_addrlen, &name) < 0
+		       ? (struct mroce_name){0}
+		       : name;
 }

@@ -38,7 +38,7 @@ bool mroce_address_wild(const struct mroce_name *name);
  */
 int mroce_address_resolve(const char *node, const char *service, uint64_t flags,
 			  unsigned int ip_version, struct mroce_name *name);
-/* The UDP port in info's source address, or 0. */
-uint16_t mroce_info_port(const struct fi_info *info);
+/* info's source address; all zeroes if it has none. */
+struct mroce_name mroce_info_source(const struct fi_info *info);
 
 #endif

@@ -30,7 +30,7 @@ void mroce_av_drop(struct mroce_av *av, struct mroce_av_watcher *watcher);
 
 /* NULL if addr is not in use. */
 const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr);
-/* FI_ADDR_NOTAVAIL if name has not been inserted. */
+/* FI_ADDR_NOTAVAIL if no name with this location and ID has been inserted. */
 fi_addr_t mroce_av_find(const struct mroce_av *av, const struct mroce_name *name);
 
 #endif

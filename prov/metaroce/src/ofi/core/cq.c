@@ -24,6 +24,7 @@ struct slot {
 	uint8_t status;
 	bool has_peer;
 	struct metaroce_addr peer;
+	uint64_t peer_id;
 };
 
 struct mroce_cq {
@@ -134,8 +135,10 @@ void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *
 	slot->err = (uint16_t)(err ? err : FI_EOTHER);
 	slot->status = (uint8_t)error->status;
 	slot->has_peer = error->peer && error->peer->ip_count;
-	if (slot->has_peer)
+	if (slot->has_peer) {
 		mroce_name_addr(error->peer, 0, &slot->peer);
+		slot->peer_id = mroce_name_id(error->peer);
+	}
 }
 
 bool mroce_cq_backlogged(const struct mroce_cq *cq)
@@ -202,6 +205,7 @@ static size_t make_err_data(struct mroce_cq *cq, const struct slot *slot)
 		struct mroce_name name;
 
 		mroce_name_init(&name, &slot->peer);
+		mroce_name_set_id(&name, slot->peer_id);
 		mroce_address_write(cq->domain->addr_format, &name, cq->err_data, &size);
 		return size;
 	}

@@ -49,6 +49,7 @@ int mroce_status_errno(enum mroce_status status)
 	case MROCE_PEER_EXITED:
 	case MROCE_REJECTED:
 	case MROCE_INCOMPATIBLE:
+	case MROCE_WRONG_PEER:
 		return FI_ECONNREFUSED;
 	case MROCE_PEER_RESTARTED:
 	case MROCE_PEER_CLOSED:

@@ -162,13 +162,11 @@ static void set_instances(const struct query *query, const struct mroce_nic *nic
 static int set_addresses(const struct query *query, const struct mroce_nic *nic,
 			 struct fi_info *info)
 {
-	struct metaroce_addr asked = {0};
 	struct mroce_name source;
 	int ret;
 
-	if (query->source.ip_version)
-		mroce_name_addr(&query->source, 0, &asked);
-	mroce_nic_name(nic, asked.udp_port, &source);
+	mroce_nic_name(nic, mroce_name_port(&query->source), &source);
+	mroce_name_set_id(&source, mroce_name_id(&query->source));
 	info->addr_format = query->hints.addr_format;
 	if (info->addr_format == FI_FORMAT_UNSPEC)
 		info->addr_format = MROCE_ADDR_FORMAT;

@@ -8,7 +8,7 @@
 #include "ofi/core/address.h"
 #include "ofi/ep/recv.h"
 
-int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, uint16_t *udp_port)
+int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, struct mroce_name *source)
 {
 	struct mroce_cm *cm = calloc(1, sizeof(*cm));
 
@@ -26,10 +26,10 @@ int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, uint16_t *udp
 	if (!info->handle)
 		return 0;
 	/* The port in a request's fi_info is the listener's, which keeps it. */
-	*udp_port = 0;
+	*source = (struct mroce_name){0};
 	if (mroce_connreq_take(info->handle, cm))
 		return 0;
-	return mroce_pep_yield_port(info->handle, udp_port);
+	return mroce_pep_yield_name(info->handle, source);
 }
 
 void mroce_cm_close(struct mroce_ep *ep)
@@ -353,7 +353,7 @@ static int ep_setname(fid_t fid, void *addr, size_t size)
 	else if (!has_ip(mroce_service_name(ep->service), &wanted))
 		error = -FI_EADDRNOTAVAIL;
 	else
-		error = wanted.udp_port ? mroce_ep_bind_port(ep, wanted.udp_port) : 0;
+		error = wanted.udp_port ? mroce_ep_take_name(ep, &name) : 0;
 	mroce_device_unlock(ep->device);
 	return error;
 }

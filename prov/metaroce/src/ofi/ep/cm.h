@@ -47,7 +47,7 @@ static inline bool mroce_cm_ended(const struct mroce_ep *ep)
 }
 
 /* Without the lock. Sets ep->cm, and gives the UDP port that the endpoint must have, or 0. */
-int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, uint16_t *udp_port);
+int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, struct mroce_name *source);
 /* Its connection must be closed. */
 void mroce_cm_close(struct mroce_ep *ep);
 /* Closes the connection now, cancels the receives and tells the EQ. peer_data may be NULL. */
@@ -66,8 +66,8 @@ bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
 void mroce_connreq_forget(uint64_t serial);
 /* Its endpoint is closing: rejects the request, unless it has been answered. */
 void mroce_connreq_abandon(uint64_t serial);
-/* Gives up the UDP port of a passive endpoint of ours that is not listening. fid may be stale. */
-int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port);
+/* Gives up the name of a passive endpoint of ours that is not listening. fid may be stale. */
+int mroce_pep_yield_name(struct fid *fid, struct mroce_name *source);
 
 /* Refusals, for the tables of both kinds of endpoint. */
 int mroce_no_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,

@@ -77,6 +77,15 @@ int mroce_ep_bind_port(struct mroce_ep *ep, uint16_t udp_port)
 	return 0;
 }
 
+int mroce_ep_take_name(struct mroce_ep *ep, const struct mroce_name *name)
+{
+	int error = mroce_ep_bind_port(ep, mroce_name_port(name));
+
+	if (!error && mroce_name_port(name))
+		mroce_service_set_id(ep->service, mroce_name_id(name));
+	return error;
+}
+
 static int bind_cq(struct mroce_ep *ep, struct fid *fid, uint64_t flags)
 {
 	struct mroce_side *sides[] = {flags & FI_TRANSMIT ? &ep->tx : NULL,
@@ -307,7 +316,7 @@ static void construct(struct mroce_ep *ep, void *context)
 int mroce_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		  void *context)
 {
-	uint16_t udp_port = mroce_info_port(info);
+	struct mroce_name source = mroce_info_source(info);
 	struct mroce_ep *ep;
 	int error = 0;
 
@@ -320,11 +329,11 @@ int mroce_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	ep->device = ep->domain->device;
 	adopt(ep, info);
 	if (info->ep_attr->type == FI_EP_MSG)
-		error = mroce_cm_open(ep, info, &udp_port);
+		error = mroce_cm_open(ep, info, &source);
 	mroce_device_lock(ep->device);
 	construct(ep, context);
 	if (!error)
-		error = mroce_ep_bind_port(ep, udp_port);
+		error = mroce_ep_take_name(ep, &source);
 	if (error)
 		destruct(ep);
 	mroce_device_unlock(ep->device);

@@ -133,6 +133,8 @@ static inline uint64_t mroce_side_flags(const struct mroce_side *side, uint64_t 
 int mroce_ep_enable(struct mroce_ep *ep);
 /* Moves an endpoint that has no connection yet to this UDP port; 0 takes any. */
 int mroce_ep_bind_port(struct mroce_ep *ep, uint16_t udp_port);
+/* The same for a name's port. With that it takes over the name's ID, or its lack of one. */
+int mroce_ep_take_name(struct mroce_ep *ep, const struct mroce_name *name);
 /* Our hello, followed by size bytes of connection data. */
 void mroce_ep_hello(const struct mroce_ep *ep, const void *data, size_t size,
 		    struct mroce_private *hello);

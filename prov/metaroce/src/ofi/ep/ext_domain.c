@@ -38,7 +38,7 @@ static int read_counter(struct fid_domain *fid, const char *name, uint64_t *valu
 		if (strcmp(name, counters[i].name) != 0)
 			continue;
 		mroce_device_lock(device);
-		table = (const char *)mroce_engine_counters(mroce_device_engine(device));
+		table = (const char *)mroce_device_counters(device);
 		memcpy(value, table + counters[i].offset, sizeof(*value));
 		mroce_device_unlock(device);
 		return 0;

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The peers of an FI_EP_RDM endpoint: found by address or by name, and connected on first use. */
+/*
+ * The peers of an FI_EP_RDM endpoint: found by address or by name, and connected on first use.
+ *
+ * An address without an ID, such as a host and port, stands for whichever endpoint is there. Its
+ * peer takes on that endpoint's ID for as long as they are connected, so that the endpoint's own
+ * name leads to the same peer. Receives that are directed at the address thus outlast a restart.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,32 +14,56 @@
 /* For each new connection. More than one, so that the dead go faster than they come. */
 #define PROBES 2
 
-static struct mroce_peer *lookup(const struct mroce_ep *ep, const struct mroce_name *name)
+/* The next peer at a name's location: pass NULL for the first. */
+static struct mroce_peer *next_at(const struct mroce_ep *ep, const struct mroce_name *name,
+				  struct mroce_peer *peer)
 {
-	struct mroce_map_node *node = mroce_map_find(&ep->by_name, mroce_name_hash(name));
+	struct mroce_map_node *node = peer ? mroce_map_find_next(&peer->node)
+					   : mroce_map_find(&ep->by_name, mroce_name_hash(name));
 
 	for (; node; node = mroce_map_find_next(node)) {
-		struct mroce_peer *peer = MROCE_CONTAINER(node, struct mroce_peer, node);
-
-		if (mroce_name_equal(&peer->name, name))
+		peer = MROCE_CONTAINER(node, struct mroce_peer, node);
+		if (mroce_name_same_location(&peer->name, name))
 			return peer;
 	}
 	return NULL;
 }
 
-/* Returns a new reference, or NULL. */
-static struct mroce_peer *obtain(struct mroce_ep *ep, const struct mroce_name *name)
+static struct mroce_peer *find_equal(const struct mroce_ep *ep, const struct mroce_name *name)
 {
-	struct mroce_peer *peer = lookup(ep, name);
+	struct mroce_peer *peer = NULL;
 
-	if (peer)
-		return mroce_peer_get(peer);
-	peer = mroce_peer_alloc(ep, name);
-	if (!peer)
-		return NULL;
-	peer->addr = mroce_av_find(ep->av, name);
-	mroce_map_insert(&ep->by_name, &peer->node, mroce_name_hash(name));
+	while ((peer = next_at(ep, name, peer)) && !mroce_name_equal(&peer->name, name))
+		;
 	return peer;
+}
+
+static struct mroce_name without_id(struct mroce_name name)
+{
+	mroce_name_set_id(&name, 0);
+	return name;
+}
+
+/* The peer that an address stands for now, or NULL. */
+static struct mroce_peer *lookup(const struct mroce_ep *ep, const struct mroce_name *name)
+{
+	struct mroce_peer *peer = NULL;
+
+	while ((peer = next_at(ep, name, peer))) {
+		if (peer->conn && !mroce_conn_connecting(peer->conn) &&
+		    mroce_name_covers(name, &peer->name))
+			return peer;
+	}
+	return find_equal(ep, name);
+}
+
+/* The unconnected peer of an address without an ID, which any endpoint there may take; or NULL. */
+static struct mroce_peer *find_vacant(const struct mroce_ep *ep, const struct mroce_name *name)
+{
+	struct mroce_name location = without_id(*name);
+	struct mroce_peer *peer = find_equal(ep, &location);
+
+	return peer && !peer->conn && peer->addr != FI_ADDR_NOTAVAIL ? peer : NULL;
 }
 
 static struct mroce_peer *cached(const struct mroce_ep *ep, fi_addr_t addr)
@@ -64,6 +94,39 @@ static void unaddress(struct mroce_peer *peer)
 	peer->addr = FI_ADDR_NOTAVAIL;
 }
 
+/* Its own name in the address vector goes before its host and port. */
+static void readdress(struct mroce_peer *peer)
+{
+	struct mroce_name location = without_id(peer->name);
+
+	unaddress(peer);
+	peer->addr = mroce_av_find(peer->ep->av, &peer->name);
+	if (peer->addr == FI_ADDR_NOTAVAIL)
+		peer->addr = mroce_av_find(peer->ep->av, &location);
+}
+
+static void set_id(struct mroce_peer *peer, uint64_t id)
+{
+	mroce_name_set_id(&peer->name, id);
+	readdress(peer);
+}
+
+/* Returns a new reference, or NULL. */
+static struct mroce_peer *obtain(struct mroce_ep *ep, const struct mroce_name *name,
+				 struct mroce_peer *known)
+{
+	struct mroce_peer *peer = known ? known : find_vacant(ep, name);
+
+	if (peer)
+		return mroce_peer_get(peer);
+	peer = mroce_peer_alloc(ep, name);
+	if (!peer)
+		return NULL;
+	readdress(peer);
+	mroce_map_insert(&ep->by_name, &peer->node, mroce_name_hash(name));
+	return peer;
+}
+
 void mroce_mesh_forget(struct mroce_peer *peer)
 {
 	unaddress(peer);
@@ -75,17 +138,18 @@ int mroce_mesh_find(struct mroce_ep *ep, fi_addr_t addr, struct mroce_peer **pee
 	const struct mroce_name *name;
 
 	*peer = cached(ep, addr);
-	if (*peer) {
+	if (*peer && (*peer)->conn) {
 		mroce_peer_get(*peer);
 		return 0;
 	}
 	name = mroce_av_name(ep->av, addr);
 	if (!name)
 		return -FI_EINVAL;
-	*peer = obtain(ep, name);
+	*peer = obtain(ep, name, lookup(ep, name));
 	if (!*peer)
 		return -FI_ENOMEM;
-	cache(ep, addr, *peer);
+	if ((*peer)->addr == addr)
+		cache(ep, addr, *peer);
 	return 0;
 }
 
@@ -94,6 +158,7 @@ static void established(struct mroce_conn *conn, const struct mroce_private *pee
 	struct mroce_peer *peer = mroce_conn_context(conn);
 	struct mroce_hello hello;
 
+	set_id(peer, mroce_name_id(mroce_conn_peer(conn)));
 	if (mroce_hello_decode(peer_data->bytes, peer_data->length, &hello) && hello.framed)
 		mroce_peer_greet(peer, &hello);
 	else
@@ -103,8 +168,15 @@ static void established(struct mroce_conn *conn, const struct mroce_private *pee
 static void ended(struct mroce_conn *conn, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {
+	struct mroce_peer *peer = mroce_peer_get(mroce_conn_context(conn));
+	struct mroce_name location = without_id(peer->name);
+
 	(void)peer_data;
-	mroce_peer_detach(mroce_conn_context(conn), status);
+	mroce_peer_detach(peer, status);
+	if (mroce_av_find(peer->ep->av, &location) != FI_ADDR_NOTAVAIL &&
+	    !find_equal(peer->ep, &location))
+		set_id(peer, 0);
+	mroce_peer_put(peer);
 }
 
 static const struct mroce_conn_ops conn_ops = {.established = established, .ended = ended};
@@ -124,13 +196,30 @@ static void probe_in_turn(struct mroce_ep *ep)
 	}
 }
 
+/*
+ * Whether another of our addresses is being connected that may prove to be the same endpoint, which
+ * would take only one connection from us.
+ */
+static bool alias_connecting(const struct mroce_ep *ep, const struct mroce_name *name)
+{
+	for (struct mroce_peer *peer = NULL; (peer = next_at(ep, name, peer));) {
+		if (peer->conn && mroce_conn_connecting(peer->conn) &&
+		    (mroce_name_covers(name, &peer->name) || mroce_name_covers(&peer->name, name)))
+			return true;
+	}
+	return false;
+}
+
 static int open_conn(struct mroce_peer *peer, const struct mroce_name *name)
 {
 	struct mroce_conn *conn;
-	int error = mroce_conn_open(peer->ep->service, name, 0, &conn);
+	int error = alias_connecting(peer->ep, name)
+			    ? -FI_EAGAIN
+			    : mroce_conn_open(peer->ep->service, name, 0, &conn);
 
 	if (error)
 		return error;
+	set_id(peer, mroce_name_id(name));
 	probe_in_turn(peer->ep);
 	mroce_peer_attach(peer, conn, &conn_ops);
 	error = mroce_peer_frame(peer);
@@ -169,7 +258,7 @@ static int incoming(void *context, struct mroce_conn *conn)
 	probe_in_turn(ep);
 	if (ep->connections >= MROCE_CONNECTIONS_MAX || mroce_budget_exhausted(&ep->budget))
 		return -FI_EAGAIN;
-	peer = obtain(ep, mroce_conn_peer(conn));
+	peer = obtain(ep, mroce_conn_peer(conn), find_equal(ep, mroce_conn_peer(conn)));
 	if (!peer)
 		return -FI_ENOMEM;
 	if (peer->conn) {
@@ -186,23 +275,25 @@ static int incoming(void *context, struct mroce_conn *conn)
 static void inserted(struct mroce_av_watcher *watcher, fi_addr_t addr,
 		     const struct mroce_name *name)
 {
-	struct mroce_peer *peer = lookup(MROCE_CONTAINER(watcher, struct mroce_ep, watcher), name);
+	const struct mroce_ep *ep = MROCE_CONTAINER(watcher, struct mroce_ep, watcher);
 
-	if (peer)
-		peer->addr = addr;
+	(void)addr;
+	for (struct mroce_peer *peer = NULL; (peer = next_at(ep, name, peer));)
+		readdress(peer);
 }
 
 /* The connection stays, as the peer may still send; but if the peer has gone, we find out now. */
 static void removed(struct mroce_av_watcher *watcher, fi_addr_t addr, const struct mroce_name *name)
 {
-	struct mroce_peer *peer = lookup(MROCE_CONTAINER(watcher, struct mroce_ep, watcher), name);
+	const struct mroce_ep *ep = MROCE_CONTAINER(watcher, struct mroce_ep, watcher);
 
-	(void)addr;
-	if (!peer)
-		return;
-	unaddress(peer);
-	if (peer->conn)
-		mroce_qp_confirm(peer->qp);
+	for (struct mroce_peer *peer = NULL; (peer = next_at(ep, name, peer));) {
+		if (peer->addr != addr)
+			continue;
+		readdress(peer);
+		if (peer->conn)
+			mroce_qp_confirm(peer->qp);
+	}
 }
 
 void mroce_mesh_init(struct mroce_ep *ep, struct mroce_service_attr *attr)

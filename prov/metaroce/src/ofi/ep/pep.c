@@ -279,8 +279,9 @@ static void unbind(struct pep *pep)
 
 static int bind_address(struct pep *pep)
 {
+	struct mroce_name source = mroce_info_source(pep->info);
 	struct mroce_service_attr attr = {.kind = MROCE_SERVICE_PASSIVE,
-					  .udp_port = mroce_info_port(pep->info),
+					  .udp_port = mroce_name_port(&source),
 					  .context = pep,
 					  .request = requested};
 	struct mroce_service *service;
@@ -295,6 +296,8 @@ static int bind_address(struct pep *pep)
 	pep->device = device;
 	mroce_device_lock(device);
 	error = mroce_service_open(device, &attr, &service);
+	if (!error && attr.udp_port)
+		mroce_service_set_id(service, mroce_name_id(&source));
 	if (!error) {
 		pep->service = service;
 		pep->name = *mroce_service_name(service);
@@ -385,9 +388,8 @@ static struct fi_ops fid_ops = {
 	.ops_open = mroce_no_ops_open,
 };
 
-int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port)
+int mroce_pep_yield_name(struct fid *fid, struct mroce_name *source)
 {
-	struct metaroce_addr addr;
 	int error;
 
 	if (!is_open_pep(fid) || pep_of(fid)->listening)
@@ -395,8 +397,7 @@ int mroce_pep_yield_port(struct fid *fid, uint16_t *udp_port)
 	error = bind_address(pep_of(fid));
 	if (error)
 		return error;
-	mroce_name_addr(&pep_of(fid)->name, 0, &addr);
-	*udp_port = addr.udp_port;
+	*source = pep_of(fid)->name;
 	unbind(pep_of(fid));
 	return 0;
 }

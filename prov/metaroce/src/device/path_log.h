@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What the log says of paths. One dead link is found once for each source port that hashes to it,
+ * over a second or so; those findings are gathered into one line.
+ */
+#ifndef MROCE_PATH_LOG_H
+#define MROCE_PATH_LOG_H
+
+#include "device/device.h"
+#include "util/addr.h"
+
+/* More than the rate limit on warnings would let through. */
+#define MROCE_PATH_LOG_LINES 16
+#define MROCE_PATH_LOG_PORTS 64
+
+struct mroce_path_line {
+	struct metaroce_addr peer;
+	enum mroce_path_event event;
+	uint8_t port;
+	uint8_t count;
+	/* Ascending. */
+	uint16_t source_ports[MROCE_PATH_LOG_PORTS];
+};
+
+/* Zeroed memory is an empty log. */
+struct mroce_path_log {
+	unsigned int count;
+	uint64_t begun_at;
+	uint64_t added_at;
+	struct mroce_path_line lines[MROCE_PATH_LOG_LINES];
+};
+
+/* The engine's path_event; context is the device. */
+void mroce_path_log_event(void *context, struct mroce_qp *qp,
+			  const struct mroce_path_report *report);
+/* When the lines that have been gathered should be written, or MROCE_NEVER. */
+uint64_t mroce_path_log_deadline(const struct mroce_path_log *log);
+void mroce_path_log_flush(struct mroce_device *device);
+
+#endif

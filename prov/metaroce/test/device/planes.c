@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Planes that join a device late or change their address, on virtual time. */
+#include "test/device/scene.h"
+
+VIRTUAL_SUITE(planes);
+
+static unsigned int news_to_lose;
+static unsigned int news;
+static bool released;
+
+static bool pass(const struct network_packet *packet, const struct mroce_handshake *message)
+{
+	/* Nothing is ever sent to a plane's missing address. */
+	EXPECT_EQ(packet->dst.ip[12], 10);
+	if (message && message->kind >= MROCE_HANDSHAKE_PLANES)
+		return ++news > news_to_lose;
+	if (message && released)
+		pose_as_release(packet, message);
+	return !message || !released;
+}
+
+static void open_without(struct node *node, uint16_t absent)
+{
+	struct metaroce_addr addr = {{[10] = 0xff, 0xff, 10, 0, 0, node == &a ? 1 : 2}, 0};
+
+	filter = pass;
+	node_absent_planes = absent;
+	EXPECT_EQ(node_open(node, &addr, 3, MROCE_SERVICE_MESH), 0);
+}
+
+static void give_address(struct node *node, uint8_t plane, uint8_t host)
+{
+	network_set_plane(node->device, plane,
+			  (uint8_t[16]){[10] = 0xff, 0xff, 10, 0, plane, host});
+}
+
+/* The planes on which a node receives a good part of some messages. */
+static unsigned int planes_used(struct link *from, struct node *to)
+{
+	struct mroce_counters before = *to->counters;
+	unsigned int used = 0;
+
+	for (int i = 0; i < 100; i++)
+		link_send(from, 65536);
+	AWAIT(from->node->sent == from->node->posted);
+	for (unsigned int port = 0; port < 3; port++)
+		used |= (to->counters->ports[port].rx_bytes > before.ports[port].rx_bytes + 500000)
+			<< port;
+	return used;
+}
+
+static void expect_planes(unsigned int planes)
+{
+	run_for(500 * MROCE_MS);
+	EXPECT_EQ(planes_used(a.links, &b), planes);
+	EXPECT_EQ(planes_used(b.links, &a), planes);
+}
+
+Test(planes, any_plane_of_either_side_joins_whatever_news_is_lost)
+{
+	for (unsigned int run = 0; run < 12; run++) {
+		uint8_t plane = run % 3;
+		bool dialer = run / 3 % 2;
+
+		news = 0;
+		news_to_lose = run / 6 * 4;
+		open_without(&a, (uint16_t)(dialer << plane));
+		open_without(&b, (uint16_t)(!dialer << plane));
+		expect_working(node_link(&a, &b.name), b.links);
+		expect_planes(7 & ~(1U << plane));
+		give_address(dialer ? &a : &b, plane, dialer ? 1 : 2);
+		expect_planes(7);
+		EXPECT_EQ(news, news_to_lose + 2);
+		scene_end();
+		network_start();
+	}
+}
+
+Test(planes, one_that_joins_during_the_handshake_is_announced_after_it)
+{
+	open_without(&a, 4);
+	open_without(&b, 4);
+	node_link(&a, &b.name);
+	step();
+	step();
+	give_address(&b, 2, 2);
+	give_address(&a, 2, 1);
+	expect_working(a.links, b.links);
+	expect_planes(7);
+}
+
+Test(planes, the_first_may_change_its_address_and_the_name_still_works)
+{
+	open_without(&a, 0);
+	open_without(&b, 0);
+	expect_working(node_link(&a, &b.name), b.links);
+	give_address(&b, 0, 77);
+	expect_planes(7);
+	mroce_conn_disconnect(a.links[0].conn);
+	AWAIT(a.links[0].ended && b.links[0].ended);
+	expect_working(node_link(&a, &b.name), &b.links[1]);
+	EXPECT_EQ(planes_used(&a.links[1], &b), 7);
+}
+
+Test(planes, a_released_peer_is_told_only_of_those_that_it_can_place)
+{
+	released = true;
+	node_settings()->port = 3000;
+	open_without(&a, 0);
+	open_without(&b, 2);
+	expect_working(node_link(&a, &b.name), b.links);
+	give_address(&b, 1, 2);
+	run_for(500 * MROCE_MS);
+	EXPECT(planes_used(a.links, &b) == 1 && planes_used(b.links, &a) == 7 && !news);
+}
+
+Test(planes, a_device_needs_one_with_an_address)
+{
+	node_absent_planes = 3;
+	EXPECT_EQ(node_open(&a, &(struct metaroce_addr){{0xfd}, 0}, 2, MROCE_SERVICE_MESH),
+		  -EADDRNOTAVAIL);
+}
