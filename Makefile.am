@@ -57,7 +57,7 @@ libmetaroce_fi_la_LDFLAGS = -module -avoid-version -shared
 
 include prov/metaroce/src/util/Makefile.include
 include prov/metaroce/src/wire/Makefile.include
-include prov/metaroce/src/transport/Makefile.include
+include prov/metaroce/src/engine/Makefile.include
 include prov/metaroce/src/datapath/Makefile.include
 include prov/metaroce/src/device/Makefile.include
 include prov/metaroce/src/ofi/Makefile.include

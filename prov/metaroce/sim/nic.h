@@ -4,7 +4,7 @@
 #define MROCE_SIM_NIC_H
 
 #include "sim/network.h"
-#include "transport/engine.h"
+#include "engine/engine.h"
 
 struct mroce_sim_nic_attr {
 	/* The device's; NULL selects the defaults. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cc/algorithms.h"
+#include "engine/cc/algorithms.h"
 #include "util/log.h"
 #include "util/plugin.h"
 

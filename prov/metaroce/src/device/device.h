@@ -10,7 +10,7 @@
 #define MROCE_DEVICE_H
 
 #include "datapath/netif.h"
-#include "transport/engine.h"
+#include "engine/engine.h"
 
 struct mroce_device;
 

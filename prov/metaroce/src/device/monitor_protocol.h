@@ -6,7 +6,7 @@
 #ifndef MROCE_MONITOR_PROTOCOL_H
 #define MROCE_MONITOR_PROTOCOL_H
 
-#include "transport/counters.h"
+#include "engine/counters.h"
 #include "util/addr.h"
 
 /* Random digits follow, so that nobody can take a name first. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "device/internal.h"
-#include "transport/qp.h"
+#include "engine/qp/qp.h"
 
 #define SET_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
 

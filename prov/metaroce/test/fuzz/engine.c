@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cc/algorithms.h"
+#include "engine/cc/algorithms.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/pair.h"
 

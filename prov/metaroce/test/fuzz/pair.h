@@ -6,7 +6,7 @@
 #ifndef MROCE_TEST_PAIR_H
 #define MROCE_TEST_PAIR_H
 
-#include "transport/engine.h"
+#include "engine/engine.h"
 
 /* Tag 0 is plain, Tag 1 draws from a shared queue, and Tag 2 is unordered. */
 #define PAIR_TAGS 3

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cc/algorithms.h"
+#include "engine/cc/algorithms.h"
 #include "tool/sim/sim.h"
 
 #define LOOKS 2000

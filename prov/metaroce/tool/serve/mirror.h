@@ -3,7 +3,7 @@
 #ifndef MROCE_MIRROR_H
 #define MROCE_MIRROR_H
 
-#include "transport/engine.h"
+#include "engine/engine.h"
 
 struct mroce_mirror;
 

@@ -6,7 +6,7 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_endpoint.h>
 
-#include "transport/wr.h"
+#include "engine/wr.h"
 
 /* Called with no lock held. info has all five attribute structures, and a type that we offer. */
 int mroce_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,

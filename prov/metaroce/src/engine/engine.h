@@ -1,0 +1,318 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The protocol engine: all that a MetaRoCE NIC does between its work queues and its ports. It is
+ * handed packets and the time, and hands back packets, completions and its next deadline.
+ * Its owner serialises all calls, and loops over input, dispatch, expire and output.
+ *
+ * Posting only queues. The done and event callbacks run from mroce_engine_dispatch and
+ * mroce_qp_close, and may call anything here but input, expire, output and mroce_engine_close.
+ * Functions that can fail return a negative errno.
+ */
+#ifndef MROCE_ENGINE_H
+#define MROCE_ENGINE_H
+
+#include <metaroce/cc.h>
+#include <metaroce/datapath.h>
+
+#include "engine/counters.h"
+#include "engine/wr.h"
+#include "util/settings.h"
+#include "wire/batch.h"
+#include "wire/packet.h"
+
+struct mroce_engine;
+struct mroce_qp;
+struct mroce_srq;
+
+enum mroce_path_event {
+	MROCE_PATH_LOST,
+	MROCE_PATH_BACK,
+	MROCE_PLANE_LOST,
+	MROCE_PLANE_BACK,
+	MROCE_PATH_MTU_CHANGED,
+};
+
+struct mroce_path_report {
+	enum mroce_path_event event;
+	uint8_t port;
+	/* Of a path. */
+	uint16_t entropy;
+	/* The longest IP packet that the port now sends to this peer; 0 if that is no limit. */
+	uint32_t mtu;
+};
+
+struct mroce_engine_attr {
+	/* Copied into each new QP. */
+	struct mroce_qp_settings settings;
+	/* NULL selects the default algorithm; see cc/algorithms.h. */
+	const struct metaroce_cc_ops *cc;
+	uint64_t seed;
+	uint32_t port_count;
+	uint32_t port_mbps[METAROCE_MAX_PORTS];
+	/* Distinct source ports that the datapath has on each port. */
+	uint32_t entropy_count;
+	/* The most that one send carries: 1 packet on a NIC, a GSO send on a host. */
+	uint32_t burst_packets;
+	uint32_t burst_bytes;
+	/* How many more sends a fast flow may make in its turn, which then share one ACK. */
+	uint32_t extra_sends;
+	void *context;
+	/* Optional; runs within input for control types other than echo. May call the engine. */
+	void (*control)(void *context, const struct mroce_packet *packet,
+			const struct metaroce_arrival *arrival);
+	/* Optional; for the log. May only query the engine. */
+	void (*path_event)(void *context, struct mroce_qp *qp,
+			   const struct mroce_path_report *report);
+	/* The same: a port of the QP is drained, here or at the peer, and no other works. */
+	void (*stranded)(void *context, struct mroce_qp *qp);
+	/* Optional; the longest IP packet that the host would send from a port to ip, or 0. */
+	uint32_t (*route_mtu)(void *context, unsigned int port, const uint8_t ip[16]);
+};
+
+int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine **opened);
+/* Every QP, shared receive queue and region must be gone. */
+void mroce_engine_close(struct mroce_engine *engine);
+
+/* Takes in each datagram of arrival. Any bytes are safe. */
+void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
+			uint64_t now);
+/* Takes in an ICMP error. */
+void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
+			 uint64_t now);
+/* What route_mtu says may have changed. Each QP asks again when it is next busy. */
+void mroce_engine_routes_changed(struct mroce_engine *engine);
+/* Runs the timers that are due. */
+void mroce_engine_expire(struct mroce_engine *engine, uint64_t now);
+/* When expire is next needed, or MROCE_NEVER. May be early. */
+uint64_t mroce_engine_deadline(const struct mroce_engine *engine);
+/* Runs the callbacks of what has completed, in order; returns how many. */
+size_t mroce_engine_dispatch(struct mroce_engine *engine);
+
+enum {
+	/* ACKs, NAKs and control packets. */
+	MROCE_OUTPUT_CONTROL = 1 << 0,
+	MROCE_OUTPUT_DATA = 1 << 1,
+	/* ACKs of small messages, which can wait a moment for a reply to ride on. */
+	MROCE_OUTPUT_LAZY_ACKS = 1 << 2,
+	/* ACKs for which the sender is in no hurry, and which a later one may supersede. */
+	MROCE_OUTPUT_PATIENT_ACKS = 1 << 3,
+	MROCE_OUTPUT_ALL = 15,
+};
+
+/* The kinds of output that may be waiting. Output that yields nothing clears its kinds. */
+unsigned int mroce_engine_pending(const struct mroce_engine *engine);
+/*
+ * Appends packets of the given kinds to batch until it is full or none may go. The batch points
+ * into posted buffers: send or copy it before any other call on the engine. Data leaves only by
+ * the ports in the mask open_ports, so a caller that models a wire can pull packets as it drains.
+ */
+void mroce_engine_output(struct mroce_engine *engine, struct mroce_batch *batch, unsigned int kinds,
+			 uint16_t open_ports, uint64_t now);
+/* Queues one unreliable control packet; it is dropped if too many wait. */
+void mroce_engine_send_control(struct mroce_engine *engine, const struct mroce_route *route,
+			       const struct mroce_packet *packet);
+/*
+ * Replies about unknown QPs go to the sender's IP address, at the UDP port that the packet came to
+ * (§7.1.1). This sends those for packets that came to udp_port to reply_port instead; 0 undoes it.
+ */
+int mroce_engine_set_reply_port(struct mroce_engine *engine, uint16_t udp_port,
+				uint16_t reply_port);
+
+/* A port sends only while its link is up and it is not drained; it always receives (§7.5.1). */
+void mroce_engine_set_link(struct mroce_engine *engine, unsigned int port, bool up, uint64_t now);
+void mroce_engine_set_speed(struct mroce_engine *engine, unsigned int port, uint32_t mbps);
+void mroce_engine_set_drained(struct mroce_engine *engine, unsigned int port, bool drained,
+			      uint64_t now);
+
+struct mroce_port_state {
+	bool link_up;
+	bool drained;
+	bool ready;
+	uint32_t mbps;
+};
+
+void mroce_engine_query_port(const struct mroce_engine *engine, unsigned int port,
+			     struct mroce_port_state *state);
+struct mroce_counters *mroce_engine_counters(struct mroce_engine *engine);
+struct mroce_qp *mroce_engine_find_qp(const struct mroce_engine *engine, uint32_t number);
+/* Iterates over all QPs: pass NULL for the first; returns NULL after the last. */
+struct mroce_qp *mroce_engine_next_qp(struct mroce_engine *engine, struct mroce_qp *qp);
+
+/*
+ * Keys live in spaces, and each Tag names the one that its peer reaches, so that a user's keys
+ * and the single-use keys of one connection cannot collide. Returns -EEXIST if the key is taken.
+ */
+int mroce_region_register(struct mroce_engine *engine, struct mroce_region *region, uint32_t space,
+			  uint32_t key);
+/* The engine does not touch the region or its memory afterwards. */
+void mroce_region_deregister(struct mroce_engine *engine, struct mroce_region *region);
+/* The region with this key, if it allows access to the whole range; or NULL. */
+struct mroce_region *mroce_region_check(struct mroce_engine *engine, uint32_t space, uint32_t key,
+					uint32_t access, uint64_t address, uint64_t length);
+
+/* A shared receive queue (§3.4.1). The buffer posted last is drawn first, as it is warm. */
+int mroce_srq_open(struct mroce_engine *engine, struct mroce_srq **opened);
+/* Its QPs must be closed. Completes the receives still posted, at once, as MROCE_CANCELED. */
+void mroce_srq_close(struct mroce_srq *srq);
+void mroce_srq_post(struct mroce_srq *srq, struct mroce_wr *wr);
+/*
+ * Optional: refill runs within input when a message finds too few receives posted, and may post
+ * more and do nothing else. It lets a queue start small and grow to its owner's limit.
+ */
+void mroce_srq_set_refill(struct mroce_srq *srq, void (*refill)(void *context), void *context);
+
+enum mroce_qp_event {
+	/* The QP is in the error state; its work requests have completed with the cause. */
+	MROCE_QP_FAILED,
+	/* A Tag's receive side is in error (§5.3); reported whether or not a receive failed. */
+	MROCE_QP_TAG_FAILED,
+};
+
+struct mroce_qp_attr {
+	/* 0 picks a random one; -EEXIST if taken. */
+	uint32_t number;
+	/* The local UDP port, which echo requests name so that any peer can answer. */
+	uint16_t udp_port;
+	void *context;
+	void (*event)(struct mroce_qp *qp, enum mroce_qp_event event, unsigned int tag,
+		      enum mroce_status status);
+};
+
+struct mroce_tag_attr {
+	/* NULL for a private receive queue. */
+	struct mroce_srq *srq;
+	uint32_t key_space;
+	bool unordered_send;
+	bool unordered_receive;
+};
+
+/* What the two ends of a QP must agree on. A PSN holds the first CSN above the MSN (§10.3). */
+struct mroce_qp_peer {
+	uint32_t number;
+	uint32_t mtu;
+	uint32_t tx_psn;
+	uint32_t rx_psn;
+	/* Flows that the peer accepts, and bytes that it can buffer; 0 where unknown. */
+	uint32_t rx_flows;
+	uint64_t rx_buffer_bytes;
+	/* An RTT that is already measured, or 0. */
+	uint64_t rtt;
+	/* The peer is this provider and holds the QP, as a handshake has shown. */
+	bool negotiated;
+	/* It has agreed to take a packet in fragments, should a path become too narrow. */
+	bool reassembles;
+	uint16_t udp_port;
+	/* The wiring (§7.5.2): for each local port in the mask, the remote port and its address. */
+	uint16_t ports;
+	struct {
+		uint8_t ip[16];
+		uint8_t remote_port;
+	} wiring[METAROCE_MAX_PORTS];
+};
+
+/* A new QP has no Tag and answers data with HRNR until it is started. */
+int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
+		  struct mroce_qp **opened);
+/* Runs done for all its work requests before it returns, unfinished ones as MROCE_CANCELED. */
+void mroce_qp_close(struct mroce_qp *qp);
+/* May be changed until the QP is started. */
+struct mroce_qp_settings *mroce_qp_settings(struct mroce_qp *qp);
+/* At any time. A Tag starts at the QP's PSNs, unless it is reset to its own. */
+int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_tag_attr *attr);
+int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now);
+/* Gives a started QP the ports and the wiring of peer, as when a plane has joined. */
+int mroce_qp_rewire(struct mroce_qp *qp, const struct mroce_qp_peer *peer);
+/* Puts the QP in the error state (§5.3.4), unless it is already. */
+void mroce_qp_fail(struct mroce_qp *qp, enum mroce_status status);
+
+/*
+ * Both may be called before the start. They return -EINVAL for an unknown Tag or a request that
+ * the protocol forbids, and -EMSGSIZE past mroce_qp_max_message. On a queue in error they succeed,
+ * and the request completes in error.
+ */
+int mroce_qp_post_send(struct mroce_qp *qp, struct mroce_wr *wr);
+int mroce_qp_post_recv(struct mroce_qp *qp, struct mroce_wr *wr);
+/* Completes the receive as MROCE_CANCELED; -EBUSY if a message is bound to it or to a later one. */
+int mroce_qp_cancel_recv(struct mroce_qp *qp, struct mroce_wr *wr);
+/*
+ * Takes back a request as if it had never been posted: done does not run, and later ones take its
+ * numbers. -EBUSY if a packet of it has been sent, or its queue is in error.
+ */
+int mroce_qp_withdraw_send(struct mroce_qp *qp, struct mroce_wr *wr);
+
+/*
+ * After a NAK, the requests before the failed one complete normally, it completes with the NAK's
+ * status, and later ones as MROCE_FLUSHED or MROCE_FLUSHED_COMPLETE. None of those has completed
+ * or executed at the peer, though a write may have placed data, so they may be posted again.
+ * To recover, tell the peer mroce_qp_send_psn; it calls mroce_qp_reset_recv and answers; then call
+ * mroce_qp_reset_send. Before the start, the resets give a Tag its own PSNs.
+ */
+uint32_t mroce_qp_send_psn(const struct mroce_qp *qp, unsigned int id);
+/* -EBUSY while requests are outstanding. */
+int mroce_qp_reset_send(struct mroce_qp *qp, unsigned int id, uint32_t psn);
+int mroce_qp_reset_recv(struct mroce_qp *qp, unsigned int id, uint32_t psn);
+
+/* While on, a silent peer is probed and at last given up, even with nothing in flight. */
+void mroce_qp_watch(struct mroce_qp *qp, bool on);
+/* Asks by echo whether the peer still holds the QP, and fails it if not. */
+void mroce_qp_confirm(struct mroce_qp *qp);
+/* Queues the ACKs that are due, ahead of any control packet that follows. */
+void mroce_qp_flush_acks(struct mroce_qp *qp);
+/* The silence after which it gives up on its peer. */
+uint64_t mroce_qp_timeout(const struct mroce_qp *qp);
+/* Starts no further message, for good. Those begun are finished. */
+void mroce_qp_quiesce(struct mroce_qp *qp);
+/* No packet is unacknowledged, and no request or response can go. */
+bool mroce_qp_settled(const struct mroce_qp *qp);
+
+void *mroce_qp_context(const struct mroce_qp *qp);
+uint32_t mroce_qp_number(const struct mroce_qp *qp);
+/* Until the start, the limit at the smallest MTU: 64 MiB. */
+uint32_t mroce_qp_max_message(const struct mroce_qp *qp);
+
+struct mroce_qp_info {
+	struct mroce_qp_peer peer;
+	bool started;
+	/* It has answered data with an HRNR, and not canceled that yet. */
+	bool refused_data;
+	enum mroce_status status;
+	/* Masks of local ports: those in use, and those on which the peer stopped answering. */
+	uint16_t usable_ports;
+	uint16_t dead_ports;
+	/* Those that either end has drained, which never count as dead; and those that work. */
+	uint16_t drained_ports;
+	uint16_t ports_left;
+	uint32_t dead_paths;
+	uint32_t flow_count;
+	uint32_t active_flows;
+	uint32_t qwnd;
+	uint32_t in_flight;
+	uint32_t target_gbps;
+	uint64_t srtt;
+	uint64_t min_rtt;
+	/* Payload bytes acknowledged and delivered; data packets sent, resent and marked. */
+	uint64_t tx_bytes;
+	uint64_t rx_bytes;
+	uint64_t tx_packets;
+	uint64_t retransmits;
+	uint64_t marks;
+};
+
+struct mroce_flow_info {
+	uint32_t port;
+	uint32_t entropy;
+	uint32_t fwnd;
+	uint32_t in_flight;
+	/* Timeouts since its last ACK. */
+	uint32_t timeouts;
+	uint64_t srtt;
+	uint64_t tx_packets;
+	uint64_t retransmits;
+	uint64_t marks;
+};
+
+void mroce_qp_query(const struct mroce_qp *qp, struct mroce_qp_info *info);
+/* flow_id is below mroce_qp_info.flow_count. */
+void mroce_qp_query_flow(const struct mroce_qp *qp, uint32_t flow_id, struct mroce_flow_info *info);
+
+#endif

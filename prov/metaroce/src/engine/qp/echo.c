@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Echo requests and responses (§8.7.1). */
+#include <string.h>
+
+#include "engine/qp/qp.h"
+#include "wire/bytes.h"
+
+#define ANSWER_INTERVAL (10 * MROCE_US)
+#define ANSWER_BURST 1024
+/* Our requests carry the return port, the port and the entropy that they probe, and a notice. */
+#define NOTICE_AT (MROCE_ECHO_RETURN_SIZE + 4)
+#define PROBE_SIZE (NOTICE_AT + MROCE_DRAIN_NOTICE_SIZE)
+/* The base, control and echo headers, and the mCRC. */
+#define ECHO_OVERHEAD (MROCE_BASE_SIZE + 16 + MROCE_MCRC_SIZE)
+
+void mroce_echo_send_padded(struct mroce_qp *qp, const struct mroce_route *route, uint32_t length)
+{
+	uint8_t payload[MROCE_PAYLOAD_MAX];
+	uint8_t *at = payload + MROCE_ECHO_RETURN_SIZE;
+	struct mroce_packet packet = {.opcode = MROCE_CONTROL,
+				      .dst_qp = qp->peer.number,
+				      .src_qp = qp->attr.number,
+				      .control = {.type = MROCE_ECHO_REQUEST,
+						  .id = qp->liveness.echo_id,
+						  .timestamp = (uint32_t)qp->engine->now,
+						  .flow_count = (uint16_t)qp->paths.flow_limit,
+						  .active_ports = mroce_ports_active(qp->engine)},
+				      .payload = payload,
+				      .payload_length = length - ECHO_OVERHEAD};
+
+	memset(payload, 0, packet.payload_length);
+	mroce_echo_write_return(payload, qp->attr.udp_port);
+	mroce_put16(&at, route->port);
+	mroce_put16(&at, route->entropy);
+	mroce_drain_write_notice(qp->engine, at);
+	qp->engine->counters.echoes_sent++;
+	mroce_engine_send_control(qp->engine, route, &packet);
+}
+
+void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
+{
+	mroce_echo_send_padded(qp, route, ECHO_OVERHEAD + PROBE_SIZE);
+}
+
+static bool is_peer_address(const struct mroce_qp *qp, const uint8_t ip[16])
+{
+	for (unsigned int port = 0; port < METAROCE_MAX_PORTS; port++) {
+		if ((qp->peer.ports >> port & 1) && !memcmp(qp->peer.wiring[port].ip, ip, 16))
+			return true;
+	}
+	return false;
+}
+
+/* Table 8.6. A QP in error is as good as gone. */
+static enum mroce_echo_error error_state(const struct mroce_qp *qp,
+					 const struct mroce_packet *packet,
+					 const struct metaroce_arrival *arrival)
+{
+	if (!qp || qp->status != MROCE_OK)
+		return MROCE_ECHO_UNKNOWN_QP;
+	if (qp->started && !is_peer_address(qp, arrival->src.ip))
+		return MROCE_ECHO_WRONG_SOURCE;
+	if (!mroce_qp_tag(qp, packet->control.tag))
+		return MROCE_ECHO_UNKNOWN_TAG;
+	return packet->flow_id < qp->settings.rx_flows ? MROCE_ECHO_OK : MROCE_ECHO_UNKNOWN_FLOW;
+}
+
+static void answer(struct mroce_engine *engine, const struct mroce_qp *qp,
+		   const struct mroce_packet *request, const struct metaroce_arrival *arrival)
+{
+	const struct mroce_qp_settings *settings = qp ? &qp->settings : &engine->attr.settings;
+	uint16_t return_port = mroce_echo_read_return(request);
+	struct mroce_packet response = *request;
+	struct mroce_route route;
+
+	if (!mroce_limiter_take(&engine->echo_limiter, ANSWER_INTERVAL, ANSWER_BURST,
+				engine->now)) {
+		engine->counters.replies_suppressed++;
+		return;
+	}
+	response.dst_qp = request->src_qp;
+	response.src_qp = request->dst_qp;
+	response.control.type = MROCE_ECHO_RESPONSE;
+	response.control.error = error_state(qp, request, arrival);
+	response.control.flow_count = (uint16_t)settings->rx_flows;
+	response.control.active_ports = mroce_ports_active(engine);
+	mroce_control_reply_route(engine, qp && qp->started ? qp : NULL, arrival, &route);
+	if (return_port)
+		route.dst.udp_port = return_port;
+	engine->counters.echoes_answered++;
+	mroce_engine_send_control(engine, &route, &response);
+}
+
+static void take_response(struct mroce_qp *qp, const struct mroce_packet *response, uint64_t now)
+{
+	const uint8_t *at = response->payload + MROCE_ECHO_RETURN_SIZE;
+	uint16_t port = mroce_get16(&at);
+	uint16_t entropy = mroce_get16(&at);
+
+	if (response->control.error == MROCE_ECHO_UNKNOWN_QP && qp->peer.negotiated) {
+		mroce_qp_fail(qp, MROCE_PEER_RESTARTED);
+		return;
+	}
+	qp->liveness.heard_at = now;
+	mroce_drain_take_receipt(qp, at);
+	mroce_ports_remote(qp, response->control.active_ports, now);
+	mroce_health_answered(qp, port, entropy);
+	if (port < qp->engine->attr.port_count && response->payload_length > PROBE_SIZE)
+		mroce_path_mtu_answered(qp, port, ECHO_OVERHEAD + response->payload_length);
+}
+
+static bool brings_notice(const struct mroce_qp *qp, const struct mroce_packet *packet)
+{
+	return qp && packet->control.type == MROCE_ECHO_REQUEST &&
+	       (!qp->started || packet->src_qp == qp->peer.number) &&
+	       packet->payload_length >= PROBE_SIZE && mroce_echo_read_return(packet);
+}
+
+void mroce_echo_input(struct mroce_engine *engine, const struct mroce_packet *packet,
+		      const struct metaroce_arrival *arrival, uint64_t now)
+{
+	struct mroce_qp *qp = mroce_engine_find_qp(engine, packet->dst_qp);
+
+	if (brings_notice(qp, packet))
+		mroce_drain_take_notice(qp, packet->payload + NOTICE_AT,
+					packet->control.active_ports);
+	if (packet->control.type == MROCE_ECHO_REQUEST)
+		answer(engine, qp, packet, arrival);
+	else if (qp && mroce_qp_running(qp) && packet->src_qp == qp->peer.number &&
+		 packet->control.id == qp->liveness.echo_id && packet->payload_length >= PROBE_SIZE)
+		take_response(qp, packet, now);
+	else
+		engine->counters.drop_control++;
+}

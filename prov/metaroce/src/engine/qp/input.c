@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Packet validation (§8.1.5), and the way from there to each opcode's handler. */
+#include <errno.h>
+
+#include "engine/qp/qp.h"
+
+static bool decoded(struct mroce_counters *counters, enum mroce_decode_result result)
+{
+	counters->drop_short += result == MROCE_DECODE_SHORT;
+	counters->drop_mcrc += result == MROCE_DECODE_MCRC;
+	counters->drop_foreign += result == MROCE_DECODE_FOREIGN;
+	counters->drop_version += result == MROCE_DECODE_VERSION;
+	return result == MROCE_DECODED || result == MROCE_DECODE_OPCODE;
+}
+
+/* ACKs and RNR-Cancels are never answered, or two ends could answer each other for ever. */
+static bool answerable(const struct mroce_packet *packet)
+{
+	return packet->opcode != MROCE_ACK && packet->opcode != MROCE_RNR_CANCEL;
+}
+
+/* §5.2.3, §5.2.6 */
+static void refuse_unready(struct mroce_engine *engine, struct mroce_qp *qp,
+			   const struct mroce_packet *packet,
+			   const struct metaroce_arrival *arrival)
+{
+	engine->counters.drop_unknown_qp++;
+	if (!answerable(packet))
+		return;
+	if (qp && qp->status != MROCE_OK) {
+		mroce_nak_send(engine, qp->started ? qp : NULL, packet, arrival,
+			       MROCE_NAK_OPERATIONAL);
+		return;
+	}
+	if (qp)
+		qp->hrnr.sent = true;
+	mroce_nak_send(engine, NULL, packet, arrival, MROCE_ACK_HRNR);
+}
+
+/* §5.5.2: the NAK is made from our own state, as the rest of the packet means nothing to us. */
+static void refuse_opcode(struct mroce_qp *qp, struct mroce_packet *packet,
+			  const struct metaroce_arrival *arrival)
+{
+	const struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx_flows, packet->flow_id);
+	const struct mroce_tag *tag = mroce_qp_tag(qp, 0);
+
+	packet->data.fsn = flow ? (uint16_t)(flow->cumulative + 1) : 0;
+	packet->data.timestamp = flow ? flow->timestamp : 0;
+	packet->data.msn = tag ? (uint16_t)(tag->rq.cdmsn + 1) : 0;
+	qp->engine->counters.drop_opcode++;
+	mroce_nak_send(qp->engine, qp, packet, arrival, MROCE_NAK_INVALID);
+	mroce_qp_fail(qp, MROCE_BAD_REQUEST);
+}
+
+static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
+			    const struct metaroce_arrival *arrival, uint64_t now)
+{
+	qp->liveness.heard_at = now;
+	if (packet->opcode == MROCE_ACK) {
+		mroce_ack_input(qp, packet, now);
+	} else if (packet->opcode == MROCE_RNR_CANCEL) {
+		mroce_rnr_cancel_input(qp, &packet->cancel, now);
+	} else if (packet->flow_id >= qp->settings.rx_flows) {
+		qp->engine->counters.drop_flow++;
+		mroce_nak_send(qp->engine, qp, packet, arrival, MROCE_NAK_FLOW_ID);
+	} else if (!mroce_opcode_headers(packet->opcode)) {
+		refuse_opcode(qp, packet, arrival);
+	} else {
+		mroce_data_input(qp, packet, arrival, now);
+	}
+}
+
+/* Whether a fragment comes from the peer of a QP that has agreed to fragments. */
+static bool expected(const struct mroce_qp *qp, const struct mroce_packet *packet)
+{
+	return qp && mroce_qp_running(qp) && qp->peer.reassembles &&
+	       packet->src_qp == qp->peer.number;
+}
+
+/* Fragments may carry nothing but a data packet of their own QP. */
+static bool unwrap(struct mroce_packet *packet, const struct mroce_packet *fragment,
+		   const struct mroce_reassembled *whole)
+{
+	return mroce_packet_parse(packet, whole->bytes, whole->length) == MROCE_DECODED &&
+	       (mroce_opcode_headers(packet->opcode) & MROCE_HAS_METH) &&
+	       packet->dst_qp == fragment->dst_qp && packet->src_qp == fragment->src_qp;
+}
+
+static void input_fragment(struct mroce_engine *engine, const struct mroce_packet *fragment,
+			   struct metaroce_arrival arrival, uint64_t now)
+{
+	struct mroce_qp *qp = mroce_engine_find_qp(engine, fragment->dst_qp);
+	bool marked = (arrival.tclass & MROCE_ECN_MASK) == MROCE_ECN_CE;
+	struct mroce_reassembled whole;
+	struct mroce_packet packet;
+	int error = expected(qp, fragment) ? mroce_reassembly_add(&engine->reassembly, fragment,
+								  marked, now, &whole)
+					   : -EBADMSG;
+
+	if (!error && !unwrap(&packet, fragment, &whole))
+		error = -EBADMSG;
+	engine->counters.rx_fragments++;
+	engine->counters.drop_control += error == -EBADMSG;
+	engine->counters.drop_no_memory += error == -ENOMEM;
+	if (error)
+		return;
+	arrival.tclass |= whole.marked ? MROCE_ECN_CE : 0;
+	input_connected(qp, &packet, &arrival, now);
+}
+
+static void input_control(struct mroce_engine *engine, const struct mroce_packet *packet,
+			  const struct metaroce_arrival *arrival, uint64_t now)
+{
+	if (packet->control.type <= MROCE_ECHO_RESPONSE)
+		mroce_echo_input(engine, packet, arrival, now);
+	else if (packet->control.type == MROCE_CONTROL_FRAGMENT)
+		input_fragment(engine, packet, *arrival, now);
+	else if (engine->attr.control)
+		engine->attr.control(engine->attr.context, packet, arrival);
+	else
+		engine->counters.drop_control++;
+}
+
+static void input_datagram(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
+			   const uint8_t *datagram, size_t length, uint64_t now)
+{
+	struct mroce_packet packet;
+	enum mroce_decode_result result = mroce_packet_decode(&packet, datagram, length);
+	struct mroce_qp *qp;
+
+	if (!decoded(&engine->counters, result))
+		return;
+	if (result == MROCE_DECODE_OPCODE)
+		packet.data = (struct mroce_data){0};
+	if (packet.opcode == MROCE_CONTROL) {
+		input_control(engine, &packet, arrival, now);
+		return;
+	}
+	qp = mroce_engine_find_qp(engine, packet.dst_qp);
+	if (qp && qp->started && packet.src_qp != qp->peer.number)
+		engine->counters.drop_source_qp++;
+	else if (!qp || !mroce_qp_running(qp))
+		refuse_unready(engine, qp, &packet, arrival);
+	else
+		input_connected(qp, &packet, arrival, now);
+}
+
+void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
+			uint64_t now)
+{
+	struct mroce_counters *counters = &engine->counters;
+	uint32_t segment = arrival->segment_size ? arrival->segment_size : arrival->length;
+	uint32_t offset = 0;
+
+	if (arrival->port >= engine->attr.port_count)
+		return;
+	engine->now = now;
+	counters->rx_bytes += arrival->length;
+	counters->ports[arrival->port].rx_bytes += arrival->length;
+	do {
+		uint32_t length = MROCE_MIN(segment, arrival->length - offset);
+
+		counters->rx_packets++;
+		counters->ports[arrival->port].rx_packets++;
+		input_datagram(engine, arrival, arrival->data + offset, length, now);
+		offset += length;
+	} while (offset < arrival->length);
+}
