@@ -29,6 +29,9 @@ AS_IF([test "$with_xdp" != no],
 AS_IF([test "$have_xdp" = yes], [AC_DEFINE([HAVE_XDP], [1], [The AF_XDP datapath is built.])])
 AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
 
+AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug], [check assertions, as the tests do])])
+AS_IF([test "$enable_debug" != yes], [AC_DEFINE([NDEBUG], [1], [Assertions are off.])])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
