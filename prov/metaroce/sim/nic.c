@@ -263,7 +263,7 @@ static int start(const struct mroce_sim_end *end, const struct mroce_sim_end *ot
 		.rtt = idle ? mroce_sim_fabric_path_rtt(fabric, end->nic->host, other->nic->host) /
 				       MROCE_SIM_NS
 			    : 0,
-		.negotiated = true,
+		.features = MROCE_FEATURES_IMPLIED,
 		.udp_port = MROCE_UDP_PORT,
 		.ports = (uint16_t)((1U << fabric->planes) - 1)};
 

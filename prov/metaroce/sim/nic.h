@@ -3,8 +3,8 @@
 #ifndef MROCE_SIM_NIC_H
 #define MROCE_SIM_NIC_H
 
-#include "sim/network.h"
 #include "engine/engine.h"
+#include "sim/network.h"
 
 struct mroce_sim_nic_attr {
 	/* The device's; NULL selects the defaults. */

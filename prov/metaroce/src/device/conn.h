@@ -20,20 +20,10 @@ struct mroce_private {
 	uint8_t bytes[MROCE_PRIVATE_MAX];
 };
 
-/* What a side can do beyond release 0.1.0, which offers none of it. */
-enum {
-	/* It refuses a HELLO that asks for another endpoint's ID. */
-	MROCE_FEATURE_IDS = 1 << 0,
-	/* It takes packets in fragments. */
-	MROCE_FEATURE_FRAGMENTS = 1 << 1,
-	/* It takes news of planes on an established connection. */
-	MROCE_FEATURE_PLANES = 1 << 2,
-	MROCE_FEATURES = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS | MROCE_FEATURE_PLANES,
-};
-
 /* What one side tells the other about itself. Plain data: it may be copied to another device. */
 struct mroce_offer {
 	struct mroce_name name;
+	/* Release 0.1.0 offers none. */
 	uint32_t features;
 	uint32_t qp_number;
 	uint32_t psn;

@@ -76,8 +76,8 @@ static void describe_peer(struct mroce_conn *conn, const struct mroce_handshake 
 				       .rx_flows = offer->rx_flows,
 				       .rx_buffer_bytes = offer->rx_buffer_bytes,
 				       .rtt = hello->echo ? (uint32_t)device->now - hello->echo : 0,
-				       .negotiated = true,
-				       .reassembles = offer->features & MROCE_FEATURE_FRAGMENTS,
+				       .features = (offer->features & MROCE_FEATURES_OFFERED) |
+						   MROCE_FEATURES_IMPLIED,
 				       .udp_port = hello->udp_port};
 	mroce_wiring_build(device, &offer->addrs, arrival, peer);
 }

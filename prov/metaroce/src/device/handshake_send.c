@@ -102,7 +102,7 @@ uint32_t mroce_handshake_mtu(struct mroce_conn *conn)
 static void describe_service(const struct mroce_service *service, struct mroce_offer *offer)
 {
 	offer->name = service->name;
-	offer->features = MROCE_FEATURES;
+	offer->features = MROCE_FEATURES_OFFERED;
 	offer->addrs = service->device->planes.addrs;
 	offer->revision = service->device->planes.revision;
 }

@@ -90,7 +90,7 @@ static bool stuck_with_its_mtu(const struct mroce_device *device,
 	qp = mroce_engine_find_qp(device->engine, quote.src_qp);
 	if (qp)
 		mroce_qp_query(qp, &info);
-	return qp && !info.peer.reassembles;
+	return qp && !mroce_peer_can(&info.peer, MROCE_FEATURE_FRAGMENTS);
 }
 
 static void take_bounce(struct mroce_device *device, const struct metaroce_bounce *bounce)

@@ -15,6 +15,7 @@
 #include <metaroce/datapath.h>
 
 #include "engine/counters.h"
+#include "engine/peer.h"
 #include "engine/wr.h"
 #include "util/settings.h"
 #include "wire/batch.h"
@@ -184,30 +185,6 @@ struct mroce_tag_attr {
 	uint32_t key_space;
 	bool unordered_send;
 	bool unordered_receive;
-};
-
-/* What the two ends of a QP must agree on. A PSN holds the first CSN above the MSN (§10.3). */
-struct mroce_qp_peer {
-	uint32_t number;
-	uint32_t mtu;
-	uint32_t tx_psn;
-	uint32_t rx_psn;
-	/* Flows that the peer accepts, and bytes that it can buffer; 0 where unknown. */
-	uint32_t rx_flows;
-	uint64_t rx_buffer_bytes;
-	/* An RTT that is already measured, or 0. */
-	uint64_t rtt;
-	/* The peer is this provider and holds the QP, as a handshake has shown. */
-	bool negotiated;
-	/* It has agreed to take a packet in fragments, should a path become too narrow. */
-	bool reassembles;
-	uint16_t udp_port;
-	/* The wiring (§7.5.2): for each local port in the mask, the remote port and its address. */
-	uint16_t ports;
-	struct {
-		uint8_t ip[16];
-		uint8_t remote_port;
-	} wiring[METAROCE_MAX_PORTS];
 };
 
 /* A new QP has no Tag and answers data with HRNR until it is started. */

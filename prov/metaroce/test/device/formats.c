@@ -165,7 +165,7 @@ Test(handshake_bytes, of_a_hello_whose_first_plane_is_absent)
 					.udp_port = 2767,
 					.wanted_id = 0xc1c2c3c4c5c6c7c8,
 					.acked_revision = 6,
-					.offer = {.features = MROCE_FEATURES,
+					.offer = {.features = MROCE_FEATURES_OFFERED,
 						  .mtu = 1024,
 						  .rx_flows = 1,
 						  .addrs = two_of_four,

@@ -65,8 +65,10 @@ static void begin(struct script *script)
 		attr.settings.brnr_limit = 10 * MROCE_MS;
 	}
 	pair_open(&script->pair, &attr,
-		  &(struct mroce_qp_peer){
-			  .mtu = 1024, .tx_psn = psn, .rx_psn = psn, .negotiated = bits & 0x10});
+		  &(struct mroce_qp_peer){.mtu = 1024,
+					  .tx_psn = psn,
+					  .rx_psn = psn,
+					  .features = bits & 0x10 ? MROCE_FEATURES_IMPLIED : 0});
 }
 
 static uint32_t some_length(struct script *script)

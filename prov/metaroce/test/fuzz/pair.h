@@ -46,7 +46,7 @@ struct pair {
 	unsigned int faults;
 };
 
-/* Each QP is numbered 1 more than its side. peer gives the MTU, the PSNs and negotiated. */
+/* Each QP is numbered 1 more than its side. peer gives the MTU, the PSNs and features. */
 void pair_open(struct pair *pair, const struct mroce_engine_attr *attr,
 	       const struct mroce_qp_peer *peer);
 /* Checks that every work request has completed. */

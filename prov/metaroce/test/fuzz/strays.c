@@ -22,7 +22,8 @@ static void begin(void)
 
 	mroce_settings_init(&settings);
 	attr.settings = settings.qp;
-	pair_open(&pair, &attr, &(struct mroce_qp_peer){.mtu = 1024, .negotiated = true});
+	pair_open(&pair, &attr,
+		  &(struct mroce_qp_peer){.mtu = 1024, .features = MROCE_FEATURES_IMPLIED});
 	counters = mroce_engine_counters(pair.sides[1].engine);
 }
 

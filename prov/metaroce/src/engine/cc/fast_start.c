@@ -72,7 +72,7 @@ bool mroce_fast_start_extend(struct mroce_qp *qp, uint64_t now)
 	}
 	room = MROCE_MIN(room, limit - window->qwnd);
 	/* A whole burst's window lets several small sends share an ACK. */
-	if (!qp->peer.negotiated || !qp->settings.ack_riding)
+	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_DELAYED_ACKS) || !qp->settings.ack_riding)
 		room = (uint32_t)MROCE_MIN(room, MROCE_MAX(qp->backlog, 1));
 	mroce_window_set_fwnd(qp, window->chosen, window->chosen->fwnd + room);
 	return true;

@@ -16,7 +16,8 @@
 /* The peer's drained ports, as a mask of the local ones that are wired to them. */
 static uint16_t drained_at_peer(const struct mroce_qp *qp)
 {
-	uint16_t remote = qp->peer.negotiated ? qp->paths.drain.remote : 0;
+	uint16_t remote =
+		mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) ? qp->paths.drain.remote : 0;
 	uint16_t local = 0;
 
 	for (unsigned int port = 0; remote && port < qp->engine->attr.port_count; port++)
@@ -65,7 +66,7 @@ void mroce_drain_tell(struct mroce_qp *qp, uint64_t now)
 {
 	mroce_drain_review(qp);
 	/* A static peer owes us no answer to an echo, and would not read the notice. */
-	if (!qp->peer.negotiated || !qp->engine->ports.drain_serial)
+	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) || !qp->engine->ports.drain_serial)
 		return;
 	qp->paths.drain.tries_left = TRIES;
 	qp->paths.drain.tell_at = now;
@@ -96,7 +97,7 @@ void mroce_drain_take_notice(struct mroce_qp *qp, const uint8_t *notice, uint16_
 		return;
 	drain->remote_serial = serial;
 	drain->remote = mroce_get16(&notice);
-	if (!mroce_qp_running(qp) || !qp->peer.negotiated)
+	if (!mroce_qp_running(qp) || !mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES))
 		return;
 	/* The serial number has put it in order, so its good news need not wait. */
 	qp->paths.remote_down_at = 0;

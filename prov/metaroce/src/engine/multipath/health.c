@@ -152,7 +152,8 @@ void mroce_health_answered(struct mroce_qp *qp, unsigned int port, uint16_t entr
 void mroce_health_scout(struct mroce_qp *qp)
 {
 	/* A static peer owes us no answer to an echo. */
-	for (unsigned int i = 0; i < SCOUTS && qp->peer.negotiated; i++) {
+	for (unsigned int i = 0; i < SCOUTS && mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES);
+	     i++) {
 		struct mroce_route route;
 
 		if (i || !qp->paths.proven_at)
@@ -225,7 +226,7 @@ uint64_t mroce_health_expire(struct mroce_qp *qp, uint64_t now)
 	if (qp->paths.probe_at > now)
 		return qp->paths.probe_at;
 	qp->paths.probe_at = MROCE_NEVER;
-	if (!qp->peer.negotiated && !qp->paths.peer_echoes)
+	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) && !qp->paths.peer_echoes)
 		parole(qp);
 	suspects = qp->paths.suspects;
 	if (!suspects || suspects->tx_packets == qp->tx_packets)

@@ -56,7 +56,8 @@ static void set_limit(struct mroce_qp *qp, unsigned int port, uint32_t length)
 
 void mroce_path_mtu_reported(struct mroce_qp *qp, unsigned int port, uint32_t mtu)
 {
-	if (qp->peer.reassembles && mtu && datagram_in(qp, port, mtu) < longest_sent(qp, port))
+	if (mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS) && mtu &&
+	    datagram_in(qp, port, mtu) < longest_sent(qp, port))
 		set_limit(qp, port, datagram_in(qp, port, mtu));
 }
 
@@ -104,7 +105,8 @@ void mroce_path_mtu_suspect(struct mroce_qp *qp, unsigned int port, uint32_t pay
 	struct mroce_port_mtu *state = &qp->path_mtu.ports[port];
 	uint32_t length = MROCE_MIN(mroce_datagram_bound(payload_length), longest_sent(qp, port));
 
-	if (!qp->peer.reassembles || state->doubted || length <= datagram_in(qp, port, LEAST_MTU))
+	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS) || state->doubted ||
+	    length <= datagram_in(qp, port, LEAST_MTU))
 		return;
 	*state =
 		(struct mroce_port_mtu){.limit = state->limit, .doubted = (uint16_t)payload_length};
@@ -181,7 +183,7 @@ uint64_t mroce_path_mtu_expire(struct mroce_qp *qp, uint64_t now)
 {
 	struct mroce_path_mtu *path_mtu = &qp->path_mtu;
 
-	if (!qp->peer.reassembles)
+	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS))
 		return MROCE_NEVER;
 	review(qp, now);
 	if (path_mtu->round_at && path_mtu->round_at <= now)

@@ -97,7 +97,8 @@ static void take_response(struct mroce_qp *qp, const struct mroce_packet *respon
 	uint16_t port = mroce_get16(&at);
 	uint16_t entropy = mroce_get16(&at);
 
-	if (response->control.error == MROCE_ECHO_UNKNOWN_QP && qp->peer.negotiated) {
+	if (response->control.error == MROCE_ECHO_UNKNOWN_QP &&
+	    mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES)) {
 		mroce_qp_fail(qp, MROCE_PEER_RESTARTED);
 		return;
 	}

@@ -73,7 +73,7 @@ static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
 /* Whether a fragment comes from the peer of a QP that has agreed to fragments. */
 static bool expected(const struct mroce_qp *qp, const struct mroce_packet *packet)
 {
-	return qp && mroce_qp_running(qp) && qp->peer.reassembles &&
+	return qp && mroce_qp_running(qp) && mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS) &&
 	       packet->src_qp == qp->peer.number;
 }
 

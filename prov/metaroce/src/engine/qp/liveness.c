@@ -53,7 +53,7 @@ void mroce_qp_confirm(struct mroce_qp *qp)
 	struct mroce_route route;
 
 	/* A static peer owes us no answer to an echo. */
-	if (!mroce_qp_running(qp) || !qp->peer.negotiated ||
+	if (!mroce_qp_running(qp) || !mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) ||
 	    qp->engine->now < qp->liveness.confirmed_at + CONFIRM_INTERVAL)
 		return;
 	qp->liveness.confirmed_at = qp->engine->now;
@@ -64,7 +64,8 @@ void mroce_qp_confirm(struct mroce_qp *qp)
 static bool waits_on_peer(const struct mroce_qp *qp)
 {
 	return qp->in_flight || qp->reads ||
-	       (qp->peer.negotiated && (qp->messages || qp->liveness.watched));
+	       (mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) &&
+		(qp->messages || qp->liveness.watched));
 }
 
 /* The peer answers, yet some packet has not got through in all that time. */
@@ -160,8 +161,8 @@ void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_boun
 	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
 		return;
 	qp = mroce_engine_find_qp(engine, quote.src_qp);
-	if (!qp || !qp->peer.negotiated || quote.dst_qp != qp->peer.number ||
-	    bounce->dst.udp_port != qp->peer.udp_port)
+	if (!qp || !mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) ||
+	    quote.dst_qp != qp->peer.number || bounce->dst.udp_port != qp->peer.udp_port)
 		return;
 	if (bounce->error == ECONNREFUSED)
 		take_refusal(qp, quote.echo, now);

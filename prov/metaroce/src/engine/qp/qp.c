@@ -79,11 +79,10 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 	qp->engine->now = now;
 	qp->peer = *peer;
 	qp->started = true;
-	qp->peer_sends_last = peer->negotiated;
-	if (peer->negotiated) {
-		qp->settings.send_last = true;
+	qp->peer_sends_last = mroce_peer_can(peer, MROCE_FEATURE_EXACT_LENGTHS);
+	qp->settings.send_last |= qp->peer_sends_last;
+	if (mroce_peer_can(peer, MROCE_FEATURE_ECHOES))
 		qp->liveness.heard_at = now;
-	}
 	if (peer->rtt) {
 		qp->recovery.min_rtt = (uint32_t)MROCE_MIN(peer->rtt, qp->settings.rto_max);
 		mroce_rtt_sample(&qp->recovery.rtt, qp->recovery.min_rtt, 1);

@@ -66,7 +66,8 @@ static uint8_t place_send(struct mroce_tag *tag, struct mroce_message *message,
 	uint32_t end = posn * qp->peer.mtu + packet->payload_length;
 	bool last = ends_send(qp, packet, end >= recv->length);
 	/* §5.2.5. A peer of ours always declares its padding. */
-	uint32_t slack = packet->pad || qp->peer.negotiated ? 0 : 3;
+	uint32_t slack =
+		packet->pad || mroce_peer_can(&qp->peer, MROCE_FEATURE_EXACT_LENGTHS) ? 0 : 3;
 
 	qp->peer_sends_last |= packet->opcode == MROCE_SEND_LAST;
 	if (packet->payload_length > qp->peer.mtu)

@@ -126,7 +126,8 @@ static bool is_patient(const struct turn *turn, const struct mroce_sent *sent)
 {
 	const struct mroce_qp *qp = turn->qp;
 
-	return (sent->wr->flags & MROCE_WR_UNHURRIED) && qp->peer.negotiated &&
+	return (sent->wr->flags & MROCE_WR_UNHURRIED) &&
+	       mroce_peer_can(&qp->peer, MROCE_FEATURE_DELAYED_ACKS) &&
 	       qp->in_flight < SMALL_FWND && turn->flow->fwnd >= SMALL_FWND &&
 	       turn->flow->packets && mroce_tx_flow_room(turn->flow);
 }

@@ -93,7 +93,8 @@ static unsigned int skipped(const struct mroce_rx_flow *flow, const struct mroce
 {
 	const struct mroce_data *data = &packet->data;
 	int count = mroce_seq_diff(data->una, flow->cumulative) - 1;
-	int most = flow->qp->peer.negotiated ? INT16_MAX / 2 : MROCE_VECTOR_BITS;
+	int most = mroce_peer_can(&flow->qp->peer, MROCE_FEATURE_FAR_UNA) ? INT16_MAX / 2
+									  : MROCE_VECTOR_BITS;
 
 	if (count <= 0 || count > most || mroce_seq_before(data->fsn, data->una))
 		return 0;
@@ -132,7 +133,8 @@ static void note_packet(struct mroce_rx_flow *flow, const struct mroce_data *dat
 			const struct metaroce_arrival *arrival)
 {
 	/* A NIC may complete by CDMSN, and an ACK reports only one Tag's (§8.5.5). */
-	if (data->tag != flow->tag && flow->unacked && !flow->qp->peer.negotiated)
+	if (data->tag != flow->tag && flow->unacked &&
+	    !mroce_peer_can(&flow->qp->peer, MROCE_FEATURE_NO_CDMSN))
 		mroce_ack_flush(flow);
 	flow->source = arrival->src;
 	flow->port = arrival->port;
@@ -169,8 +171,9 @@ static bool may_wait(const struct mroce_rx_flow *flow, const struct mroce_packet
 {
 	const struct mroce_qp *qp = flow->qp;
 
-	return qp->peer.negotiated && qp->settings.ack_riding && flow->unacked <= LAZY_PACKETS &&
-	       !flow->ce_count && !(packet->data.flags & MROCE_RETRANSMIT) &&
+	return mroce_peer_can(&qp->peer, MROCE_FEATURE_DELAYED_ACKS) && qp->settings.ack_riding &&
+	       flow->unacked <= LAZY_PACKETS && !flow->ce_count &&
+	       !(packet->data.flags & MROCE_RETRANSMIT) &&
 	       (packet->opcode == MROCE_SEND_LAST || packet->opcode == MROCE_SEND_IMM_PRESENT ||
 		packet->opcode == MROCE_SEND);
 }

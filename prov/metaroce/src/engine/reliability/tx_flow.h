@@ -3,8 +3,8 @@
 #ifndef MROCE_TX_FLOW_H
 #define MROCE_TX_FLOW_H
 
-#include "engine/reliability/rtt.h"
 #include "engine/engine.h"
+#include "engine/reliability/rtt.h"
 
 enum {
 	/* Awaits retransmission. */

@@ -163,7 +163,7 @@ void mroce_cm_tag_failed(struct mroce_ep *ep)
 	if (!ep->peer->conn || has_extra_tags(ep->cm))
 		return;
 	mroce_qp_query(ep->peer->qp, &info);
-	if (info.peer.negotiated)
+	if (info.peer.features)
 		mroce_conn_disconnect(ep->peer->conn);
 }
 

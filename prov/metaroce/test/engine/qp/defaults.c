@@ -16,7 +16,7 @@ static void init(void)
 	rig_init();
 	use_defaults();
 	rig.attr.path_event = on_path_event;
-	rig.peer.negotiated = true;
+	rig.peer.features = MROCE_FEATURES_IMPLIED;
 }
 
 TestSuite(defaults, .init = init, .fini = rig_fini);
@@ -46,7 +46,7 @@ Test(defaults, unless_ack_riding_is_off)
 
 Test(defaults, or_the_peer_is_another_implementation)
 {
-	rig.peer.negotiated = false;
+	rig.peer.features = 0;
 	reply_at_once();
 	EXPECT(OUT(0).opcode == MROCE_ACK && rig.out[0].route.tclass >> 2 == 46);
 }

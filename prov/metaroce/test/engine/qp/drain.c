@@ -17,7 +17,7 @@ static void start_two_planes(bool negotiated)
 {
 	planes(2);
 	rig.attr.stranded = on_stranded;
-	rig.peer.negotiated = negotiated;
+	rig.peer.features = negotiated ? MROCE_FEATURES_IMPLIED : 0;
 	start();
 }
 

@@ -75,7 +75,7 @@ Test(echo, responses_and_unknown_types_draw_nothing)
 
 static void start_negotiated(void)
 {
-	rig.peer.negotiated = true;
+	rig.peer.features = MROCE_FEATURES_IMPLIED;
 	set("timeout", "1s");
 	start();
 }

@@ -147,7 +147,7 @@ Test(validation, the_una_of_a_dropped_response_is_not_applied)
 
 Test(validation, our_own_peer_skips_past_the_window_only_with_a_present_message)
 {
-	rig.peer.negotiated = true;
+	rig.peer.features = MROCE_FEATURES_IMPLIED;
 	start();
 	exchange(small_write(0));
 	ANSWER(DATA(MROCE_WRITE, .fsn = 16000, .una = 16000, .msn = 40000, .length = 8));

@@ -11,8 +11,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "test/util/expect.h"
 #include "engine/engine.h"
+#include "test/util/expect.h"
 
 #define RIG_SUITE(name) TestSuite(name, .init = rig_init, .fini = rig_fini)
 

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a QP knows of its peer when it starts. */
+#ifndef MROCE_ENGINE_PEER_H
+#define MROCE_ENGINE_PEER_H
+
+#include <metaroce/datapath.h>
+
+#include "util/base.h"
+
+/*
+ * What a peer can do beyond what §9.1 obliges every implementation to. A static QP's peer has none
+ * of it. The handshake carries the lower half of the mask, and implies the upper half.
+ */
+enum {
+	/* It refuses a HELLO that asks for another endpoint's ID. */
+	MROCE_FEATURE_IDS = 1 << 0,
+	/* It takes packets in fragments. */
+	MROCE_FEATURE_FRAGMENTS = 1 << 1,
+	/* It takes news of planes on an established connection. */
+	MROCE_FEATURE_PLANES = 1 << 2,
+	MROCE_FEATURES_OFFERED = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS | MROCE_FEATURE_PLANES,
+
+	/* It holds the QP from the start, and answers echoes, so its silence or denial is news. */
+	MROCE_FEATURE_ECHOES = 1 << 16,
+	/* It ends each Send with Send Last, and declares its padding, so lengths are exact. */
+	MROCE_FEATURE_EXACT_LENGTHS = 1 << 17,
+	/* It lets the ACK of a Send wait for a reply, or for a later ACK that covers it. */
+	MROCE_FEATURE_DELAYED_ACKS = 1 << 18,
+	/* Its UNA may skip more FSNs than a receiver's window holds, and it takes such a UNA. */
+	MROCE_FEATURE_FAR_UNA = 1 << 19,
+	/* It completes messages by their FSNs, and needs no CDMSN for each Tag. */
+	MROCE_FEATURE_NO_CDMSN = 1 << 20,
+	MROCE_FEATURES_IMPLIED = MROCE_FEATURE_ECHOES | MROCE_FEATURE_EXACT_LENGTHS |
+				 MROCE_FEATURE_DELAYED_ACKS | MROCE_FEATURE_FAR_UNA |
+				 MROCE_FEATURE_NO_CDMSN,
+};
+
+/* What the two ends of a QP must agree on. A PSN holds the first CSN above the MSN (§10.3). */
+struct mroce_qp_peer {
+	uint32_t number;
+	uint32_t mtu;
+	uint32_t tx_psn;
+	uint32_t rx_psn;
+	/* Flows that the peer accepts, and bytes that it can buffer; 0 where unknown. */
+	uint32_t rx_flows;
+	uint64_t rx_buffer_bytes;
+	/* An RTT that is already measured, or 0. */
+	uint64_t rtt;
+	uint32_t features;
+	uint16_t udp_port;
+	/* The wiring (§7.5.2): for each local port in the mask, the remote port and its address. */
+	uint16_t ports;
+	struct {
+		uint8_t ip[16];
+		uint8_t remote_port;
+	} wiring[METAROCE_MAX_PORTS];
+};
+
+static inline bool mroce_peer_can(const struct mroce_qp_peer *peer, uint32_t feature)
+{
+	return peer->features & feature;
+}
+
+#endif
