@@ -59,6 +59,7 @@ include prov/metaroce/src/util/Makefile.include
 include prov/metaroce/src/wire/Makefile.include
 include prov/metaroce/src/engine/Makefile.include
 include prov/metaroce/src/datapath/Makefile.include
+include prov/metaroce/src/conn/Makefile.include
 include prov/metaroce/src/device/Makefile.include
 include prov/metaroce/src/ofi/Makefile.include
 include prov/metaroce/sim/Makefile.include

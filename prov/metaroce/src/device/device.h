@@ -9,6 +9,7 @@
 #ifndef MROCE_DEVICE_H
 #define MROCE_DEVICE_H
 
+#include "conn/conn.h"
 #include "datapath/netif.h"
 #include "engine/engine.h"
 
@@ -29,11 +30,21 @@ int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device 
 /* Its services and regions must be gone. */
 void mroce_device_close(struct mroce_device *device);
 
+/* Listens on a UDP port of every plane. The rest of a service's functions are in conn/conn.h. */
+int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
+		       struct mroce_service **opened);
+
 void mroce_device_lock(struct mroce_device *device);
 /* False if someone holds the lock, perhaps this very thread. */
 bool mroce_device_try_lock(struct mroce_device *device);
 /* First runs the callbacks that are due, and arranges for the thread to send what still waits. */
 void mroce_device_unlock(struct mroce_device *device);
+/* Asserts that the lock is held. */
+#ifdef NDEBUG
+#define mroce_device_assert_locked(device) ((void)(device))
+#else
+void mroce_device_assert_locked(const struct mroce_device *device);
+#endif
 
 /* Receives, completes and sends what it can without waiting. Not from a callback. */
 void mroce_device_progress(struct mroce_device *device);

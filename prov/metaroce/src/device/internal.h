@@ -6,9 +6,10 @@
 #include <ev.h>
 #include <pthread.h>
 
+#include "conn/conn.h"
+#include "conn/handshake_codec.h"
 #include "datapath/builtin.h"
-#include "device/conn.h"
-#include "device/handshake_codec.h"
+#include "device/device.h"
 #include "device/path_log.h"
 #include "util/limiter.h"
 #include "util/timers.h"

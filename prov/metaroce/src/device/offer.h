@@ -3,8 +3,8 @@
 #ifndef MROCE_OFFER_H
 #define MROCE_OFFER_H
 
+#include "conn/name.h"
 #include "datapath/netif.h"
-#include "device/name.h"
 #include "util/settings.h"
 
 struct mroce_nic {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Moves packets between the datapath and the engine, on whichever thread holds the lock. */
+#include <assert.h>
 #include <errno.h>
 #include <time.h>
 
@@ -230,6 +231,13 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		device->waiters--;
 	}
 }
+
+#ifndef NDEBUG
+void mroce_device_assert_locked(const struct mroce_device *device)
+{
+	assert(pthread_mutex_trylock((pthread_mutex_t *)&device->lock) == EBUSY);
+}
+#endif
 
 void mroce_device_lock(struct mroce_device *device)
 {

@@ -6,7 +6,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "device/conn.h"
+#include "conn/conn.h"
+#include "device/device.h"
 #include "test/datapath/rig.h"
 #include "tool/stat/snapshot.h"
 

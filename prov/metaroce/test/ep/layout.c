@@ -4,7 +4,7 @@
 #include <metaroce/datapath.h>
 #include <rdma/fi_ext_metaroce.h>
 
-#include "device/name.h"
+#include "conn/name.h"
 #include "test/util/expect.h"
 
 #define SIZE(type, bytes) EXPECT_EQ(sizeof(struct type), bytes)

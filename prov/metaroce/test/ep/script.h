@@ -4,7 +4,8 @@
 #ifndef MROCE_TEST_EP_SCRIPT_H
 #define MROCE_TEST_EP_SCRIPT_H
 
-#include "device/conn.h"
+#include "conn/conn.h"
+#include "device/device.h"
 #include "ofi/ep/frame.h"
 #include "test/ofi/node.h"
 

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "device/handshake_codec.h"
+#include "conn/handshake_codec.h"
 #include "tool/ping/prober.h"
 #include "util/clock.h"
 

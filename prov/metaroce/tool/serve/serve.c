@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/conn.h"
+#include "conn/conn.h"
+#include "device/device.h"
 #include "tool/commands.h"
 #include "tool/json.h"
 #include "tool/ping/local.h"

@@ -5,7 +5,7 @@
 
 #include <rdma/fabric.h>
 
-#include "device/name.h"
+#include "conn/name.h"
 
 #define MROCE_ADDRESS_MAX 80
 /* FI_SOCKADDR_IP, which the headers of libfabric 1.x lack. */

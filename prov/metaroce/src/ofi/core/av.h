@@ -6,7 +6,7 @@
 #ifndef MROCE_OFI_AV_H
 #define MROCE_OFI_AV_H
 
-#include "device/name.h"
+#include "conn/name.h"
 #include "ofi/core/domain.h"
 
 struct mroce_av;

@@ -6,7 +6,7 @@
 #ifndef MROCE_OFI_CQ_H
 #define MROCE_OFI_CQ_H
 
-#include "device/name.h"
+#include "conn/name.h"
 #include "ofi/core/domain.h"
 
 struct mroce_cq;

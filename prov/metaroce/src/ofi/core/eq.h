@@ -8,7 +8,7 @@
 
 #include <rdma/fi_eq.h>
 
-#include "device/name.h"
+#include "conn/name.h"
 #include "util/status.h"
 
 struct mroce_eq;

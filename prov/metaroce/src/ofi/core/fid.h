@@ -6,7 +6,7 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
-#include "device/name.h"
+#include "conn/name.h"
 #include "util/status.h"
 
 /* Each returns -FI_ENOSYS. */

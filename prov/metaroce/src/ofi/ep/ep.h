@@ -10,7 +10,8 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 
-#include "device/conn.h"
+#include "conn/conn.h"
+#include "device/device.h"
 #include "ofi/core/av.h"
 #include "ofi/core/cntr.h"
 #include "ofi/core/cq.h"

@@ -19,7 +19,7 @@
 #ifndef MROCE_HANDSHAKE_CODEC_H
 #define MROCE_HANDSHAKE_CODEC_H
 
-#include "device/conn.h"
+#include "conn/conn.h"
 
 #define MROCE_HANDSHAKE_VERSION 1
 #define MROCE_HANDSHAKE_MAX (28 + MROCE_PRIVATE_MAX + 76 + 2 * 16 * METAROCE_MAX_PORTS)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "device/name.h"
+#include "conn/name.h"
 
 #include "wire/bytes.h"
 

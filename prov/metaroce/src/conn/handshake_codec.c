@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "device/handshake_codec.h"
+#include "conn/handshake_codec.h"
 
 #include <errno.h>
 

@@ -6,8 +6,8 @@
 #ifndef MROCE_CONN_H
 #define MROCE_CONN_H
 
-#include "device/device.h"
-#include "device/name.h"
+#include "conn/name.h"
+#include "engine/engine.h"
 
 /* Bytes that the layer above may put in a request, an acceptance or a rejection. */
 #define MROCE_PRIVATE_MAX 320
@@ -84,8 +84,6 @@ struct mroce_service_attr {
 	int (*request)(void *context, const struct mroce_offer *offer);
 };
 
-int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
-		       struct mroce_service **opened);
 /* The owner's connections must be closed. */
 void mroce_service_close(struct mroce_service *service);
 const struct mroce_name *mroce_service_name(const struct mroce_service *service);
