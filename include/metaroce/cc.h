@@ -85,7 +85,7 @@ struct metaroce_cc_controls {
 	double lambda;
 	double gamma;
 	uint64_t omega;
-	/* Limit on new data in bytes per second; 0 sets none. */
+	/* Bytes per second, for new data and retransmissions alike; 0 sets no limit. */
 	uint64_t rate_limit;
 };
 

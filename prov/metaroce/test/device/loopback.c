@@ -132,6 +132,15 @@ Test(opening, takes_the_pinned_port_or_says_why_not)
 	expect_refused("12766 (FI_METAROCE_PORT)");
 }
 
+Test(opening, a_connected_endpoint_leaves_a_busy_pinned_port_for_the_first_free_one)
+{
+	struct metaroce_addr addr = address_of(&a);
+
+	node_settings()->port = 12766;
+	EXPECT(!open_at_a(&a) && !node_open(&b, &addr, 1, MROCE_SERVICE_CONNECTED));
+	EXPECT_EQ(port_of(&b), 2766);
+}
+
 Test(opening, fits_the_mtu_to_the_link)
 {
 	struct mroce_netif port = {.port = {.ip = {0xfd}}};

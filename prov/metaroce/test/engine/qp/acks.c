@@ -11,7 +11,7 @@ static bool asks(size_t index)
 	return OUT(index).data.flags & MROCE_ACK_REQUEST;
 }
 
-Test(ack_request, on_the_first_and_last_packet_of_a_window)
+TEST_BOTH(ack_request, on_the_first_and_last_packet_of_a_window)
 {
 	rig.attr.burst_packets = 32;
 	rig.attr.burst_bytes = 65000;
@@ -20,7 +20,7 @@ Test(ack_request, on_the_first_and_last_packet_of_a_window)
 	EXPECT(asks(exchange(ACK(.cumulative = 9)) - 1));
 }
 
-Test(ack_request, on_the_first_and_last_packet_of_each_flows_batch)
+TEST_BOTH(ack_request, on_the_first_and_last_packet_of_each_flows_batch)
 {
 	rig.attr.burst_packets = 8;
 	rig.attr.burst_bytes = 65000;
@@ -32,7 +32,7 @@ Test(ack_request, on_the_first_and_last_packet_of_each_flows_batch)
 	}
 }
 
-Test(ack_request, on_a_short_packet_and_when_nothing_is_left)
+TEST_BOTH(ack_request, on_a_short_packet_and_when_nothing_is_left)
 {
 	rig.attr.burst_packets = 32;
 	rig.attr.burst_bytes = 65000;
@@ -43,7 +43,7 @@ Test(ack_request, on_a_short_packet_and_when_nothing_is_left)
 	EXPECT(asks(6) && asks(12));
 }
 
-Test(ack_request, on_every_packet_of_a_small_window)
+TEST_BOTH(ack_request, on_every_packet_of_a_small_window)
 {
 	rig.attr.burst_packets = 32;
 	rig.attr.burst_bytes = 65000;
@@ -60,7 +60,7 @@ static struct mroce_packet middle(uint16_t fsn)
 		    .quiet = true);
 }
 
-Test(ack_sent, at_once_when_asked)
+TEST_BOTH(ack_sent, at_once_when_asked)
 {
 	start();
 	exchange(DATA(MROCE_WRITE, .flow = 5, .length = MTU, .total = 2 * MTU));
@@ -72,13 +72,25 @@ Test(ack_sent, at_once_when_asked)
 	EXPECT_COUNT(acks_sent_sack + rig.counters->acks_sent_cnp, 0);
 }
 
-Test(ack_sent, at_the_end_of_a_message)
+/* A device sends MROCE_OUTPUT_CONTROL at its first chance, and lets other ACKs wait. */
+TEST_BOTH(ack_sent, without_delay_for_a_static_peers_send_whatever_its_timestamp)
+{
+	start();
+	for (uint16_t n = 0; n < 2; n++) {
+		POST_RECV(.length = 8);
+		inject(small_send(n));
+		EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_CONTROL);
+		EXPECT(collect() == 1 && last_ack()->cumulative_fsn == n);
+	}
+}
+
+TEST_BOTH(ack_sent, at_the_end_of_a_message)
 {
 	start();
 	EXPECT_EQ(ANSWER(DATA(MROCE_WRITE, .length = MTU, .quiet = true))->cdmsn, 0);
 }
 
-Test(ack_sent, for_a_packet_out_of_order)
+TEST_BOTH(ack_sent, for_a_packet_out_of_order)
 {
 	start();
 	EXPECT_EQ(ANSWER(middle(1))->status, MROCE_ACK_SELECTIVE);
@@ -87,7 +99,7 @@ Test(ack_sent, for_a_packet_out_of_order)
 	EXPECT_COUNT(acks_sent_sack, 1);
 }
 
-Test(ack_sent, for_an_old_packet)
+TEST_BOTH(ack_sent, for_an_old_packet)
 {
 	start();
 	for (uint16_t fsn = 0; fsn < 3; fsn++)
@@ -96,7 +108,7 @@ Test(ack_sent, for_an_old_packet)
 	EXPECT(!last_ack()->status && last_ack()->max_fsn == 2);
 }
 
-Test(ack_sent, for_a_packet_beyond_the_window_of_which_nothing_is_applied)
+TEST_BOTH(ack_sent, for_a_packet_beyond_the_window_of_which_nothing_is_applied)
 {
 	start();
 	exchange(small_write(0));
@@ -106,7 +118,7 @@ Test(ack_sent, for_a_packet_beyond_the_window_of_which_nothing_is_applied)
 	EXPECT_COUNT(drop_window, 1);
 }
 
-Test(ack_sent, for_a_duplicate_whose_una_is_not_applied)
+TEST_BOTH(ack_sent, for_a_duplicate_whose_una_is_not_applied)
 {
 	start();
 	exchange(small_write(5));
@@ -114,14 +126,14 @@ Test(ack_sent, for_a_duplicate_whose_una_is_not_applied)
 	EXPECT_EQ(last_ack()->cumulative_fsn, NOTHING);
 }
 
-Test(ack_sent, although_una_lags_far_behind)
+TEST_BOTH(ack_sent, although_una_lags_far_behind)
 {
 	start();
 	for (uint16_t fsn = 0; fsn < 600; fsn++)
 		EXPECT_EQ(ANSWER(small_write(fsn))->cumulative_fsn, fsn);
 }
 
-Test(ack_sent, before_the_count_of_marks_passes_15)
+TEST_BOTH(ack_sent, before_the_count_of_marks_passes_15)
 {
 	unsigned int marks = 0;
 
@@ -140,14 +152,14 @@ Test(ack_sent, before_the_count_of_marks_passes_15)
 	EXPECT_COUNT(rx_ce, 40);
 }
 
-Test(ack_sent, with_the_timestamp_that_came_last)
+TEST_BOTH(ack_sent, with_the_timestamp_that_came_last)
 {
 	start();
 	inject(small_write(1));
 	EXPECT_EQ(ANSWER(small_write(0))->echo_timestamp, 0x70000000);
 }
 
-Test(ack_sent, with_each_row_of_figure_4_8)
+TEST_BOTH(ack_sent, with_each_row_of_figure_4_8)
 {
 	static const struct {
 		uint16_t arrives, cumulative, vector, max;
@@ -162,7 +174,7 @@ Test(ack_sent, with_each_row_of_figure_4_8)
 	}
 }
 
-Test(ack_sent, with_all_256_bits_across_the_wrap)
+TEST_BOTH(ack_sent, with_all_256_bits_across_the_wrap)
 {
 	uint16_t fsn = 0;
 
@@ -178,7 +190,7 @@ Test(ack_sent, with_all_256_bits_across_the_wrap)
 	EXPECT(!last_ack()->status && last_ack()->cumulative_fsn == 219);
 }
 
-Test(ack_sent, in_its_own_traffic_class)
+TEST_BOTH(ack_sent, in_its_own_traffic_class)
 {
 	set("data_dscp", "10");
 	set("ack_dscp", "50");
@@ -204,36 +216,37 @@ static void expect_discarded(struct mroce_packet packet, const uint64_t *counter
 	EXPECT_EQ(qp_info().target_gbps, before.target_gbps);
 }
 
-Test(ack_taken, not_with_max_fsn_before_una)
+TEST_BOTH(ack_taken, not_with_max_fsn_before_una)
 {
 	fill_flow(10);
 	exchange(ACK(.cumulative = 4));
 	expect_discarded(ACK(.cumulative = 4, .rtt = 3 * RTT), &rig.counters->ack_drop_stale);
 }
 
-Test(ack_taken, not_with_an_unsent_cumulative_fsn)
+TEST_BOTH(ack_taken, not_with_an_unsent_cumulative_fsn)
 {
 	fill_flow(10);
 	expect_discarded(ACK(.cumulative = 10), &rig.counters->ack_drop_cumulative);
 }
 
-Test(ack_taken, not_with_an_unsent_max_fsn)
+TEST_BOTH(ack_taken, not_with_an_unsent_max_fsn)
 {
 	fill_flow(10);
 	expect_discarded(ACK(.cumulative = 4, .max = 10), &rig.counters->ack_drop_max_fsn);
 }
 
-Test(ack_taken, not_with_max_fsn_before_cumulative_fsn)
+TEST_BOTH(ack_taken, not_with_max_fsn_before_cumulative_fsn)
 {
 	fill_flow(10);
 	expect_discarded(ACK(.cumulative = 4, .max = 3), &rig.counters->ack_drop_order);
 }
 
-Test(ack_taken, not_with_an_unsent_cdmsn_of_a_tag_that_we_hold)
+TEST_BOTH(ack_taken, not_with_an_unsent_cdmsn_of_a_tag_that_we_hold)
 {
 	fill_flow(10);
 	expect_discarded(ACK(.cumulative = 4, .delivered = 2), &rig.counters->ack_drop_cdmsn);
-	EXPECT_EQ(exchange(ACK(.cumulative = 4, .tag = 9, .delivered = 2)), 5);
+	inject(ACK(.cumulative = 4, .tag = 9, .delivered = 2));
+	EXPECT_EQ(qp_info().in_flight, 5);
 }
 
 /* Sends enough packets on flow 0 that an old ACK could name an FSN from before a wrap. */
@@ -249,14 +262,14 @@ static void run_half_the_sequence_space(void)
 	}
 }
 
-Test(ack_taken, not_past_max_ack_age)
+TEST_BOTH(ack_taken, not_past_max_ack_age)
 {
 	run_half_the_sequence_space();
 	expect_discarded(ACK(.cumulative = rig.next_fsn[0] - 1, .rtt = 100 * RTT),
 			 &rig.counters->ack_drop_age);
 }
 
-Test(ack_taken, within_a_larger_max_ack_age)
+TEST_BOTH(ack_taken, within_a_larger_max_ack_age)
 {
 	set("max_ack_age", "110");
 	run_half_the_sequence_space();
@@ -264,12 +277,12 @@ Test(ack_taken, within_a_larger_max_ack_age)
 	EXPECT_EQ(qp_info().in_flight, 0);
 }
 
-Test(ack_taken, however_old_while_the_flow_cannot_have_wrapped)
+TEST_BOTH(ack_taken, however_old_while_the_flow_cannot_have_wrapped)
 {
 	fill_flow(10);
 	exchange(ACK(.cumulative = 0));
 	rig.now += 300 * MROCE_MS;
-	inject(ACK(.cumulative = 10, .rtt = 300 * MROCE_MS));
+	inject(ACK(.cumulative = rig.next_fsn[0] - 1, .rtt = 300 * MROCE_MS));
 	EXPECT_EQ(qp_info().in_flight, 0);
 }
 
@@ -291,7 +304,7 @@ static size_t call_it_in_order(uint8_t *bytes, size_t length)
 	return length;
 }
 
-Test(ack_taken, with_an_abbreviated_vector)
+TEST_BOTH(ack_taken, with_an_abbreviated_vector)
 {
 	fill_flow(10);
 	exchange_edited(ACK(.cumulative = 1, .sacked = 6), keep_one_word);
@@ -299,7 +312,7 @@ Test(ack_taken, with_an_abbreviated_vector)
 	EXPECT_EQ(qp_info().tx_bytes, 4 * MTU);
 }
 
-Test(ack_taken, as_a_brnr_without_its_rnr_vector)
+TEST_BOTH(ack_taken, as_a_brnr_without_its_rnr_vector)
 {
 	fill_flow(10);
 	exchange_edited(ACK(.cumulative = 1, .sacked = 2, .refused = 1), drop_rnr_vector);
@@ -308,14 +321,14 @@ Test(ack_taken, as_a_brnr_without_its_rnr_vector)
 	EXPECT_COUNT(brnr_refusals_received, 0);
 }
 
-Test(ack_taken, as_a_brnr_too_short_for_either_vector)
+TEST_BOTH(ack_taken, as_a_brnr_too_short_for_either_vector)
 {
 	fill_flow(10);
 	exchange_edited(ACK(.cumulative = 1, .sacked = 2, .refused = 1), keep_one_word);
 	EXPECT_EQ(qp_info().tx_bytes, 2 * MTU);
 }
 
-Test(ack_taken, without_a_vector_that_its_status_does_not_call_for)
+TEST_BOTH(ack_taken, without_a_vector_that_its_status_does_not_call_for)
 {
 	fill_flow(10);
 	exchange_edited(ACK(.cumulative = 1, .sacked = 6), call_it_in_order);
@@ -324,7 +337,7 @@ Test(ack_taken, without_a_vector_that_its_status_does_not_call_for)
 }
 
 /* §4.2.3 lets the Cumulative FSN lag behind set bits. */
-Test(ack_taken, with_bit_0_set)
+TEST_BOTH(ack_taken, with_bit_0_set)
 {
 	fill_flow(10);
 	exchange(ACK(.cumulative = 1, .sacked = 3));

@@ -14,7 +14,6 @@ static void on_path_event(void *context, struct mroce_qp *qp,
 static void init(void)
 {
 	rig_init();
-	use_defaults();
 	rig.attr.path_event = on_path_event;
 	rig.peer.features = MROCE_FEATURES_IMPLIED;
 }

@@ -34,7 +34,7 @@ static void peer_notice(uint8_t serial, uint8_t drained, uint16_t active_ports)
 	exchange(request);
 }
 
-Test(drain, the_notice_is_repeated_until_its_receipt_comes)
+TEST_BOTH(drain, the_notice_is_repeated_until_its_receipt_comes)
 {
 	start_two_planes(true);
 	mroce_engine_set_drained(rig.engine, 0, true, rig.now);
@@ -45,14 +45,14 @@ Test(drain, the_notice_is_repeated_until_its_receipt_comes)
 	EXPECT_EQ(advance(60 * MROCE_S), 0);
 }
 
-Test(drain, a_static_peer_gets_no_notice)
+TEST_BOTH(drain, a_static_peer_gets_no_notice)
 {
 	start_two_planes(false);
 	mroce_engine_set_drained(rig.engine, 0, true, rig.now);
 	EXPECT_EQ(advance(MROCE_S), 0);
 }
 
-Test(drain, the_peers_drained_port_is_unused_but_not_dead_and_its_broken_one_is_dead)
+TEST_BOTH(drain, the_peers_drained_port_is_unused_but_not_dead_and_its_broken_one_is_dead)
 {
 	start_two_planes(true);
 	peer_notice(1, 2, 1);
@@ -62,7 +62,7 @@ Test(drain, the_peers_drained_port_is_unused_but_not_dead_and_its_broken_one_is_
 	EXPECT(qp_info().dead_ports == 2 && !qp_info().drained_ports);
 }
 
-Test(drain, a_notice_that_was_overtaken_changes_nothing)
+TEST_BOTH(drain, a_notice_that_was_overtaken_changes_nothing)
 {
 	start_two_planes(true);
 	peer_notice(1, 2, 1);
@@ -71,7 +71,7 @@ Test(drain, a_notice_that_was_overtaken_changes_nothing)
 	EXPECT(qp_info().usable_ports == 3 && !qp_info().drained_ports);
 }
 
-Test(drain, a_qp_that_is_left_no_port_is_reported_once)
+TEST_BOTH(drain, a_qp_that_is_left_no_port_is_reported_once)
 {
 	start_two_planes(true);
 	mroce_engine_set_drained(rig.engine, 0, true, rig.now);

@@ -15,7 +15,7 @@ static const struct mroce_control *ping(struct mroce_packet request)
 	return &OUT(0).control;
 }
 
-Test(echo, returns_the_payload_with_our_own_flows_and_ports)
+TEST_BOTH(echo, returns_the_payload_with_our_own_flows_and_ports)
 {
 	struct mroce_packet request = echo_request();
 
@@ -33,7 +33,7 @@ Test(echo, returns_the_payload_with_our_own_flows_and_ports)
 	EXPECT_COUNT(echoes_answered, 1);
 }
 
-Test(echo, reports_each_error_state)
+TEST_BOTH(echo, reports_an_unknown_qp_tag_or_flow_and_a_wrong_source)
 {
 	struct mroce_packet requests[] = {echo_request(), echo_request(), echo_request()};
 
@@ -48,7 +48,16 @@ Test(echo, reports_each_error_state)
 	EXPECT_EQ(ping(echo_request())->error, MROCE_ECHO_WRONG_SOURCE);
 }
 
-Test(echo, is_answered_at_the_port_that_it_names)
+TEST_BOTH(echo, finds_no_address_of_the_device_a_wrong_destination)
+{
+	planes(2);
+	rig.peer.ports = 1;
+	start();
+	rig.arrival.port = 1;
+	EXPECT_EQ(ping(echo_request())->error, MROCE_ECHO_OK);
+}
+
+TEST_BOTH(echo, is_answered_at_the_port_that_it_names)
 {
 	struct mroce_packet request = echo_request();
 	uint8_t payload[MROCE_ECHO_RETURN_SIZE];
@@ -63,7 +72,7 @@ Test(echo, is_answered_at_the_port_that_it_names)
 	EXPECT_EQ(rig.out[0].route.dst.udp_port, 3000);
 }
 
-Test(echo, responses_and_unknown_types_draw_nothing)
+TEST_BOTH(echo, responses_and_unknown_types_draw_nothing)
 {
 	struct mroce_packet packet = echo_request();
 
@@ -86,7 +95,7 @@ static void answer_echo(enum mroce_echo_error error)
 	inject(echo_response(&find(MROCE_CONTROL)->packet, error));
 }
 
-Test(echo, ours_concern_flow_0_and_give_our_flow_count)
+TEST_BOTH(echo, ours_concern_flow_0_and_give_our_flow_count)
 {
 	set("tx_flows", "12");
 	start_negotiated();
@@ -97,7 +106,7 @@ Test(echo, ours_concern_flow_0_and_give_our_flow_count)
 	EXPECT_COUNT(echoes_sent, 1);
 }
 
-Test(liveness, a_watched_peer_lives_while_it_answers_echoes)
+TEST_BOTH(liveness, a_watched_peer_lives_while_it_answers_echoes)
 {
 	start_negotiated();
 	mroce_qp_watch(rig.qp, true);
@@ -109,7 +118,7 @@ Test(liveness, a_watched_peer_lives_while_it_answers_echoes)
 	EXPECT_EQ(qp_info().status, MROCE_PEER_SILENT);
 }
 
-Test(liveness, an_idle_qp_sends_nothing_and_never_fails)
+TEST_BOTH(liveness, an_idle_qp_sends_nothing_and_never_fails)
 {
 	start_negotiated();
 	exchange(small_write(0));
@@ -117,7 +126,7 @@ Test(liveness, an_idle_qp_sends_nothing_and_never_fails)
 	EXPECT_EQ(mroce_engine_deadline(rig.engine), MROCE_NEVER);
 }
 
-Test(liveness, our_own_absence_is_not_the_peers_silence)
+TEST_BOTH(liveness, our_own_absence_is_not_the_peers_silence)
 {
 	start_negotiated();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -128,7 +137,7 @@ Test(liveness, our_own_absence_is_not_the_peers_silence)
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-Test(liveness, repeated_hrnrs_and_an_unknown_qp_mean_a_restart)
+TEST_BOTH(liveness, repeated_hrnrs_and_an_unknown_qp_mean_a_restart)
 {
 	start_negotiated();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -153,7 +162,7 @@ static void bounce(void)
 	collect();
 }
 
-Test(liveness, an_icmp_error_counts_once_an_echo_confirms_it)
+TEST_BOTH(liveness, an_icmp_error_counts_once_an_echo_confirms_it)
 {
 	start_negotiated();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -164,7 +173,7 @@ Test(liveness, an_icmp_error_counts_once_an_echo_confirms_it)
 	EXPECT_DONE(&rig.work[0], MROCE_PEER_EXITED);
 }
 
-Test(liveness, a_path_that_carries_only_small_packets_is_named)
+TEST_BOTH(liveness, a_path_that_carries_only_small_packets_is_named)
 {
 	start_negotiated();
 	POST(MROCE_OP_WRITE, .length = MTU);

@@ -37,7 +37,7 @@ static void expect_dropped(const uint64_t *counter)
 	EXPECT_HOLDS(rig.memory, 8, 0);
 }
 
-Test(validation, a_bad_mcrc_is_dropped_and_counted)
+TEST_BOTH(validation, a_bad_mcrc_is_dropped_and_counted)
 {
 	struct mroce_packet packet = small_write(0);
 	uint8_t bytes[128];
@@ -50,35 +50,35 @@ Test(validation, a_bad_mcrc_is_dropped_and_counted)
 	expect_dropped(&rig.counters->drop_mcrc);
 }
 
-Test(validation, a_nonzero_version_is_dropped_and_counted)
+TEST_BOTH(validation, a_nonzero_version_is_dropped_and_counted)
 {
 	start();
 	exchange_with_byte(small_write(0), 2, 0x10);
 	expect_dropped(&rig.counters->drop_version);
 }
 
-Test(validation, a_foreign_transport_is_dropped_and_counted)
+TEST_BOTH(validation, a_foreign_transport_is_dropped_and_counted)
 {
 	start();
 	exchange_with_byte(small_write(0), 0, 0x06);
 	expect_dropped(&rig.counters->drop_foreign);
 }
 
-Test(validation, a_short_packet_is_dropped_and_counted)
+TEST_BOTH(validation, a_short_packet_is_dropped_and_counted)
 {
 	start();
 	exchange_edited(small_write(0), cut_reth);
 	expect_dropped(&rig.counters->drop_short);
 }
 
-Test(validation, a_wrong_source_qp_is_dropped_and_counted)
+TEST_BOTH(validation, a_wrong_source_qp_is_dropped_and_counted)
 {
 	start();
 	exchange_with_byte(small_write(0), 8, 0);
 	expect_dropped(&rig.counters->drop_source_qp);
 }
 
-Test(validation, a_wrong_source_qp_cannot_fail_the_qp)
+TEST_BOTH(validation, a_wrong_source_qp_cannot_fail_the_qp)
 {
 	struct mroce_packet packet = small_write(0);
 
@@ -88,7 +88,7 @@ Test(validation, a_wrong_source_qp_cannot_fail_the_qp)
 	expect_dropped(&rig.counters->drop_source_qp);
 }
 
-Test(validation, reserved_bits_do_not_matter)
+TEST_BOTH(validation, reserved_bits_do_not_matter)
 {
 	start();
 	exchange_with_byte(small_write(0), 1, 0xff);
@@ -96,7 +96,7 @@ Test(validation, reserved_bits_do_not_matter)
 	EXPECT_EQ(last_ack()->cdmsn, 1);
 }
 
-Test(validation, an_unknown_qp_draws_an_hrnr_towards_the_sender)
+TEST_BOTH(validation, an_unknown_qp_draws_an_hrnr_towards_the_sender)
 {
 	struct mroce_packet packet = DATA(MROCE_WRITE, .flow = 2, .fsn = 3, .msn = 4, .length = 8);
 
@@ -109,7 +109,7 @@ Test(validation, an_unknown_qp_draws_an_hrnr_towards_the_sender)
 }
 
 /* Two ends that each lack the other's QP would otherwise answer each other for ever. */
-Test(validation, only_data_for_an_unknown_qp_is_answered)
+TEST_BOTH(validation, only_data_for_an_unknown_qp_is_answered)
 {
 	struct mroce_packet packets[] = {ACK(.status = HRNR), ACK(.cumulative = 0),
 					 rnr_cancel(0, 0)};
@@ -121,7 +121,7 @@ Test(validation, only_data_for_an_unknown_qp_is_answered)
 	}
 }
 
-Test(validation, a_packet_outside_the_window_raises_no_message_error)
+TEST_BOTH(validation, a_packet_outside_the_window_raises_no_message_error)
 {
 	start();
 	ANSWER(DATA(MROCE_WRITE, .fsn = 20000, .other_key = 1, .length = 0));
@@ -130,14 +130,14 @@ Test(validation, a_packet_outside_the_window_raises_no_message_error)
 	EXPECT_EQ(ANSWER(DATA(MROCE_FETCH_ADD, .msn = 1, .offset = 1))->status, 0);
 }
 
-Test(validation, reliable_control_outside_the_window_does_not_fail_the_qp)
+TEST_BOTH(validation, reliable_control_outside_the_window_does_not_fail_the_qp)
 {
 	start();
 	EXPECT(!ANSWER(DATA(MROCE_RELIABLE_CONTROL, .fsn = 20000))->status);
 	EXPECT_EQ(qp_info().status, MROCE_OK);
 }
 
-Test(validation, the_una_of_a_dropped_response_is_not_applied)
+TEST_BOTH(validation, the_una_of_a_dropped_response_is_not_applied)
 {
 	start();
 	exchange(small_write(0));
@@ -145,7 +145,7 @@ Test(validation, the_una_of_a_dropped_response_is_not_applied)
 	EXPECT(ANSWER(small_write(1))->cumulative_fsn == 1 && last_ack()->cdmsn == 1);
 }
 
-Test(validation, our_own_peer_skips_past_the_window_only_with_a_present_message)
+TEST_BOTH(validation, our_own_peer_skips_past_the_window_only_with_a_present_message)
 {
 	rig.peer.features = MROCE_FEATURES_IMPLIED;
 	start();
@@ -156,14 +156,14 @@ Test(validation, our_own_peer_skips_past_the_window_only_with_a_present_message)
 	EXPECT_EQ(last_ack()->cumulative_fsn, 1000);
 }
 
-Test(validation, an_msn_out_of_range_raises_no_content_error)
+TEST_BOTH(validation, an_msn_out_of_range_raises_no_content_error)
 {
 	start();
 	ANSWER(DATA(MROCE_WRITE, .msn = 30000, .posn = 5, .total = 8, .length = 8));
 	EXPECT_EQ(last_ack()->status, OUR_BRNR);
 }
 
-Test(nak_sent, for_a_flow_past_rx_flows)
+TEST_BOTH(nak_sent, for_a_flow_past_rx_flows)
 {
 	set("rx_flows", "8");
 	start();
@@ -193,25 +193,25 @@ static void expect_access_refused(uint32_t access, struct mroce_packet packet)
 
 #define ANY (MROCE_ACCESS_READ | MROCE_ACCESS_WRITE | MROCE_ACCESS_ATOMIC)
 
-Test(nak_sent, for_an_unknown_key)
+TEST_BOTH(nak_sent, for_an_unknown_key)
 {
 	expect_access_refused(ANY, DATA(MROCE_WRITE, .other_key = 1, .length = 8));
 	expect_access_refused(ANY, DATA(MROCE_READ, .other_key = 1, .total = 8));
 	expect_access_refused(ANY, DATA(MROCE_FETCH_ADD, .other_key = 1, .swap_add = 1));
 }
 
-Test(nak_sent, for_a_region_that_is_not_writable)
+TEST_BOTH(nak_sent, for_a_region_that_is_not_writable)
 {
 	expect_access_refused(MROCE_ACCESS_READ, small_write(0));
 	expect_access_refused(MROCE_ACCESS_READ, DATA(MROCE_FETCH_ADD, .swap_add = 1));
 }
 
-Test(nak_sent, for_a_region_that_is_not_readable)
+TEST_BOTH(nak_sent, for_a_region_that_is_not_readable)
 {
 	expect_access_refused(MROCE_ACCESS_WRITE, DATA(MROCE_READ, .total = 8));
 }
 
-Test(nak_sent, for_a_range_outside_the_region)
+TEST_BOTH(nak_sent, for_a_range_outside_the_region)
 {
 	expect_access_refused(ANY, DATA(MROCE_WRITE, .offset = -1, .length = 8));
 	expect_access_refused(ANY, DATA(MROCE_WRITE, .offset = REGION_SIZE - 7, .length = 8));
@@ -226,7 +226,7 @@ static void deregister(void)
 	rig.registered = false;
 }
 
-Test(nak_sent, for_a_region_that_goes_in_the_middle_of_a_write)
+TEST_BOTH(nak_sent, for_a_region_that_goes_in_the_middle_of_a_write)
 {
 	start();
 	exchange(DATA(MROCE_WRITE, .length = MTU, .total = 2 * MTU));
@@ -236,7 +236,7 @@ Test(nak_sent, for_a_region_that_goes_in_the_middle_of_a_write)
 }
 
 /* Its FSN is already acknowledged, so the peer would discard a NAK of it. */
-Test(error_state, a_region_that_goes_while_an_atomic_waits_fails_the_qp)
+TEST_BOTH(error_state, a_region_that_goes_while_an_atomic_waits_fails_the_qp)
 {
 	start();
 	POST_RECV(.length = 8);
@@ -247,7 +247,7 @@ Test(error_state, a_region_that_goes_while_an_atomic_waits_fails_the_qp)
 	EXPECT_EQ(rig.events[MROCE_QP_FAILED].status, MROCE_LOCAL_ACCESS);
 }
 
-Test(error_state, a_read_outlives_its_region)
+TEST_BOTH(error_state, a_read_outlives_its_region)
 {
 	start_one_flow();
 	memcpy(rig.memory, pattern(0), MTU);
@@ -258,7 +258,7 @@ Test(error_state, a_read_outlives_its_region)
 	EXPECT_HOLDS(find(MROCE_READ_RESPONSE)->packet.payload, MTU, 0);
 }
 
-Test(error_state, reads_that_outlive_a_region_cannot_take_unbounded_memory)
+TEST_BOTH(error_state, reads_that_outlive_a_region_cannot_take_unbounded_memory)
 {
 	struct iovec iov = {(void *)pattern(0), PATTERN_SIZE};
 	struct mroce_region large = {&iov, 1, ADDRESS, .access = MROCE_ACCESS_READ};
@@ -271,7 +271,7 @@ Test(error_state, reads_that_outlive_a_region_cannot_take_unbounded_memory)
 	EXPECT_EQ(qp_info().status, MROCE_LOCAL_ACCESS);
 }
 
-Test(nak_sent, for_a_reth_that_changes_within_a_message)
+TEST_BOTH(nak_sent, for_a_reth_that_changes_within_a_message)
 {
 	start();
 	exchange(DATA(MROCE_WRITE, .length = MTU, .total = 2 * MTU));
@@ -280,7 +280,7 @@ Test(nak_sent, for_a_reth_that_changes_within_a_message)
 	EXPECT_EQ(rig.memory[9 * MTU], 0);
 }
 
-Test(nak_sent, for_a_write_past_its_message_length)
+TEST_BOTH(nak_sent, for_a_write_past_its_message_length)
 {
 	start();
 	EXPECT_NAK(DATA(MROCE_WRITE, .length = 12, .total = 8), MROCE_NAK_INVALID);
@@ -290,7 +290,7 @@ Test(nak_sent, for_a_write_past_its_message_length)
 	EXPECT_COUNT(nak_invalid_sent, 2);
 }
 
-Test(nak_sent, for_a_send_longer_than_its_buffer)
+TEST_BOTH(nak_sent, for_a_send_longer_than_its_buffer)
 {
 	start();
 	POST_RECV(.length = 8);
@@ -305,7 +305,7 @@ Test(nak_sent, for_a_send_longer_than_its_buffer)
 	EXPECT_EQ(qp_info().status, MROCE_OK);
 }
 
-Test(nak_sent, for_whole_packets_too_many_from_a_peer_that_marks_its_ends)
+TEST_BOTH(nak_sent, for_whole_packets_too_many_from_a_peer_that_marks_its_ends)
 {
 	start();
 	POST_RECV(.length = 8);
@@ -318,14 +318,14 @@ Test(nak_sent, for_whole_packets_too_many_from_a_peer_that_marks_its_ends)
 }
 
 /* The Padding field is authoritative, so these three bytes are data (§8.2). */
-Test(nak_sent, for_a_send_whose_excess_is_not_padding)
+TEST_BOTH(nak_sent, for_a_send_whose_excess_is_not_padding)
 {
 	start();
 	POST_RECV(.length = 5);
 	EXPECT_NAK(DATA(MROCE_SEND_LAST, .length = 7), MROCE_NAK_INVALID);
 }
 
-Test(nak_sent, again_if_the_packet_comes_again)
+TEST_BOTH(nak_sent, again_if_the_packet_comes_again)
 {
 	struct mroce_packet packet = DATA(MROCE_WRITE, .other_key = 1, .length = 8);
 
@@ -345,14 +345,14 @@ static void expect_qp_error(void)
 	EXPECT_EQ(rig.memory[0], 0);
 }
 
-Test(nak_sent, with_a_qp_error_for_a_misaligned_atomic)
+TEST_BOTH(nak_sent, with_a_qp_error_for_a_misaligned_atomic)
 {
 	start();
 	EXPECT_NAK(DATA(MROCE_FETCH_ADD, .offset = 4), MROCE_NAK_INVALID);
 	expect_qp_error();
 }
 
-Test(nak_sent, with_a_qp_error_for_a_zero_byte_write)
+TEST_BOTH(nak_sent, with_a_qp_error_for_a_zero_byte_write)
 {
 	start();
 	EXPECT_NAK(DATA(MROCE_WRITE, .length = 0), MROCE_NAK_INVALID);
@@ -360,7 +360,7 @@ Test(nak_sent, with_a_qp_error_for_a_zero_byte_write)
 	EXPECT_COUNT(drop_zero_length, 1);
 }
 
-Test(nak_sent, with_a_qp_error_for_an_undefined_or_unsupported_opcode)
+TEST_BOTH(nak_sent, with_a_qp_error_for_an_undefined_or_unsupported_opcode)
 {
 	static const uint8_t opcodes[] = {0xc5, 0xd3, 0xd6, MROCE_RELIABLE_CONTROL};
 
@@ -390,7 +390,7 @@ static void meet_nak(uint8_t status)
 	advance(MROCE_S);
 }
 
-Test(nak_taken, each_code_gives_its_status_and_is_counted)
+TEST_BOTH(nak_taken, each_code_gives_its_status_and_is_counted)
 {
 	static const struct {
 		uint8_t code;
@@ -412,7 +412,7 @@ Test(nak_taken, each_code_gives_its_status_and_is_counted)
 	}
 }
 
-Test(nak_taken, flushes_what_follows_by_whether_it_was_delivered)
+TEST_BOTH(nak_taken, flushes_what_follows_by_whether_it_was_delivered)
 {
 	meet_nak(MROCE_NAK_ADDRESS);
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
@@ -424,7 +424,7 @@ Test(nak_taken, flushes_what_follows_by_whether_it_was_delivered)
 	EXPECT_DONE(&rig.work[4], MROCE_FLUSHED);
 }
 
-Test(nak_taken, leaves_other_tags_working_and_skips_the_dead_fsns)
+TEST_BOTH(nak_taken, leaves_other_tags_working_and_skips_the_dead_fsns)
 {
 	meet_nak(MROCE_NAK_ADDRESS);
 	POST(MROCE_OP_SEND, .tag = 1, .length = 8);
@@ -433,7 +433,7 @@ Test(nak_taken, leaves_other_tags_working_and_skips_the_dead_fsns)
 	EXPECT_DONE(&rig.work[4], MROCE_OK);
 }
 
-Test(nak_taken, does_not_acknowledge_the_fsns_before_it)
+TEST_BOTH(nak_taken, does_not_acknowledge_the_fsns_before_it)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -445,7 +445,7 @@ Test(nak_taken, does_not_acknowledge_the_fsns_before_it)
 	EXPECT_EQ(OUT(0).data.msn, 0);
 }
 
-Test(nak_taken, until_the_tag_is_reset)
+TEST_BOTH(nak_taken, until_the_tag_is_reset)
 {
 	meet_nak(MROCE_NAK_ADDRESS);
 	EXPECT_EQ(mroce_qp_reset_send(rig.qp, 0, 0x00200010), 0);
@@ -455,7 +455,7 @@ Test(nak_taken, until_the_tag_is_reset)
 	EXPECT_DONE(&rig.work[4], MROCE_OK);
 }
 
-Test(nak_taken, not_for_a_packet_that_is_not_outstanding)
+TEST_BOTH(nak_taken, not_for_a_packet_that_is_not_outstanding)
 {
 	struct mroce_packet first;
 
@@ -468,7 +468,7 @@ Test(nak_taken, not_for_a_packet_that_is_not_outstanding)
 	EXPECT_EQ(rig.completions, 0);
 }
 
-Test(nak_taken, an_unsupported_flow_moves_its_packets_down_for_good)
+TEST_BOTH(nak_taken, an_unsupported_flow_moves_its_packets_down_for_good)
 {
 	struct mroce_packet nak;
 	uint32_t posns = 0;
@@ -492,7 +492,7 @@ Test(nak_taken, an_unsupported_flow_moves_its_packets_down_for_good)
 	EXPECT_COUNT(nak_flow_received, 1);
 }
 
-Test(nak_taken, a_flow_id_nak_without_a_count_spares_the_lower_flows)
+TEST_BOTH(nak_taken, a_flow_id_nak_without_a_count_spares_the_lower_flows)
 {
 	uint32_t moved = 0;
 
@@ -511,7 +511,7 @@ Test(nak_taken, a_flow_id_nak_without_a_count_spares_the_lower_flows)
 	EXPECT_EQ(moved, 0);
 }
 
-Test(error_state, a_failed_receive_queue_flushes_until_it_is_reset)
+TEST_BOTH(error_state, a_failed_receive_queue_flushes_until_it_is_reset)
 {
 	start();
 	exchange(DATA(MROCE_WRITE, .other_key = 1, .length = 8));
@@ -526,7 +526,7 @@ Test(error_state, a_failed_receive_queue_flushes_until_it_is_reset)
 	EXPECT_DONE(&rig.work[1], MROCE_OK);
 }
 
-Test(error_state, messages_before_the_failed_one_still_complete)
+TEST_BOTH(error_state, messages_before_the_failed_one_still_complete)
 {
 	start();
 	POST_RECV(.length = 8);
@@ -535,7 +535,7 @@ Test(error_state, messages_before_the_failed_one_still_complete)
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-Test(error_state, silence_fails_the_qp_and_all_its_queues)
+TEST_BOTH(error_state, silence_fails_the_qp_and_all_its_queues)
 {
 	set("timeout", "2s");
 	start();
@@ -551,7 +551,7 @@ Test(error_state, silence_fails_the_qp_and_all_its_queues)
 	EXPECT(rig.completions == 4 && rig.work[2].wr.status && rig.work[3].wr.status);
 }
 
-Test(error_state, a_failed_qp_tells_delivered_requests_from_the_others)
+TEST_BOTH(error_state, a_failed_qp_tells_delivered_requests_from_the_others)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -563,7 +563,7 @@ Test(error_state, a_failed_qp_tells_delivered_requests_from_the_others)
 	EXPECT_DONE(&rig.work[1], MROCE_FLUSHED_COMPLETE);
 }
 
-Test(error_state, an_unacknowledged_response_fails_the_qp)
+TEST_BOTH(error_state, an_unacknowledged_response_fails_the_qp)
 {
 	set("timeout", "100ms");
 	start();
@@ -572,7 +572,7 @@ Test(error_state, an_unacknowledged_response_fails_the_qp)
 	EXPECT_EQ(rig.events[MROCE_QP_FAILED].status, MROCE_PEER_SILENT);
 }
 
-Test(error_state, qp_timeout_and_retry_count_multiply)
+TEST_BOTH(error_state, qp_timeout_and_retry_count_multiply)
 {
 	set("qp_timeout", "20");
 	set("retry_count", "2");
@@ -583,7 +583,7 @@ Test(error_state, qp_timeout_and_retry_count_multiply)
 }
 
 /* §10.4 bounds the time without progress, whatever else the peer sends. */
-Test(error_state, a_peer_that_talks_but_never_acknowledges_is_given_up)
+TEST_BOTH(error_state, a_peer_that_talks_but_never_acknowledges_is_given_up)
 {
 	set("timeout", "100ms");
 	start();
@@ -595,7 +595,7 @@ Test(error_state, a_peer_that_talks_but_never_acknowledges_is_given_up)
 	EXPECT(rig.work[0].order && rig.work[0].wr.status != MROCE_OK);
 }
 
-Test(error_state, a_slow_request_fails_at_wqe_timeout)
+TEST_BOTH(error_state, a_slow_request_fails_at_wqe_timeout)
 {
 	struct work *read;
 
@@ -608,7 +608,7 @@ Test(error_state, a_slow_request_fails_at_wqe_timeout)
 	EXPECT_DONE(read, MROCE_WQE_TIMEOUT);
 }
 
-Test(error_state, a_response_to_an_abandoned_read_is_acknowledged_and_discarded)
+TEST_BOTH(error_state, a_response_to_an_abandoned_read_is_acknowledged_and_discarded)
 {
 	struct work *read;
 
@@ -623,7 +623,7 @@ Test(error_state, a_response_to_an_abandoned_read_is_acknowledged_and_discarded)
 	EXPECT(!memcmp(read->buffer, "ZZZZZZZZ", 8));
 }
 
-Test(error_state, a_read_response_of_the_wrong_length_fails_the_read)
+TEST_BOTH(error_state, a_read_response_of_the_wrong_length_fails_the_read)
 {
 	struct work *read;
 
@@ -634,7 +634,7 @@ Test(error_state, a_read_response_of_the_wrong_length_fails_the_read)
 	EXPECT_DONE(read, MROCE_BAD_REQUEST);
 }
 
-Test(error_state, closing_completes_everything)
+TEST_BOTH(error_state, closing_completes_everything)
 {
 	start();
 	POST_RECV(.length = 2 * MTU);

@@ -8,12 +8,11 @@
 static void init(void)
 {
 	rig_init();
-	use_defaults();
 }
 
 TestSuite(interop, .init = init, .fini = rig_fini);
 
-Test(interop, everything_goes_to_the_peers_port_and_never_to_a_source_port)
+TEST_BOTH(interop, everything_goes_to_the_peers_port_and_never_to_a_source_port)
 {
 	struct mroce_packet stray = small_send(0);
 
@@ -30,7 +29,7 @@ Test(interop, everything_goes_to_the_peers_port_and_never_to_a_source_port)
 		EXPECT_EQ(rig.out[i].route.dst.udp_port, 2766);
 }
 
-Test(interop, acks_and_naks_may_come_from_any_source_port)
+TEST_BOTH(interop, acks_and_naks_may_come_from_any_source_port)
 {
 	start();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -44,7 +43,7 @@ Test(interop, acks_and_naks_may_come_from_any_source_port)
 	EXPECT_DONE(&rig.work[1], MROCE_REMOTE_INVALID);
 }
 
-Test(interop, data_is_dscp_24_with_ect_0_and_the_rest_dscp_46)
+TEST_BOTH(interop, data_is_dscp_24_with_ect_0_and_the_rest_dscp_46)
 {
 	start();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -56,14 +55,14 @@ Test(interop, data_is_dscp_24_with_ect_0_and_the_rest_dscp_46)
 	EXPECT_EQ(find(MROCE_RNR_CANCEL)->route.tclass >> 2, 46);
 }
 
-Test(interop, data_without_ect_is_accepted)
+TEST_BOTH(interop, data_without_ect_is_accepted)
 {
 	start();
 	rig.arrival.tclass = 0;
 	EXPECT_EQ(ANSWER(small_write(0))->cdmsn, 0);
 }
 
-Test(interop, no_datagram_passes_9000_bytes)
+TEST_BOTH(interop, no_datagram_passes_9000_bytes)
 {
 	rig.peer.mtu = 8192;
 	start();
@@ -71,7 +70,7 @@ Test(interop, no_datagram_passes_9000_bytes)
 	EXPECT(collect() == 1 && rig.out[0].length == 8192 + 56);
 }
 
-Test(interop, fsns_start_at_0_and_the_cdmsn_before_the_first_msn)
+TEST_BOTH(interop, fsns_start_at_0_and_the_cdmsn_before_the_first_msn)
 {
 	rig.peer.tx_psn = 0x00abcdef;
 	rig.peer.rx_psn = 1;
@@ -82,7 +81,7 @@ Test(interop, fsns_start_at_0_and_the_cdmsn_before_the_first_msn)
 	EXPECT_EQ(ANSWER(DATA(MROCE_WRITE, .msn = 1, .length = MTU, .total = 2 * MTU))->cdmsn, 0);
 }
 
-Test(interop, our_sends_end_with_a_last_packet_opcode)
+TEST_BOTH(interop, our_sends_end_with_a_last_packet_opcode)
 {
 	start();
 	POST(MROCE_OP_SEND, .length = 5);
@@ -92,7 +91,7 @@ Test(interop, our_sends_end_with_a_last_packet_opcode)
 	EXPECT(count_of(MROCE_SEND_LAST) == 2 && count_of(MROCE_SEND_IMM_PRESENT) == 1);
 }
 
-Test(interop, a_plain_send_ends_on_a_short_packet_or_a_full_buffer)
+TEST_BOTH(interop, a_plain_send_ends_on_a_short_packet_or_a_full_buffer)
 {
 	start();
 	POST_RECV(.length = 4 * MTU);
@@ -104,7 +103,7 @@ Test(interop, a_plain_send_ends_on_a_short_packet_or_a_full_buffer)
 	EXPECT(rig.work[0].wr.length == 12 && rig.work[1].wr.length == 2 * MTU);
 }
 
-Test(interop, a_send_that_goes_on_past_a_full_buffer_draws_a_nak)
+TEST_BOTH(interop, a_send_that_goes_on_past_a_full_buffer_draws_a_nak)
 {
 	struct work *next;
 
@@ -117,7 +116,7 @@ Test(interop, a_send_that_goes_on_past_a_full_buffer_draws_a_nak)
 	EXPECT_DONE(next, MROCE_FLUSHED);
 }
 
-Test(interop, whole_mtus_into_a_larger_buffer_are_acknowledged_but_have_no_end)
+TEST_BOTH(interop, whole_mtus_into_a_larger_buffer_are_acknowledged_but_have_no_end)
 {
 	start();
 	POST_RECV(.length = 2 * MTU);
@@ -126,7 +125,7 @@ Test(interop, whole_mtus_into_a_larger_buffer_are_acknowledged_but_have_no_end)
 	EXPECT_EQ(rig.completions, 0);
 }
 
-Test(interop, max_fsn_counts_refused_packets_which_are_in_one_vector_only)
+TEST_BOTH(interop, max_fsn_counts_refused_packets_which_are_in_one_vector_only)
 {
 	start();
 	exchange(small_write(0));
@@ -134,7 +133,7 @@ Test(interop, max_fsn_counts_refused_packets_which_are_in_one_vector_only)
 	EXPECT(last_ack()->refused[0] == 1 && !last_ack()->sacked[0]);
 }
 
-Test(interop, an_unknown_tags_brnr_carries_a_cdmsn_that_was_sent)
+TEST_BOTH(interop, an_unknown_tags_brnr_carries_a_cdmsn_that_was_sent)
 {
 	rig.peer.rx_psn = 500;
 	start();
@@ -142,7 +141,7 @@ Test(interop, an_unknown_tags_brnr_carries_a_cdmsn_that_was_sent)
 	EXPECT(last_ack()->tag == 0 && last_ack()->cdmsn == 499);
 }
 
-Test(interop, its_back_off_of_5_ms_is_kept)
+TEST_BOTH(interop, its_back_off_of_5_ms_is_kept)
 {
 	start();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -153,7 +152,7 @@ Test(interop, its_back_off_of_5_ms_is_kept)
 	EXPECT_EQ(await_output(), 5120 * MROCE_US);
 }
 
-Test(interop, we_take_64_flows_and_fall_back_to_its_64)
+TEST_BOTH(interop, we_take_64_flows_and_fall_back_to_its_64)
 {
 	struct mroce_packet nak;
 
@@ -173,7 +172,7 @@ Test(interop, we_take_64_flows_and_fall_back_to_its_64)
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-Test(interop, a_timeout_that_resends_everything_delivers_nothing_twice)
+TEST_BOTH(interop, a_timeout_that_resends_everything_delivers_nothing_twice)
 {
 	start();
 	for (uint8_t flags = 0; flags <= 0x60; flags += 0x60) {
@@ -186,7 +185,7 @@ Test(interop, a_timeout_that_resends_everything_delivers_nothing_twice)
 	EXPECT(!memcmp(rig.memory, &(uint64_t){128}, sizeof(uint64_t)));
 }
 
-Test(interop, zero_length_accesses_skip_the_key_check)
+TEST_BOTH(interop, zero_length_accesses_skip_the_key_check)
 {
 	start();
 	POST_RECV(.length = 0);
@@ -196,7 +195,7 @@ Test(interop, zero_length_accesses_skip_the_key_check)
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-Test(interop, its_refusal_of_send_with_invalidate_is_an_error_completion)
+TEST_BOTH(interop, its_refusal_of_send_with_invalidate_is_an_error_completion)
 {
 	start();
 	POST(MROCE_OP_SEND, .flags = MROCE_WR_INVALIDATE, .length = 8);
@@ -206,7 +205,7 @@ Test(interop, its_refusal_of_send_with_invalidate_is_an_error_completion)
 }
 
 /* It reads 32 bits. */
-Test(interop, the_half_above_a_rate_hint_is_zero)
+TEST_BOTH(interop, the_half_above_a_rate_hint_is_zero)
 {
 	start();
 	inject(small_send(0));
@@ -216,7 +215,7 @@ Test(interop, the_half_above_a_rate_hint_is_zero)
 	EXPECT_HEX(find(MROCE_RNR_CANCEL)->bytes + 16, 4, "00000064");
 }
 
-Test(interop, unlike_it_we_fail_on_an_unknown_status_and_ignore_a_nak_of_flow_0)
+TEST_BOTH(interop, unlike_it_we_fail_on_an_unknown_status_and_ignore_a_nak_of_flow_0)
 {
 	struct mroce_packet first;
 
@@ -230,7 +229,7 @@ Test(interop, unlike_it_we_fail_on_an_unknown_status_and_ignore_a_nak_of_flow_0)
 	EXPECT_DONE(&rig.work[0], MROCE_REMOTE_OPERATION);
 }
 
-Test(interop, its_unbounded_reads_are_held_back_and_not_failed)
+TEST_BOTH(interop, its_unbounded_reads_are_held_back_and_not_failed)
 {
 	start();
 	for (uint16_t n = 0; n < 600; n++)
@@ -272,7 +271,7 @@ Test(interop, traffic_leaves_a_dead_source_port_and_our_echoes_give_a_flow_count
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-Test(interop, no_gap_between_retries_passes_rto_max)
+TEST_BOTH(interop, no_gap_between_retries_passes_rto_max)
 {
 	set("rto_max", "8ms");
 	start();
@@ -282,7 +281,7 @@ Test(interop, no_gap_between_retries_passes_rto_max)
 		EXPECT_WITHIN(await_output(), 1, 8 * MROCE_MS);
 }
 
-Test(interop, a_change_of_plane_never_mixes_addresses)
+TEST_BOTH(interop, a_change_of_plane_never_mixes_addresses)
 {
 	unsigned int ports = 0;
 
@@ -296,7 +295,7 @@ Test(interop, a_change_of_plane_never_mixes_addresses)
 	EXPECT_EQ(ports, 3);
 }
 
-Test(interop, a_peer_that_dies_in_mid_transfer_leaves_error_completions)
+TEST_BOTH(interop, a_peer_that_dies_in_mid_transfer_leaves_error_completions)
 {
 	start();
 	POST_RECV(.length = 4 * MTU);
@@ -307,7 +306,7 @@ Test(interop, a_peer_that_dies_in_mid_transfer_leaves_error_completions)
 		EXPECT_DONE(&rig.work[i], MROCE_PEER_SILENT);
 }
 
-Test(interop, any_rate_hint_lets_a_transfer_finish_on_a_slow_link)
+TEST_BOTH(interop, any_rate_hint_lets_a_transfer_finish_on_a_slow_link)
 {
 	static const uint16_t hints[] = {0, 1, 65535};
 
@@ -325,7 +324,7 @@ Test(interop, any_rate_hint_lets_a_transfer_finish_on_a_slow_link)
 	}
 }
 
-Test(interop, an_idle_fabric_sees_32_source_ports_in_use)
+TEST_BOTH(interop, an_idle_fabric_sees_32_source_ports_in_use)
 {
 	uint64_t used = 0;
 

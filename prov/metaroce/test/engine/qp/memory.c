@@ -26,7 +26,7 @@ WRAP(malloc, (size_t size), size)
 WRAP(calloc, (size_t count, size_t size), count, size)
 WRAP(realloc, (void *old, size_t size), old, size)
 
-Test(no_memory, a_packet_is_dropped_unacknowledged_and_taken_when_it_comes_again)
+TEST_BOTH(no_memory, a_packet_is_dropped_unacknowledged_and_taken_when_it_comes_again)
 {
 	start();
 	allowance = 0;
@@ -36,7 +36,7 @@ Test(no_memory, a_packet_is_dropped_unacknowledged_and_taken_when_it_comes_again
 	EXPECT_EQ(ANSWER(small_write(0))->cdmsn, 0);
 }
 
-Test(no_memory, opening_fails_cleanly)
+TEST_BOTH(no_memory, opening_fails_cleanly)
 {
 	struct mroce_engine *engine;
 	struct mroce_qp *qp;
@@ -63,7 +63,7 @@ static void peers_requests(void)
 	inject(echo_request());
 }
 
-Test(no_memory, traffic_recovers_wherever_memory_runs_out)
+TEST_BOTH(no_memory, traffic_recovers_wherever_memory_runs_out)
 {
 	for (int first = 0; first < 60; first++) {
 		start();

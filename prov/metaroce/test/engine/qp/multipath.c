@@ -5,7 +5,7 @@
 RIG_SUITE(flows);
 RIG_SUITE(ports);
 
-Test(flows, each_keeps_the_next_value_of_a_counter_as_its_entropy)
+TEST_BOTH(flows, each_keeps_the_next_value_of_a_counter_as_its_entropy)
 {
 	uint16_t first;
 
@@ -18,7 +18,7 @@ Test(flows, each_keeps_the_next_value_of_a_counter_as_its_entropy)
 	}
 }
 
-Test(flows, tx_flows_bounds_them_but_not_those_of_the_peer)
+TEST_BOTH(flows, tx_flows_bounds_them_but_not_those_of_the_peer)
 {
 	set("tx_flows", "3");
 	fill_window(256);
@@ -26,14 +26,28 @@ Test(flows, tx_flows_bounds_them_but_not_those_of_the_peer)
 	EXPECT_EQ(ANSWER(DATA(MROCE_WRITE, .flow = 1023, .length = 8))->cdmsn, 0);
 }
 
-Test(flows, the_peers_rx_flows_bounds_them)
+TEST_BOTH(flows, the_peers_rx_flows_bounds_them)
 {
 	rig.peer.rx_flows = 5;
 	fill_window(256);
 	EXPECT_EQ(qp_info().flow_count, 5);
 }
 
-Test(flows, a_receiving_flow_remembers_its_fsn_through_idleness)
+TEST_BOTH(flows, no_setting_takes_flow_0_away)
+{
+	char error[MROCE_SETTINGS_ERROR_SIZE];
+
+	set("rx_flows", "1");
+	EXPECT_EQ(mroce_qp_settings_set(mroce_qp_settings(rig.qp), "rx_flows", "0", error),
+		  -EINVAL);
+	EXPECT_EQ(mroce_qp_settings_set(mroce_qp_settings(rig.qp), "tx_flows", "0", error),
+		  -EINVAL);
+	fill_flow(1);
+	EXPECT_EQ(OUT(0).flow_id, 0);
+	EXPECT_EQ(ANSWER(small_write(0))->status, MROCE_ACK_IN_ORDER);
+}
+
+TEST_BOTH(flows, a_receiving_flow_remembers_its_fsn_through_idleness)
 {
 	start();
 	exchange(DATA(MROCE_WRITE, .flow = 3, .length = 8));
@@ -43,7 +57,7 @@ Test(flows, a_receiving_flow_remembers_its_fsn_through_idleness)
 	EXPECT(!last_ack()->status && last_ack()->cumulative_fsn == 1);
 }
 
-Test(flows, an_acks_source_port_follows_the_datas)
+TEST_BOTH(flows, an_acks_source_port_follows_the_datas)
 {
 	uint16_t entropy;
 
@@ -57,7 +71,7 @@ Test(flows, an_acks_source_port_follows_the_datas)
 	EXPECT(rig.out[0].route.entropy != entropy);
 }
 
-Test(flows, qps_take_turns_however_many_flows_they_have)
+TEST_BOTH(flows, qps_take_turns_however_many_flows_they_have)
 {
 	struct work_fields write = {.op = MROCE_OP_WRITE, .length = 40 * MTU};
 
@@ -93,7 +107,7 @@ static unsigned int ports_after(uint16_t active)
 	return data_ports();
 }
 
-Test(ports, flows_count_upward_from_a_base_that_depends_on_the_qp)
+TEST_BOTH(ports, flows_count_upward_from_a_base_that_depends_on_the_qp)
 {
 	unsigned int bases = 0;
 
@@ -111,7 +125,7 @@ Test(ports, flows_count_upward_from_a_base_that_depends_on_the_qp)
 	EXPECT_EQ(bases, 0xf);
 }
 
-Test(ports, only_wired_pairs_are_used_and_they_may_cross)
+TEST_BOTH(ports, only_wired_pairs_are_used_and_they_may_cross)
 {
 	planes(4);
 	rig.peer.ports = 0x5;
@@ -121,7 +135,18 @@ Test(ports, only_wired_pairs_are_used_and_they_may_cross)
 	EXPECT_EQ(ports_after(0xff00 | 1 << 2 | 1 << 0), 0x4);
 }
 
-Test(ports, data_is_taken_from_any_address_and_answered_the_way_it_came)
+TEST_BOTH(ports, with_no_wired_pair_ready_data_still_tries_a_wired_one)
+{
+	planes(4);
+	rig.peer.ports = 0x5;
+	fill_window(32);
+	mroce_engine_set_link(rig.engine, 0, false, rig.now);
+	EXPECT_EQ(ports_after(0), 0x4);
+	mroce_engine_set_drained(rig.engine, 2, true, rig.now);
+	EXPECT_EQ(ports_after(0), 0x4);
+}
+
+TEST_BOTH(ports, data_is_taken_from_any_address_and_answered_the_way_it_came)
 {
 	planes(2);
 	start();
@@ -132,7 +157,7 @@ Test(ports, data_is_taken_from_any_address_and_answered_the_way_it_came)
 	EXPECT(rig.counters->ports[1].rx_packets == 1 && rig.counters->ports[1].tx_packets == 1);
 }
 
-Test(ports, a_link_that_goes_down_is_left_before_the_next_packet)
+TEST_BOTH(ports, a_link_that_goes_down_is_left_before_the_next_packet)
 {
 	struct mroce_port_state state;
 
@@ -146,7 +171,7 @@ Test(ports, a_link_that_goes_down_is_left_before_the_next_packet)
 	EXPECT_COUNT(port_failovers, 2);
 }
 
-Test(ports, a_link_that_comes_back_waits_for_port_debounce)
+TEST_BOTH(ports, a_link_that_comes_back_waits_for_port_debounce)
 {
 	planes(2);
 	rig.attr.settings.port_debounce = 20 * MROCE_MS;
@@ -159,7 +184,7 @@ Test(ports, a_link_that_comes_back_waits_for_port_debounce)
 	EXPECT_EQ(qp_info().usable_ports, 3);
 }
 
-Test(ports, a_drained_plane_receives_but_does_not_send)
+TEST_BOTH(ports, a_drained_plane_receives_but_does_not_send)
 {
 	planes(2);
 	fill_window(16);
@@ -169,7 +194,7 @@ Test(ports, a_drained_plane_receives_but_does_not_send)
 	EXPECT(rig.out[0].route.port == 1 && rig.memory[0]);
 }
 
-Test(ports, the_peers_bad_news_counts_at_once_and_its_good_news_after_port_debounce)
+TEST_BOTH(ports, the_peers_bad_news_counts_at_once_and_its_good_news_after_port_debounce)
 {
 	planes(2);
 	set("port_debounce", "450us");
@@ -182,7 +207,7 @@ Test(ports, the_peers_bad_news_counts_at_once_and_its_good_news_after_port_debou
 	EXPECT_EQ(qp_info().usable_ports, 3);
 }
 
-Test(ports, a_flow_changes_plane_after_port_retries_timeouts)
+TEST_BOTH(ports, a_flow_changes_plane_after_port_retries_timeouts)
 {
 	uint32_t port;
 
@@ -214,7 +239,6 @@ static void acknowledge_ports(uint16_t ports, uint64_t time)
 
 Test(ports, a_plane_comes_back_although_a_static_peer_answers_no_echo)
 {
-	use_defaults();
 	planes(2);
 	start();
 	for (int i = 0; i < 100 && !qp_info().dead_ports; i++)
@@ -225,7 +249,7 @@ Test(ports, a_plane_comes_back_although_a_static_peer_answers_no_echo)
 	EXPECT_COUNT(paths_lost, 0);
 }
 
-Test(ports, failover_spreads_evenly_over_the_others)
+TEST_BOTH(ports, failover_spreads_evenly_over_the_others)
 {
 	unsigned int flows[4] = {0};
 

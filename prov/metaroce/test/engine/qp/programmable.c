@@ -48,7 +48,7 @@ static void init(void)
 
 TestSuite(programmable, .init = init, .fini = rig_fini);
 
-Test(programmable, reads_the_qps_signals)
+TEST_BOTH(programmable, reads_the_qps_signals)
 {
 	fill_window(8);
 	inject(ACK(.flow = 0, .cumulative = 2, .cnp = 2, .gbps = 7));
@@ -64,7 +64,7 @@ Test(programmable, reads_the_qps_signals)
 	EXPECT(signals.target_gbps == 7 && signals.min_rtt == RTT && signals.srtt > RTT);
 }
 
-Test(programmable, reads_each_flows_signals)
+TEST_BOTH(programmable, reads_each_flows_signals)
 {
 	fill_window(8);
 	inject(ACK(.flow = 1, .cumulative = 2, .cnp = 1));
@@ -76,19 +76,20 @@ Test(programmable, reads_each_flows_signals)
 	EXPECT(!flows[1].counts.delivered && !flows[1].counts.marked);
 }
 
-Test(programmable, reads_retransmissions_once)
+TEST_BOTH(programmable, reads_retransmissions_once)
 {
 	fill_flow(8);
 	exchange(ACK(.cumulative = 0, .sacked = 4));
-	await_output();
-	EXPECT(signals.counts.retransmitted == 2 && !signals.counts.timeouts);
-	EXPECT(flows[0].counts.retransmitted == 2 && !flows[0].counts.timeouts);
-	await_output();
+	await_timeout();
+	EXPECT_EQ(signals.counts.retransmitted, 2 + rig.counters->tail_probes);
+	EXPECT_EQ(flows[0].counts.retransmitted, signals.counts.retransmitted);
+	EXPECT(!signals.counts.timeouts && !flows[0].counts.timeouts);
+	await_timeout();
 	EXPECT(signals.counts.retransmitted == 1 && signals.counts.timeouts == 1);
 	EXPECT(flows[0].counts.retransmitted == 1 && flows[0].counts.timeouts == 1);
 }
 
-Test(programmable, keeps_state_and_exports_counters)
+TEST_BOTH(programmable, keeps_state_and_exports_counters)
 {
 	fill_flow(8);
 	ack_singly(0, 1, (struct ack_fields){0});
@@ -104,7 +105,7 @@ static void take_over(const struct metaroce_cc_signals *seen, struct metaroce_cc
 	set_to->epsilon = set_to->beta = set_to->lambda = 0;
 }
 
-Test(programmable, reads_the_parameters_and_can_turn_the_baseline_off)
+TEST_BOTH(programmable, reads_the_parameters_and_can_turn_the_baseline_off)
 {
 	change = take_over;
 	set("epsilon", "3");
@@ -125,7 +126,7 @@ static void headroom(const struct metaroce_cc_signals *seen, struct metaroce_cc_
 	set_to->omega = 63840;
 }
 
-Test(programmable, sets_epsilon_gamma_and_omega)
+TEST_BOTH(programmable, sets_epsilon_gamma_and_omega)
 {
 	change = headroom;
 	fill_flow(8);
@@ -142,12 +143,23 @@ static void windows(const struct metaroce_cc_signals *seen, struct metaroce_cc_c
 		set_to->qwnd = 14;
 }
 
-Test(programmable, sets_fwnd_and_qwnd)
+TEST_BASELINE(programmable, sets_fwnd_and_qwnd)
 {
 	change = windows;
 	fill_window(8);
 	EXPECT_EQ(ack_singly(0, 1, (struct ack_fields){0}), 6);
 	EXPECT(flow_info(0).fwnd == 4 && flow_info(1).fwnd == 9);
+	rig.now += RTT;
+	ack_singly(0, 1, (struct ack_fields){0});
+	EXPECT_EQ(qp_info().qwnd, 14);
+}
+
+Test(programmable, sets_qwnd_which_path_health_shares_out)
+{
+	change = windows;
+	fill_window(8);
+	EXPECT_EQ(ack_singly(0, 1, (struct ack_fields){0}), 6);
+	EXPECT(qp_info().qwnd == 13 && flow_info(1).fwnd <= 9);
 	rig.now += RTT;
 	ack_singly(0, 1, (struct ack_fields){0});
 	EXPECT_EQ(qp_info().qwnd, 14);
@@ -160,7 +172,7 @@ static void pace(const struct metaroce_cc_signals *seen, struct metaroce_cc_cont
 	set_to->rate_limit = (MTU + 52) * 100000ULL;
 }
 
-Test(programmable, sets_a_rate_limit)
+TEST_BOTH(programmable, sets_a_rate_limit)
 {
 	change = pace;
 	start();
@@ -170,6 +182,19 @@ Test(programmable, sets_a_rate_limit)
 	EXPECT_EQ(rig.out[1].at - rig.out[0].at, 10 * MROCE_US);
 }
 
+TEST_BOTH(programmable, its_rate_limit_paces_timeouts_too)
+{
+	change = pace;
+	set("rto_count", "0");
+	start_one_flow();
+	POST(MROCE_OP_WRITE, .length = 16 * MTU);
+	EXPECT_EQ(advance(2 * RTT), 16);
+	await_timeout();
+	EXPECT(rig.count < 16);
+	advance(RTT);
+	EXPECT_COUNT(retransmits_timeout, 16);
+}
+
 static void nonsense(const struct metaroce_cc_signals *seen, struct metaroce_cc_controls *set_to)
 {
 	for (uint32_t id = 0; id < 5000; id++)
@@ -177,7 +202,7 @@ static void nonsense(const struct metaroce_cc_signals *seen, struct metaroce_cc_
 	*set_to = (struct metaroce_cc_controls){-INFINITY, NAN, NAN, -1, INFINITY, UINT64_MAX, 0};
 }
 
-Test(programmable, nonsense_cannot_stop_a_transfer)
+TEST_BOTH(programmable, nonsense_cannot_stop_a_transfer)
 {
 	change = nonsense;
 	start();
@@ -196,7 +221,7 @@ static void reopen(const struct metaroce_cc_signals *seen, struct metaroce_cc_co
 	seen->set_fwnd(seen, 1, remembered ? 4 : 0);
 }
 
-Test(programmable, cannot_reopen_a_flow_on_a_port_that_went_down)
+TEST_BOTH(programmable, cannot_reopen_a_flow_on_a_port_that_went_down)
 {
 	unsigned int port;
 

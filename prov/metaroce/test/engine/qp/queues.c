@@ -6,7 +6,7 @@ RIG_SUITE(tags);
 RIG_SUITE(unordered);
 RIG_SUITE(shared);
 
-Test(tags, all_256_have_their_own_sequences_and_queues)
+TEST_BOTH(tags, all_256_have_their_own_sequences_and_queues)
 {
 	start();
 	for (unsigned int tag = 2; tag < 256; tag++)
@@ -24,7 +24,7 @@ Test(tags, all_256_have_their_own_sequences_and_queues)
 	}
 }
 
-Test(tags, each_may_start_at_its_own_psn)
+TEST_BOTH(tags, each_may_start_at_its_own_psn)
 {
 	struct work *recv;
 
@@ -41,7 +41,7 @@ Test(tags, each_may_start_at_its_own_psn)
 	EXPECT_EQ(mroce_qp_send_psn(rig.qp, 0), 0);
 }
 
-Test(tags, a_gap_on_one_holds_no_other)
+TEST_BOTH(tags, a_gap_on_one_holds_no_other)
 {
 	start();
 	POST_RECV(.length = 8);
@@ -52,7 +52,8 @@ Test(tags, a_gap_on_one_holds_no_other)
 	EXPECT(rig.completions == 1 && rig.work[2].order);
 }
 
-Test(tags, every_active_tag_gets_its_cdmsn)
+/* Two Tags deliver a message on one flow; returns the mask of those whose CDMSN is reported. */
+static unsigned int reported_tags(void)
 {
 	unsigned int reported = 0;
 
@@ -62,10 +63,21 @@ Test(tags, every_active_tag_gets_its_cdmsn)
 	advance(RTT);
 	for (size_t i = 0; i < rig.count; i++)
 		reported |= (OUT(i).ack.cdmsn == 0) << OUT(i).ack.tag;
-	EXPECT_EQ(reported, 3);
+	return reported;
 }
 
-Test(tags, a_duplicate_is_answered_with_its_own_tag)
+TEST_BOTH(tags, every_active_tag_gets_its_cdmsn)
+{
+	EXPECT_EQ(reported_tags(), 3);
+}
+
+TEST_BOTH(tags, our_own_peer_is_told_only_the_last_tags_cdmsn)
+{
+	rig.peer.features = MROCE_FEATURES_IMPLIED;
+	EXPECT_EQ(reported_tags(), 2);
+}
+
+TEST_BOTH(tags, a_duplicate_is_answered_with_its_own_tag)
 {
 	start();
 	exchange(DATA(MROCE_WRITE, .tag = 1, .length = 8));
@@ -73,7 +85,7 @@ Test(tags, a_duplicate_is_answered_with_its_own_tag)
 	EXPECT_EQ(ANSWER(DATA(MROCE_WRITE, .tag = 1, .length = 8))->tag, 1);
 }
 
-Test(tags, a_tag_reaches_only_its_key_space)
+TEST_BOTH(tags, a_tag_reaches_only_its_key_space)
 {
 	rig.tags[1].key_space = 1;
 	start();
@@ -81,7 +93,7 @@ Test(tags, a_tag_reaches_only_its_key_space)
 	EXPECT_EQ(rig.memory[0], 0);
 }
 
-Test(tags, an_unknown_one_draws_a_brnr_until_it_is_added)
+TEST_BOTH(tags, an_unknown_one_draws_a_brnr_until_it_is_added)
 {
 	start();
 	EXPECT_EQ(ANSWER(DATA(MROCE_WRITE, .tag = 9, .length = 8))->status, OUR_BRNR);
@@ -91,7 +103,7 @@ Test(tags, an_unknown_one_draws_a_brnr_until_it_is_added)
 	EXPECT_HOLDS(rig.memory, 8, 0);
 }
 
-Test(unordered, receives_complete_as_they_are_delivered)
+TEST_BOTH(unordered, receives_complete_as_they_are_delivered)
 {
 	rig.tags[0].unordered_receive = true;
 	start();
@@ -104,7 +116,7 @@ Test(unordered, receives_complete_as_they_are_delivered)
 	EXPECT_EQ(rig.work[0].order, 2);
 }
 
-Test(unordered, sends_complete_as_they_are_acknowledged)
+TEST_BOTH(unordered, sends_complete_as_they_are_acknowledged)
 {
 	rig.tags[0].unordered_send = true;
 	start_one_flow();
@@ -115,7 +127,7 @@ Test(unordered, sends_complete_as_they_are_acknowledged)
 	EXPECT(rig.work[1].order && !rig.work[0].order);
 }
 
-Test(unordered, is_chosen_for_each_tag_and_queue)
+TEST_BOTH(unordered, is_chosen_for_each_tag_and_queue)
 {
 	rig.tags[0].unordered_send = true;
 	rig.tags[1].unordered_receive = true;
@@ -130,7 +142,7 @@ Test(unordered, is_chosen_for_each_tag_and_queue)
 	EXPECT_EQ(rig.completions, 0);
 }
 
-Test(unordered, a_completion_fence_holds_only_its_send)
+TEST_BOTH(unordered, a_completion_fence_holds_only_its_send)
 {
 	rig.tags[0].unordered_send = true;
 	start_one_flow();
@@ -142,7 +154,7 @@ Test(unordered, a_completion_fence_holds_only_its_send)
 	EXPECT(rig.work[2].order == 1 && rig.work[0].order == 2 && rig.work[1].order == 3);
 }
 
-Test(unordered, a_completion_fence_holds_only_its_receive)
+TEST_BOTH(unordered, a_completion_fence_holds_only_its_receive)
 {
 	rig.tags[0].unordered_receive = true;
 	start();
@@ -182,7 +194,7 @@ static struct mroce_packet shared_send(uint16_t fsn, uint8_t tag, uint16_t n)
 	return DATA(MROCE_SEND_LAST, .fsn = fsn, .tag = tag, .msn = n, .csn = n, .length = 8);
 }
 
-Test(shared, buffers_are_taken_on_arrival_and_complete_in_order)
+TEST_BOTH(shared, buffers_are_taken_on_arrival_and_complete_in_order)
 {
 	share(3);
 	exchange(shared_send(0, 3, 0));
@@ -190,11 +202,13 @@ Test(shared, buffers_are_taken_on_arrival_and_complete_in_order)
 	EXPECT_EQ(rig.completions, 1);
 	exchange(shared_send(2, 2, 0));
 	EXPECT(completed(1)->wr.tag == 3 && completed(2)->wr.tag == 2);
+	/* Each arrival took the buffer that was posted last. */
+	EXPECT(completed(1) == &rig.work[2] && completed(3) == &rig.work[1]);
 	EXPECT_HOLDS(completed(2)->buffer, 8, 0);
 	EXPECT_HOLDS(completed(3)->buffer, 8, 1);
 }
 
-Test(shared, a_private_tag_does_not_draw_from_it)
+TEST_BOTH(shared, a_private_tag_does_not_draw_from_it)
 {
 	share(1);
 	EXPECT_EQ(ANSWER(small_send(0))->status, OUR_BRNR);
@@ -203,7 +217,7 @@ Test(shared, a_private_tag_does_not_draw_from_it)
 }
 
 /* Two Tags each deliver their second message first; the queue must keep room for a first. */
-Test(shared, out_of_order_messages_cannot_take_the_last_buffer)
+TEST_BOTH(shared, out_of_order_messages_cannot_take_the_last_buffer)
 {
 	share(2);
 	EXPECT_EQ(ANSWER(shared_send(0, 2, 2))->refused[0], 1);
@@ -213,7 +227,7 @@ Test(shared, out_of_order_messages_cannot_take_the_last_buffer)
 	EXPECT_EQ(rig.completions, 2);
 }
 
-Test(shared, a_drawn_buffer_is_flushed_and_the_rest_stay)
+TEST_BOTH(shared, a_drawn_buffer_is_flushed_and_the_rest_stay)
 {
 	share(2);
 	exchange(DATA(MROCE_SEND, .tag = 2, .length = MTU));
@@ -223,7 +237,7 @@ Test(shared, a_drawn_buffer_is_flushed_and_the_rest_stay)
 	EXPECT(completed(1)->wr.status != MROCE_OK && completed(1)->wr.qp == rig.qp);
 }
 
-Test(shared, an_rnr_cancel_promises_one_message)
+TEST_BOTH(shared, an_rnr_cancel_promises_one_message)
 {
 	share(1);
 	exchange(shared_send(0, 2, 0));
@@ -240,7 +254,7 @@ static void refill(void *context)
 	mroce_srq_post(context, &new_work(&(struct work_fields){.length = 8}, true)->wr);
 }
 
-Test(shared, refill_runs_before_a_message_is_refused)
+TEST_BOTH(shared, refill_runs_before_a_message_is_refused)
 {
 	share(0);
 	mroce_srq_set_refill(rig.srq, refill, rig.srq);

@@ -17,7 +17,8 @@ static uint32_t settle_at(uint16_t gbps)
 {
 	set("epsilon", "8");
 	fill_flow(32);
-	ack_singly(0, 1500, hint(gbps));
+	for (int round = 0; round < 30; round++, rig.now += TRIP)
+		ack_singly(0, qp_info().in_flight, hint(gbps));
 	return qp_info().qwnd;
 }
 
@@ -30,36 +31,42 @@ static void exceed(unsigned int packets)
 	EXPECT_EQ(qp_info().qwnd, packets);
 }
 
-Test(rate, the_window_settles_at_the_target_rate)
+TEST_BOTH(rate, the_window_settles_at_the_target_rate)
 {
 	set("omega", "0");
 	EXPECT_EQ(settle_at(5), 50);
-	EXPECT(rig.counters->qwnd_max_hits && !rig.counters->rcn_reductions);
 	EXPECT_EQ(qp_info().target_gbps, 5);
 }
 
-Test(rate, gamma_and_omega_add_headroom)
+TEST_BASELINE(rate, growth_that_the_cap_stops_is_counted)
+{
+	set("omega", "0");
+	settle_at(5);
+	EXPECT(rig.counters->qwnd_max_hits && !rig.counters->rcn_reductions);
+}
+
+TEST_BOTH(rate, gamma_and_omega_add_headroom)
 {
 	set("gamma", "2");
 	set("omega", "40960ns");
 	EXPECT_EQ(settle_at(3), 90);
 }
 
-Test(rate, never_below_qwnd_min)
+TEST_BOTH(rate, never_below_qwnd_min)
 {
 	set("omega", "0");
 	set("qwnd_min", "15");
 	EXPECT_EQ(settle_at(1), 15);
 }
 
-Test(rate, never_above_our_own_links)
+TEST_BOTH(rate, never_above_our_own_links)
 {
 	rig.attr.port_mbps[0] = 4000;
 	set("omega", "0");
 	EXPECT_EQ(settle_at(400), 40);
 }
 
-Test(rate, twice_over_the_cap_nothing_is_sent)
+TEST_BASELINE(rate, twice_over_the_cap_nothing_is_sent)
 {
 	exceed(40);
 	EXPECT_EQ(ack_singly(0, 20, hint(1)), 0);
@@ -67,7 +74,17 @@ Test(rate, twice_over_the_cap_nothing_is_sent)
 	EXPECT_COUNT(rcn_reductions, 20);
 }
 
-Test(rate, less_over_the_cap_one_packet_goes_for_two_and_marks_add_nothing)
+Test(rate, the_default_algorithm_drops_to_the_cap_at_its_next_evaluation)
+{
+	set("omega", "0");
+	fill_flow(40);
+	ack_singly(0, 1, hint(1));
+	rig.now += TRIP;
+	EXPECT_EQ(ack_singly(0, 1, hint(1)), 0);
+	EXPECT_EQ(qp_info().qwnd, 10);
+}
+
+TEST_BASELINE(rate, less_over_the_cap_one_packet_goes_for_two_and_marks_add_nothing)
 {
 	struct ack_fields marked = hint(1);
 
@@ -78,9 +95,10 @@ Test(rate, less_over_the_cap_one_packet_goes_for_two_and_marks_add_nothing)
 	EXPECT_EQ(qp_info().qwnd, 15);
 }
 
-Test(rate, the_cap_follows_an_acks_rtt_only_after_that_ack)
+TEST_BASELINE(rate, the_cap_follows_an_acks_rtt_only_after_that_ack)
 {
 	set("omega", "0");
+	set("alpha_qp", "1");
 	fill_flow(20);
 	ack_singly(0, 1, hint(3));
 	ack_singly(0, 1, (struct ack_fields){.gbps = 3, .rtt = TRIP / 10});
@@ -89,7 +107,19 @@ Test(rate, the_cap_follows_an_acks_rtt_only_after_that_ack)
 	EXPECT_EQ(qp_info().qwnd, 19);
 }
 
-Test(rate, low_flows_keep_fwnd_floor_and_high_ones_close)
+Test(rate, and_so_it_does_for_the_default_algorithm)
+{
+	set("omega", "0");
+	set("alpha_qp", "1");
+	EXPECT_EQ(settle_at(3), 30);
+	ack_singly(0, 1, (struct ack_fields){.gbps = 3, .rtt = TRIP / 10});
+	EXPECT_EQ(qp_info().qwnd, 30);
+	rig.now += TRIP;
+	ack_singly(0, 1, (struct ack_fields){.gbps = 3, .rtt = TRIP / 10});
+	EXPECT_EQ(qp_info().qwnd, 3);
+}
+
+TEST_BASELINE(rate, low_flows_keep_fwnd_floor_and_high_ones_close)
 {
 	set("omega", "0");
 	set("fwnd_floor", "2");
@@ -114,7 +144,7 @@ static uint16_t target_after(uint32_t qp, uint16_t fsn, uint32_t desired)
 	return ANSWER(packet)->rate_hint;
 }
 
-Test(rate, the_receiver_shares_its_links_among_active_senders)
+TEST_BOTH(rate, the_receiver_shares_its_links_among_active_senders)
 {
 	planes(2);
 	start();
@@ -129,7 +159,7 @@ Test(rate, the_receiver_shares_its_links_among_active_senders)
 	EXPECT_EQ(target_after(0, 2, 10), 100);
 }
 
-Test(rate, the_desired_rate_is_the_links_then_the_windows_then_zero)
+TEST_BOTH(rate, the_desired_rate_is_the_links_then_the_windows_then_zero)
 {
 	set("initial_window", "30k");
 	start_one_flow();
@@ -142,14 +172,14 @@ Test(rate, the_desired_rate_is_the_links_then_the_windows_then_zero)
 	EXPECT_EQ(OUT(0).data.rate_hint, 0);
 }
 
-Test(rate, the_desired_rate_is_at_least_1)
+TEST_BOTH(rate, the_desired_rate_is_at_least_1)
 {
 	fill_flow(2);
 	ack_singly(0, 1, hint(0));
 	EXPECT_EQ(OUT(0).data.rate_hint, 1);
 }
 
-Test(rate, the_desired_rate_is_at_most_the_links)
+TEST_BOTH(rate, the_desired_rate_is_at_most_the_links)
 {
 	fill_flow(100);
 	ack_singly(0, 1, (struct ack_fields){.rtt = 1000});

@@ -23,7 +23,7 @@ static uint64_t first_timeout(void)
 {
 	POST(MROCE_OP_SEND, .length = 8);
 	EXPECT_EQ(collect(), 1);
-	return await_output();
+	return await_timeout();
 }
 
 /* The FSNs below 64 that rig.out resends. */
@@ -47,7 +47,7 @@ static void send_packets(unsigned int packets)
 	EXPECT_EQ(collect(), packets);
 }
 
-Test(rtt, the_first_sample_is_taken_whole_and_later_ones_by_alpha)
+TEST_BOTH(rtt, the_first_sample_is_taken_whole_and_later_ones_by_alpha)
 {
 	set("alpha_qp", "1/4");
 	set("alpha_flow", "1/2");
@@ -60,7 +60,7 @@ Test(rtt, the_first_sample_is_taken_whole_and_later_ones_by_alpha)
 	EXPECT_EQ(qp_info().min_rtt, RTT + 1);
 }
 
-Test(rtt, each_flow_has_its_own)
+TEST_BOTH(rtt, each_flow_has_its_own)
 {
 	fill_window(8);
 	rig.now += 2 * RTT;
@@ -69,7 +69,7 @@ Test(rtt, each_flow_has_its_own)
 	EXPECT(flow_info(0).srtt == RTT && flow_info(1).srtt == 3 * RTT);
 }
 
-Test(rtt, samples_fill_a_histogram)
+TEST_BOTH(rtt, samples_fill_a_histogram)
 {
 	start_one_flow();
 	sample(100 * MROCE_US);
@@ -78,7 +78,7 @@ Test(rtt, samples_fill_a_histogram)
 	EXPECT(rig.counters->rtt[7] == 2 && rig.counters->rtt[8] == 1);
 }
 
-Test(rto, is_the_rtt_four_deviations_and_rho_even_after_idling)
+TEST_BOTH(rto, is_the_rtt_four_deviations_and_rho_even_after_idling)
 {
 	set("rto_min", "10us");
 	set("rto_offset", "70us");
@@ -88,7 +88,7 @@ Test(rto, is_the_rtt_four_deviations_and_rho_even_after_idling)
 	EXPECT_EQ(first_timeout(), RTT + 4 * RTT / 2 + 70 * MROCE_US);
 }
 
-Test(rto, is_no_less_than_rto_min)
+TEST_BOTH(rto, is_no_less_than_rto_min)
 {
 	set("rto_min", "5ms");
 	start_one_flow();
@@ -96,7 +96,7 @@ Test(rto, is_no_less_than_rto_min)
 	EXPECT_EQ(first_timeout(), 5 * MROCE_MS);
 }
 
-Test(rto, is_no_more_than_rto_max)
+TEST_BOTH(rto, is_no_more_than_rto_max)
 {
 	set("rto_min", "10us");
 	set("rto_max", "1ms");
@@ -105,7 +105,7 @@ Test(rto, is_no_more_than_rto_max)
 	EXPECT_EQ(first_timeout(), MROCE_MS);
 }
 
-Test(rto, starts_from_default_rtt)
+TEST_BOTH(rto, starts_from_default_rtt)
 {
 	set("default_rtt", "7ms");
 	start_one_flow();
@@ -113,7 +113,7 @@ Test(rto, starts_from_default_rtt)
 }
 
 /* §10.4 */
-Test(rto, starts_within_the_qp_timeout)
+TEST_BOTH(rto, starts_within_the_qp_timeout)
 {
 	set("default_rtt", "50ms");
 	set("qp_timeout", "10");
@@ -121,7 +121,7 @@ Test(rto, starts_within_the_qp_timeout)
 	EXPECT_WITHIN(first_timeout(), MROCE_MS, 4096 << 10);
 }
 
-Test(rto, doubles_after_the_linear_timeouts)
+TEST_BOTH(rto, doubles_after_the_linear_timeouts)
 {
 	static const uint64_t gaps[] = {1, 1, 2, 4, 6, 6};
 
@@ -134,16 +134,20 @@ Test(rto, doubles_after_the_linear_timeouts)
 		EXPECT_EQ(await_output(), gaps[i] * MROCE_MS);
 }
 
-Test(rto, restarts_with_each_packet_of_the_flow)
+TEST_BOTH(rto, restarts_with_each_packet_of_the_flow)
 {
+	uint64_t probe = rig.attr.settings.tail_probe;
+
 	send_packets(2);
 	ACK_ALL(.delivered = 1);
 	POST(MROCE_OP_SEND, .length = 8);
-	EXPECT_EQ(advance(900 * MROCE_US), 1);
-	EXPECT_EQ(first_timeout(), MROCE_MS);
+	EXPECT_EQ(advance(300 * MROCE_US), 1);
+	POST(MROCE_OP_SEND, .length = 8);
+	EXPECT_EQ(collect(), 1);
+	EXPECT_EQ(await_output(), probe ? probe : MROCE_MS);
 }
 
-Test(rto, is_not_put_off_by_an_ack)
+TEST_BASELINE(rto, is_not_put_off_by_an_ack)
 {
 	start_one_flow();
 	sample(RTT);
@@ -153,7 +157,7 @@ Test(rto, is_not_put_off_by_an_ack)
 	EXPECT_EQ(await_output(), 400 * MROCE_US);
 }
 
-Test(rto, is_brought_forward_by_an_ack)
+TEST_BASELINE(rto, is_brought_forward_by_an_ack)
 {
 	set("default_rtt", "20ms");
 	send_packets(2);
@@ -162,7 +166,7 @@ Test(rto, is_brought_forward_by_an_ack)
 	EXPECT_WITHIN(await_output(), MROCE_MS - RTT, MROCE_MS);
 }
 
-Test(rto, runs_for_each_flow)
+TEST_BOTH(rto, runs_for_each_flow)
 {
 	start();
 	POST(MROCE_OP_WRITE, .length = 8 * MTU);
@@ -172,19 +176,19 @@ Test(rto, runs_for_each_flow)
 	EXPECT(rig.count == 1 && OUT(0).flow_id == 1);
 }
 
-Test(rto, resends_the_same_packet_marked_and_from_another_port)
+TEST_BOTH(rto, resends_the_same_packet_marked_and_from_another_port)
 {
 	uint16_t entropy;
 
 	send_packets(3);
 	entropy = rig.out[0].route.entropy;
 	exchange(ACK(.cumulative = 0));
-	await_output();
+	await_timeout();
 	EXPECT(rig.count == 1 && OUT(0).flow_id == 0 && OUT(0).data.flags == TIMED_OUT);
 	EXPECT(OUT(0).data.fsn == 1 && OUT(0).data.posn == 1 && OUT(0).data.msn == 0);
 	EXPECT(!memcmp(OUT(0).payload, pattern(0) + MTU, MTU));
 	EXPECT(rig.out[0].route.entropy != entropy);
-	EXPECT_COUNT(retransmits, 1);
+	EXPECT_COUNT(retransmits, 1 + rig.counters->tail_probes);
 	EXPECT_COUNT(retransmits_timeout, 1);
 	EXPECT_COUNT(retransmits_sack, 0);
 	EXPECT_COUNT(entropy_changes, 1);
@@ -192,7 +196,24 @@ Test(rto, resends_the_same_packet_marked_and_from_another_port)
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-Test(rto, keeps_its_port_for_entropy_retries)
+/* Flow 1 works and flow 0 does not, so its second timeout takes flow 1's path. */
+Test(rto, a_second_one_takes_the_path_that_last_worked)
+{
+	uint32_t dead;
+
+	set("tx_flows", "2");
+	set("fast_start_burst", "1");
+	fill_window(2);
+	for (int round = 0; flow_info(0).timeouts < 2; round++) {
+		EXPECT(round < 100);
+		dead = flow_info(0).entropy;
+		inject(ACK(.flow = 1, .cumulative = rig.next_fsn[1] - 1));
+		advance(RTT);
+	}
+	EXPECT(flow_info(0).entropy == flow_info(1).entropy && flow_info(0).entropy != dead);
+}
+
+TEST_BOTH(rto, keeps_its_port_for_entropy_retries)
 {
 	uint16_t entropy;
 
@@ -205,7 +226,7 @@ Test(rto, keeps_its_port_for_entropy_retries)
 	}
 }
 
-Test(rto, may_resend_all_that_is_missing_whatever_the_window)
+TEST_BASELINE(rto, may_resend_all_that_is_missing_whatever_the_window)
 {
 	set("rto_count", "0");
 	set("sack", "off");
@@ -216,8 +237,23 @@ Test(rto, may_resend_all_that_is_missing_whatever_the_window)
 	EXPECT_EQ(resent(), 0xfffa);
 }
 
+Test(rto, resends_all_that_is_missing_although_a_target_rate_closed_the_window)
+{
+	set("rto_count", "0");
+	set("sack", "off");
+	set("omega", "0");
+	fill_flow(16);
+	for (uint16_t fsn = 0; fsn < 8; fsn++, rig.now += RTT / 10)
+		inject(ACK(.cumulative = fsn, .gbps = 1, .rtt = RTT / 10));
+	EXPECT(!collect() && qp_info().qwnd <= 8);
+	await_timeout();
+	EXPECT(qp_info().qwnd < 8);
+	advance(5 * RTT);
+	EXPECT_COUNT(retransmits_timeout, 8);
+}
+
 /* Figure 4.10. */
-Test(rto, continues_from_the_end_of_a_partial_burst)
+TEST_BOTH(rto, continues_from_the_end_of_a_partial_burst)
 {
 	uint64_t all;
 
@@ -237,7 +273,6 @@ Test(rto, continues_from_the_end_of_a_partial_burst)
 
 Test(rto, a_tail_probe_comes_sooner)
 {
-	set("tail_probe", "400us");
 	set("rto_min", "5ms");
 	start_one_flow();
 	sample(RTT);
@@ -248,7 +283,7 @@ Test(rto, a_tail_probe_comes_sooner)
 	EXPECT_COUNT(tail_probes, 1);
 }
 
-Test(sack, a_hole_is_resent_at_once_on_its_flow)
+TEST_BOTH(sack, a_hole_is_resent_at_once_on_its_flow)
 {
 	uint16_t entropy;
 
@@ -262,10 +297,11 @@ Test(sack, a_hole_is_resent_at_once_on_its_flow)
 	EXPECT_COUNT(retransmits_timeout, 0);
 }
 
-Test(sack, each_hole_of_figure_4_8_is_resent_once)
+TEST_BOTH(sack, each_hole_of_figure_4_8_is_resent_once)
 {
 	uint64_t fourth;
 
+	set("fwnd_max", "10");
 	fill_flow(10);
 	EXPECT_EQ(exchange(ACK(.cumulative = 1)), 2);
 	exchange(ACK(.cumulative = 1, .sacked = 0x02));
@@ -281,7 +317,7 @@ Test(sack, each_hole_of_figure_4_8_is_resent_once)
 	EXPECT(rig.count && !resent() && OUT(0).data.una == 5);
 }
 
-Test(sack, a_lost_retransmission_waits_for_the_timeout)
+TEST_BOTH(sack, a_lost_retransmission_waits_for_the_timeout)
 {
 	send_packets(8);
 	exchange(ACK(.cumulative = 0, .sacked = 2));
@@ -293,7 +329,7 @@ Test(sack, a_lost_retransmission_waits_for_the_timeout)
 	EXPECT(OUT(0).data.fsn == 1 && OUT(0).data.flags == TIMED_OUT);
 }
 
-Test(sack, off_only_spares_packets_from_the_timeout)
+TEST_BOTH(sack, off_only_spares_packets_from_the_timeout)
 {
 	set("sack", "off");
 	set("rto_count", "0");
@@ -306,7 +342,6 @@ Test(sack, off_only_spares_packets_from_the_timeout)
 Test(sack, off_holds_after_a_tail_probe_too)
 {
 	set("sack", "off");
-	set("tail_probe", "400us");
 	send_packets(4);
 	exchange(ACK(.cumulative = 0));
 	await_output();
@@ -314,7 +349,7 @@ Test(sack, off_holds_after_a_tail_probe_too)
 	EXPECT_EQ(exchange(ACK(.cumulative = 0, .sacked = 4, .rtt = 1)), 0);
 }
 
-Test(sack, delayed_tolerates_a_fraction_of_the_window)
+TEST_BOTH(sack, delayed_tolerates_a_fraction_of_the_window)
 {
 	set("sack", "delayed");
 	set("sack_tolerance", "1/4");
@@ -324,16 +359,17 @@ Test(sack, delayed_tolerates_a_fraction_of_the_window)
 	EXPECT_EQ(resent(), 2);
 }
 
-Test(sack, acknowledged_packets_leave_the_window)
+TEST_BOTH(sack, acknowledged_packets_leave_the_window)
 {
 	set("sack", "off");
+	set("fwnd_max", "10");
 	fill_flow(10);
 	EXPECT_EQ(exchange(ACK(.cumulative = NOTHING, .sacked = 0x1e)), 4);
 	EXPECT(OUT(0).data.fsn == 10 && OUT(0).data.una == 0);
 }
 
 /* New data would restart, for ever, the only timer that can mend the hole. */
-Test(sack, off_pauses_a_flow_whose_hole_is_no_mere_reordering)
+TEST_BOTH(sack, off_pauses_a_flow_whose_hole_is_no_mere_reordering)
 {
 	set("sack", "off");
 	fill_flow(10);
@@ -342,7 +378,7 @@ Test(sack, off_pauses_a_flow_whose_hole_is_no_mere_reordering)
 }
 
 /* The peer acknowledges all but FSN 0, for as long as new packets come. */
-Test(sack, nothing_is_sent_that_could_not_be_resent)
+TEST_BOTH(sack, nothing_is_sent_that_could_not_be_resent)
 {
 	struct mroce_packet ack;
 
@@ -355,12 +391,13 @@ Test(sack, nothing_is_sent_that_could_not_be_resent)
 			ack.ack.sacked[bit / 64] |= 1ULL << bit % 64;
 		exchange(ack);
 	}
+	EXPECT_EQ(rig.next_fsn[0], MROCE_VECTOR_BITS - 1);
 	await_output();
 	EXPECT(OUT(0).data.fsn == 0 && OUT(0).data.posn == 0);
 	EXPECT_HOLDS(OUT(0).payload, MTU, 0);
 }
 
-Test(sack, the_packet_that_skips_a_refused_one_is_within_the_receivers_window)
+TEST_BOTH(sack, the_packet_that_skips_a_refused_one_is_within_the_receivers_window)
 {
 	struct mroce_packet ack = {0};
 
@@ -379,7 +416,7 @@ Test(sack, the_packet_that_skips_a_refused_one_is_within_the_receivers_window)
 	EXPECT(rig.count && OUT(0).data.una == 255 && OUT(0).data.fsn == 255);
 }
 
-Test(sack, the_receiver_tells_necessary_retransmissions_from_spurious)
+TEST_BOTH(sack, the_receiver_tells_necessary_retransmissions_from_spurious)
 {
 	start();
 	for (int i = 0; i < 3; i++)

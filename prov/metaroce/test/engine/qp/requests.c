@@ -30,7 +30,7 @@ static void expect_reth(uint32_t length)
 	}
 }
 
-Test(requests, send)
+TEST_BOTH(requests, send)
 {
 	struct work *send;
 
@@ -48,7 +48,7 @@ Test(requests, send)
 	EXPECT_COUNT(acks_received, 2);
 }
 
-Test(requests, send_with_immediate)
+TEST_BOTH(requests, send_with_immediate)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .flags = MROCE_WR_IMMEDIATE, .length = 2 * MTU);
@@ -56,7 +56,7 @@ Test(requests, send_with_immediate)
 	EXPECT_EQ(OUT(1).data.immediate, IMMEDIATE);
 }
 
-Test(requests, send_with_invalidate)
+TEST_BOTH(requests, send_with_invalidate)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .flags = MROCE_WR_INVALIDATE, .length = MTU + 1);
@@ -64,7 +64,7 @@ Test(requests, send_with_invalidate)
 	EXPECT_EQ(OUT(1).data.rkey, KEY);
 }
 
-Test(requests, send_last_can_be_turned_off)
+TEST_BOTH(requests, send_last_can_be_turned_off)
 {
 	set("send_last", "off");
 	start_one_flow();
@@ -72,7 +72,7 @@ Test(requests, send_last_can_be_turned_off)
 	expect_message(MROCE_SEND, MROCE_SEND, MTU + 1);
 }
 
-Test(requests, write)
+TEST_BOTH(requests, write)
 {
 	struct work *write;
 
@@ -84,7 +84,7 @@ Test(requests, write)
 	EXPECT_DONE(write, MROCE_OK);
 }
 
-Test(requests, write_with_immediate)
+TEST_BOTH(requests, write_with_immediate)
 {
 	start_one_flow();
 	POST(MROCE_OP_WRITE, .flags = MROCE_WR_IMMEDIATE, .length = 3 * MTU);
@@ -93,7 +93,7 @@ Test(requests, write_with_immediate)
 	EXPECT_EQ(OUT(2).data.immediate, IMMEDIATE);
 }
 
-Test(requests, zero_bytes_go_only_where_permitted)
+TEST_BOTH(requests, zero_bytes_go_only_where_permitted)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 0);
@@ -106,7 +106,7 @@ Test(requests, zero_bytes_go_only_where_permitted)
 		-EINVAL);
 }
 
-Test(requests, read)
+TEST_BOTH(requests, read)
 {
 	struct work *read;
 
@@ -122,7 +122,7 @@ Test(requests, read)
 	EXPECT_HOLDS(read->buffer, MTU + 7, 0);
 }
 
-Test(requests, read_with_immediate_takes_a_csn)
+TEST_BOTH(requests, read_with_immediate_takes_a_csn)
 {
 	start_one_flow();
 	POST(MROCE_OP_READ, .flags = MROCE_WR_IMMEDIATE, .length = 8);
@@ -133,7 +133,7 @@ Test(requests, read_with_immediate_takes_a_csn)
 	EXPECT_EQ(OUT(0).data.csn, 1);
 }
 
-Test(requests, a_zero_byte_read_takes_one_response)
+TEST_BOTH(requests, a_zero_byte_read_takes_one_response)
 {
 	struct work *read;
 
@@ -146,7 +146,7 @@ Test(requests, a_zero_byte_read_takes_one_response)
 	EXPECT_DONE(read, MROCE_OK);
 }
 
-Test(requests, atomics)
+TEST_BOTH(requests, atomics)
 {
 	struct work *add;
 	struct work *swap;
@@ -167,7 +167,7 @@ Test(requests, atomics)
 	EXPECT(swap->order == 2 && swap->wr.original == 22);
 }
 
-Test(requests, max_rd_atomic_bounds_reads_and_atomics)
+TEST_BOTH(requests, max_rd_atomic_bounds_reads_and_atomics)
 {
 	set("max_rd_atomic", "2");
 	start_one_flow();
@@ -180,7 +180,7 @@ Test(requests, max_rd_atomic_bounds_reads_and_atomics)
 	EXPECT_EQ(count_of(MROCE_CMP_SWAP), 1);
 }
 
-Test(requests, every_mtu_fills_all_packets_but_the_last)
+TEST_BOTH(requests, every_mtu_fills_all_packets_but_the_last)
 {
 	for (uint32_t mtu = 1024; mtu <= 8192; mtu *= 2) {
 		rig.peer.mtu = mtu;
@@ -194,7 +194,7 @@ Test(requests, every_mtu_fills_all_packets_but_the_last)
 	}
 }
 
-Test(requests, posn_cannot_wrap)
+TEST_BOTH(requests, posn_cannot_wrap)
 {
 	struct work_fields fields = {.op = MROCE_OP_WRITE, .length = 65536 * MTU + 1};
 
@@ -203,7 +203,7 @@ Test(requests, posn_cannot_wrap)
 	POST(MROCE_OP_WRITE, .length = 65536 * MTU);
 }
 
-Test(requests, msn_counts_messages_and_csn_those_that_take_a_receive)
+TEST_BOTH(requests, msn_counts_messages_and_csn_those_that_take_a_receive)
 {
 	static const uint16_t csns[] = {0xffff, 0, 0, 1};
 
@@ -223,7 +223,7 @@ Test(requests, msn_counts_messages_and_csn_those_that_take_a_receive)
 	EXPECT_EQ(rig.completions, 4);
 }
 
-Test(requests, completions_keep_the_posting_order)
+TEST_BOTH(requests, completions_keep_the_posting_order)
 {
 	struct work *read;
 	struct work *send;
@@ -238,7 +238,7 @@ Test(requests, completions_keep_the_posting_order)
 	EXPECT(read->order == 1 && send->order == 2);
 }
 
-Test(requests, a_fence_holds_its_request_and_those_after_it)
+TEST_BOTH(requests, a_fence_holds_its_request_and_those_after_it)
 {
 	start_one_flow();
 	POST(MROCE_OP_READ, .length = 8);
@@ -252,7 +252,7 @@ Test(requests, a_fence_holds_its_request_and_those_after_it)
 	EXPECT(count_of(MROCE_FETCH_ADD) == 1 && count_of(MROCE_WRITE) == 1);
 }
 
-Test(requests, a_response_that_matches_nothing_is_dropped_unacknowledged)
+TEST_BOTH(requests, a_response_that_matches_nothing_is_dropped_unacknowledged)
 {
 	struct work *read;
 
@@ -270,7 +270,7 @@ Test(requests, a_response_that_matches_nothing_is_dropped_unacknowledged)
 	EXPECT_DONE(read, MROCE_OK);
 }
 
-Test(requests, work_posted_before_the_start_waits_for_it)
+TEST_BOTH(requests, work_posted_before_the_start_waits_for_it)
 {
 	open_qp();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -281,7 +281,7 @@ Test(requests, work_posted_before_the_start_waits_for_it)
 	EXPECT(OUT(0).data.csn == 7 && OUT(0).data.msn == 9);
 }
 
-Test(requests, a_new_qp_copies_the_devices_settings)
+TEST_BOTH(requests, a_new_qp_copies_the_devices_settings)
 {
 	struct mroce_qp *other;
 

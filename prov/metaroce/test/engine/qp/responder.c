@@ -12,7 +12,7 @@ static uint64_t first_word(void)
 	return word;
 }
 
-Test(responder, a_send_may_be_shorter_than_the_buffer)
+TEST_BOTH(responder, a_send_may_be_shorter_than_the_buffer)
 {
 	struct work *recv;
 
@@ -32,7 +32,7 @@ Test(responder, a_send_may_be_shorter_than_the_buffer)
 	EXPECT_COUNT(rx_bytes, 3 * 36 + 2 * MTU + 8);
 }
 
-Test(responder, send_with_immediate)
+TEST_BOTH(responder, send_with_immediate)
 {
 	struct work *recv;
 
@@ -43,7 +43,7 @@ Test(responder, send_with_immediate)
 	EXPECT(recv->wr.flags == MROCE_WR_IMMEDIATE && recv->wr.immediate == IMMEDIATE);
 }
 
-Test(responder, a_write_is_in_memory_before_its_ack)
+TEST_BOTH(responder, a_write_is_in_memory_before_its_ack)
 {
 	start();
 	inject(DATA(MROCE_WRITE, .fsn = 1, .posn = 1, .length = 9, .offset = 3));
@@ -54,7 +54,7 @@ Test(responder, a_write_is_in_memory_before_its_ack)
 	EXPECT(!rig.memory[2] && !rig.memory[3 + MTU + 9]);
 }
 
-Test(responder, write_with_immediate_completes_after_earlier_writes)
+TEST_BOTH(responder, write_with_immediate_completes_after_earlier_writes)
 {
 	struct work *recv;
 
@@ -70,7 +70,7 @@ Test(responder, write_with_immediate_completes_after_earlier_writes)
 	EXPECT_EQ(recv->wr.length, MTU + 4);
 }
 
-Test(responder, reordered_sends_match_their_receives_and_complete_in_order)
+TEST_BOTH(responder, reordered_sends_match_their_receives_and_complete_in_order)
 {
 	start();
 	for (int i = 0; i < 3; i++)
@@ -85,7 +85,7 @@ Test(responder, reordered_sends_match_their_receives_and_complete_in_order)
 	}
 }
 
-Test(responder, msn_and_csn_start_at_the_psn_and_wrap)
+TEST_BOTH(responder, msn_and_csn_start_at_the_psn_and_wrap)
 {
 	rig.peer.rx_psn = 0xfffeffff;
 	start();
@@ -99,7 +99,7 @@ Test(responder, msn_and_csn_start_at_the_psn_and_wrap)
 	EXPECT_HOLDS(rig.work[2].buffer, 8, 1);
 }
 
-Test(responder, the_csn_of_a_plain_write_or_read_is_ignored)
+TEST_BOTH(responder, the_csn_of_a_plain_write_or_read_is_ignored)
 {
 	struct work *recv;
 
@@ -111,7 +111,7 @@ Test(responder, the_csn_of_a_plain_write_or_read_is_ignored)
 	EXPECT_DONE(recv, MROCE_OK);
 }
 
-Test(responder, reads_are_served_at_once_and_several_at_a_time)
+TEST_BOTH(responder, reads_are_served_at_once_and_several_at_a_time)
 {
 	start_one_flow();
 	memcpy(rig.memory, pattern(5), 4 * MTU);
@@ -125,7 +125,7 @@ Test(responder, reads_are_served_at_once_and_several_at_a_time)
 	EXPECT_HOLDS(find(MROCE_READ_RESPONSE)->packet.payload, 3, 7);
 }
 
-Test(responder, read_with_immediate_completes_once_its_response_is_acknowledged)
+TEST_BOTH(responder, read_with_immediate_completes_once_its_response_is_acknowledged)
 {
 	struct work *recv;
 	struct work *later;
@@ -145,7 +145,7 @@ Test(responder, read_with_immediate_completes_once_its_response_is_acknowledged)
 	EXPECT_EQ(recv->wr.length, 2 * MTU);
 }
 
-Test(responder, an_atomic_need_not_be_aligned_in_memory)
+TEST_BOTH(responder, an_atomic_need_not_be_aligned_in_memory)
 {
 	static const struct iovec iov = {rig.memory + 4, 8};
 	uint64_t word = 40;
@@ -160,7 +160,7 @@ Test(responder, an_atomic_need_not_be_aligned_in_memory)
 	EXPECT_EQ(word, 42);
 }
 
-Test(responder, atomics_return_the_old_value)
+TEST_BOTH(responder, atomics_return_the_old_value)
 {
 	start();
 	exchange(DATA(MROCE_FETCH_ADD, .swap_add = 5));
@@ -172,7 +172,7 @@ Test(responder, atomics_return_the_old_value)
 	EXPECT_EQ(find(MROCE_ATOMIC_ACK)->packet.data.msn, 2);
 }
 
-Test(responder, atomics_wait_for_earlier_messages)
+TEST_BOTH(responder, atomics_wait_for_earlier_messages)
 {
 	start();
 	exchange(DATA(MROCE_CMP_SWAP, .fsn = 2, .msn = 2, .compare = 1, .swap_add = 7));
@@ -183,7 +183,7 @@ Test(responder, atomics_wait_for_earlier_messages)
 	EXPECT_EQ(first_word(), 7);
 }
 
-Test(responder, each_fsn_is_delivered_once)
+TEST_BOTH(responder, each_fsn_is_delivered_once)
 {
 	start();
 	for (int i = 0; i < 2; i++) {
@@ -201,7 +201,7 @@ static void allow_invalidation(void)
 	POST_RECV(.length = 2 * MTU);
 }
 
-Test(responder, send_with_invalidate_revokes_the_key_as_it_completes)
+TEST_BOTH(responder, send_with_invalidate_revokes_the_key_as_it_completes)
 {
 	allow_invalidation();
 	exchange(DATA(MROCE_SEND_INVALIDATE, .fsn = 1, .msn = 1, .length = 8));
@@ -211,14 +211,14 @@ Test(responder, send_with_invalidate_revokes_the_key_as_it_completes)
 	EXPECT_NAK(small_write(2), MROCE_NAK_ADDRESS);
 }
 
-Test(responder, invalidating_an_unknown_key_fails_the_receive)
+TEST_BOTH(responder, invalidating_an_unknown_key_fails_the_receive)
 {
 	allow_invalidation();
 	EXPECT_NAK(DATA(MROCE_SEND_INVALIDATE, .other_key = 1, .length = 8), MROCE_NAK_ADDRESS);
 	EXPECT_DONE(&rig.work[0], MROCE_LOCAL_ACCESS);
 }
 
-Test(responder, invalidating_needs_permission)
+TEST_BOTH(responder, invalidating_needs_permission)
 {
 	start();
 	POST_RECV(.length = 8);
@@ -259,12 +259,12 @@ static void expect_five_bytes_each(size_t (*edit)(uint8_t *bytes, size_t length)
 	EXPECT_HOLDS(rig.memory, 5, 1);
 }
 
-Test(responder, undisclosed_padding_is_discarded)
+TEST_BOTH(responder, undisclosed_padding_is_discarded)
 {
 	expect_five_bytes_each(clear_padding_field);
 }
 
-Test(responder, unpadded_payloads_are_accepted)
+TEST_BOTH(responder, unpadded_payloads_are_accepted)
 {
 	expect_five_bytes_each(strip_padding);
 }
@@ -277,7 +277,7 @@ static void count_access(struct mroce_region *region, struct mroce_qp *qp, enum 
 	accesses[op == MROCE_OP_WRITE ? 0 : op == MROCE_OP_READ ? 1 : 2]++;
 }
 
-Test(responder, a_region_hears_of_each_access_once)
+TEST_BOTH(responder, a_region_hears_of_each_access_once)
 {
 	start();
 	rig.region.accessed = count_access;
@@ -292,7 +292,7 @@ Test(responder, a_region_hears_of_each_access_once)
 	EXPECT(accesses[0] == 1 && accesses[1] == 1 && accesses[2] == 1);
 }
 
-Test(responder, a_receive_can_be_canceled_until_a_message_needs_it)
+TEST_BOTH(responder, a_receive_can_be_canceled_until_a_message_needs_it)
 {
 	start();
 	for (int i = 0; i < 4; i++)

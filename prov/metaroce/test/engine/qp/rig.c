@@ -11,6 +11,8 @@
 #define PATIENCE (60 * MROCE_S)
 
 struct rig rig;
+/* Each case has a process of its own. */
+static bool at_baseline;
 
 /* Not static arrays, which LeakSanitizer would read through after every case. */
 static void *map_zeroes(size_t size)
@@ -45,26 +47,31 @@ void planes(unsigned int count)
 	}
 }
 
-void use_defaults(void)
+void use_baseline(void)
 {
-	static struct mroce_settings settings;
-
-	mroce_settings_init(&settings);
-	rig.attr.settings = settings.qp;
-	rig.attr.cc = NULL;
+	at_baseline = true;
+	/* A suite may bring its own algorithm. */
+	if (!rig.attr.cc)
+		rig.attr.cc = &mroce_cc_baseline;
+	rig.attr.settings.path_health = false;
+	rig.attr.settings.tail_probe = 0;
+	rig.attr.settings.sack = MROCE_SACK_IMMEDIATE;
 }
 
 void rig_init(void)
 {
+	static struct mroce_settings settings;
+
 	if (!rig.out)
 		rig.out = map_zeroes(RIG_OUTPUT * sizeof(*rig.out));
-	rig.attr = (struct mroce_engine_attr){
-		.seed = 1, .entropy_count = 64, .burst_packets = 1, .burst_bytes = 9000};
-	use_defaults();
-	rig.attr.cc = &mroce_cc_baseline;
-	rig.attr.settings.path_health = false;
-	rig.attr.settings.tail_probe = 0;
-	rig.attr.settings.sack = MROCE_SACK_IMMEDIATE;
+	mroce_settings_init(&settings);
+	rig.attr = (struct mroce_engine_attr){.settings = settings.qp,
+					      .seed = 1,
+					      .entropy_count = 64,
+					      .burst_packets = 1,
+					      .burst_bytes = 9000};
+	if (at_baseline)
+		use_baseline();
 	rig.peer =
 		(struct mroce_qp_peer){.number = PEER_QP, .mtu = MTU, .udp_port = MROCE_UDP_PORT};
 	planes(1);
@@ -363,6 +370,14 @@ uint64_t await_output(void)
 	for (collect(); !rig.count;)
 		EXPECT(step(began + PATIENCE));
 	return rig.now - began;
+}
+
+uint64_t await_timeout(void)
+{
+	uint64_t probes = rig.counters->tail_probes;
+	uint64_t gap = await_output();
+
+	return rig.counters->tail_probes == probes ? gap : await_output();
 }
 
 uint64_t await_done(const struct work *work)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * One real engine with one QP, on virtual time; the case plays its peer packet by packet.
- * Unless a case says otherwise, the engine runs §6.1's baseline with every extra of ours off, the
- * MTU is 1024, and all sequence numbers start at 0. Every packet that it emits is checked against
- * the single-packet rules of §9.2.
+ * Unless a case says otherwise, the settings are the shipped defaults, the peer is a static one,
+ * the MTU is 1024, and all sequence numbers start at 0. Every packet that the engine emits is
+ * checked against the single-packet rules of §9.2.
  */
 #ifndef MROCE_TEST_RIG_H
 #define MROCE_TEST_RIG_H
@@ -15,6 +15,25 @@
 #include "test/util/expect.h"
 
 #define RIG_SUITE(name) TestSuite(name, .init = rig_init, .fini = rig_fini)
+
+/*
+ * The baseline is the specification with none of our additions: §6.1's algorithm, no path health,
+ * no tail-loss probe, and immediate SACK. Most cases are a TEST_BOTH, which runs once with the
+ * defaults and once, as NAME_at_baseline, with the baseline. A case about one of the additions is
+ * a plain Test, and a case about a rule that an addition replaces is a TEST_BASELINE.
+ */
+#define TEST_BOTH(suite, name)                                                                     \
+	static void suite##_##name(void);                                                          \
+	Test(suite, name)                                                                          \
+	{                                                                                          \
+		suite##_##name();                                                                  \
+	}                                                                                          \
+	Test(suite, name##_at_baseline, .init = use_baseline)                                      \
+	{                                                                                          \
+		suite##_##name();                                                                  \
+	}                                                                                          \
+	static void suite##_##name(void)
+#define TEST_BASELINE(suite, name) Test(suite, name, .init = use_baseline)
 
 #define MTU 1024
 #define RTT (100 * MROCE_US)
@@ -86,8 +105,8 @@ const uint8_t *pattern(uint16_t n);
 
 void rig_init(void);
 void rig_fini(void);
-/* Goes back to the default settings and algorithm; call it first. */
-void use_defaults(void);
+/* Changes to the baseline for the rest of the case, later calls of rig_init included. */
+void use_baseline(void);
 /* Opens the engine, the region and the QP with Tags 0 and 1, unless they are open. */
 void open_qp(void);
 /* Sets a setting on the QP alone. */
@@ -132,6 +151,8 @@ size_t exchange(struct mroce_packet packet);
 size_t advance(uint64_t time);
 /* Advances to the next output, which must come within a minute; returns how long it took. */
 uint64_t await_output(void);
+/* The same for an RTO, past a tail-loss probe; returns the time since the packet before it. */
+uint64_t await_timeout(void);
 /* Advances until work completes, which it must within a minute; returns how long it took. */
 uint64_t await_done(const struct work *work);
 

@@ -6,7 +6,7 @@ RIG_SUITE(rnr_sent);
 RIG_SUITE(rnr_taken);
 
 /* Figures 4.12 and 4.13, with Tag 1 as the one that lacks receives. */
-Test(rnr_sent, freezes_the_cumulative_fsn_until_una_passes)
+TEST_BOTH(rnr_sent, freezes_the_cumulative_fsn_until_una_passes)
 {
 	uint16_t msn[2] = {0};
 
@@ -29,14 +29,14 @@ Test(rnr_sent, freezes_the_cumulative_fsn_until_una_passes)
 	EXPECT(!last_ack()->status && last_ack()->cumulative_fsn == 9 && rig.completions == 1);
 }
 
-Test(rnr_sent, for_a_write_with_immediate_which_is_not_placed)
+TEST_BOTH(rnr_sent, for_a_write_with_immediate_which_is_not_placed)
 {
 	start();
 	EXPECT_EQ(ANSWER(DATA(MROCE_WRITE_IMM_PRESENT, .length = 8))->status, OUR_BRNR);
 	EXPECT_EQ(rig.memory[0], 0);
 }
 
-Test(rnr_sent, never_after_a_packet_of_the_message_was_acknowledged)
+TEST_BOTH(rnr_sent, never_after_a_packet_of_the_message_was_acknowledged)
 {
 	start();
 	ANSWER(DATA(MROCE_WRITE_IMM, .length = MTU, .total = MTU + 8));
@@ -49,7 +49,7 @@ Test(rnr_sent, never_after_a_packet_of_the_message_was_acknowledged)
 }
 
 /* §4.10.2: the sender may already have moved the data to a new FSN. */
-Test(rnr_sent, stays_for_an_fsn_once_given)
+TEST_BOTH(rnr_sent, stays_for_an_fsn_once_given)
 {
 	start();
 	exchange(small_send(0));
@@ -58,7 +58,7 @@ Test(rnr_sent, stays_for_an_fsn_once_given)
 	EXPECT_EQ(rig.completions, 0);
 }
 
-Test(rnr_sent, asks_for_the_configured_back_off)
+TEST_BOTH(rnr_sent, asks_for_the_configured_back_off)
 {
 	struct mroce_packet stray = small_send(0);
 
@@ -71,7 +71,7 @@ Test(rnr_sent, asks_for_the_configured_back_off)
 	EXPECT_COUNT(hrnr_sent, 1);
 }
 
-Test(rnr_sent, is_canceled_for_each_tag_as_it_gets_a_receive)
+TEST_BOTH(rnr_sent, is_canceled_for_each_tag_as_it_gets_a_receive)
 {
 	set("rx_flows", "40");
 	start();
@@ -89,7 +89,7 @@ Test(rnr_sent, is_canceled_for_each_tag_as_it_gets_a_receive)
 	EXPECT_COUNT(rnr_cancels_sent, 2);
 }
 
-Test(rnr_sent, for_an_unknown_tag_is_canceled_once_that_has_a_receive)
+TEST_BOTH(rnr_sent, for_an_unknown_tag_is_canceled_once_that_has_a_receive)
 {
 	start();
 	EXPECT_EQ(ANSWER(DATA(MROCE_SEND_LAST, .tag = 200, .length = 8))->status, OUR_BRNR);
@@ -98,7 +98,7 @@ Test(rnr_sent, for_an_unknown_tag_is_canceled_once_that_has_a_receive)
 	EXPECT(collect() == 1 && OUT(0).opcode == MROCE_RNR_CANCEL && OUT(0).cancel.tag == 200);
 }
 
-Test(rnr_sent, as_an_hrnr_before_the_start_and_canceled_once_by_it)
+TEST_BOTH(rnr_sent, as_an_hrnr_before_the_start_and_canceled_once_by_it)
 {
 	open_qp();
 	POST_RECV(.length = 8);
@@ -111,7 +111,7 @@ Test(rnr_sent, as_an_hrnr_before_the_start_and_canceled_once_by_it)
 	EXPECT(OUT(0).cancel.tag == 0 && OUT(0).cancel.posted_csn == 5);
 }
 
-Test(rnr_sent, as_an_hrnr_for_one_read_too_many_and_canceled_when_there_is_room)
+TEST_BOTH(rnr_sent, as_an_hrnr_for_one_read_too_many_and_canceled_when_there_is_room)
 {
 	uint16_t n = 0;
 
@@ -127,7 +127,7 @@ Test(rnr_sent, as_an_hrnr_for_one_read_too_many_and_canceled_when_there_is_room)
 	EXPECT_EQ(count_of(MROCE_ATOMIC_ACK), 1);
 }
 
-Test(rnr_sent, for_an_msn_outside_the_tracked_range)
+TEST_BOTH(rnr_sent, for_an_msn_outside_the_tracked_range)
 {
 	start();
 	exchange(small_write(0));
@@ -160,7 +160,7 @@ static void meet_hrnr(void)
 	EXPECT_EQ(exchange(nak_of(&OUT(0), HRNR)), 0);
 }
 
-Test(rnr_taken, refused_data_goes_again_unmarked_under_a_new_fsn)
+TEST_BOTH(rnr_taken, refused_data_goes_again_unmarked_under_a_new_fsn)
 {
 	meet_brnr();
 	EXPECT_COUNT(brnr_refusals_received, 2);
@@ -174,7 +174,7 @@ Test(rnr_taken, refused_data_goes_again_unmarked_under_a_new_fsn)
 	EXPECT_COUNT(retransmits, 0);
 }
 
-Test(rnr_taken, holds_later_messages_of_its_tag_but_no_other_tag)
+TEST_BOTH(rnr_taken, holds_later_messages_of_its_tag_but_no_other_tag)
 {
 	meet_brnr();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -184,7 +184,7 @@ Test(rnr_taken, holds_later_messages_of_its_tag_but_no_other_tag)
 	EXPECT_DONE(&rig.work[4], MROCE_OK);
 }
 
-Test(rnr_taken, holds_the_rest_of_its_message_and_frees_the_window)
+TEST_BOTH(rnr_taken, holds_the_rest_of_its_message_and_frees_the_window)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 1000 * MTU);
@@ -195,7 +195,7 @@ Test(rnr_taken, holds_the_rest_of_its_message_and_frees_the_window)
 		EXPECT(OUT(i).data.tag == 1);
 }
 
-Test(rnr_taken, waits_5_us_shifted_by_the_code)
+TEST_BOTH(rnr_taken, waits_5_us_shifted_by_the_code)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -207,7 +207,7 @@ Test(rnr_taken, waits_5_us_shifted_by_the_code)
 	}
 }
 
-Test(rnr_taken, a_new_back_off_replaces_the_old)
+TEST_BOTH(rnr_taken, a_new_back_off_replaces_the_old)
 {
 	start_one_flow();
 	for (int i = 0; i < 3; i++)
@@ -220,7 +220,7 @@ Test(rnr_taken, a_new_back_off_replaces_the_old)
 	EXPECT_EQ(await_output(), BACKOFF);
 }
 
-Test(rnr_taken, an_ack_within_the_refused_message_ends_the_wait)
+TEST_BOTH(rnr_taken, an_ack_within_the_refused_message_ends_the_wait)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 2 * MTU);
@@ -229,7 +229,7 @@ Test(rnr_taken, an_ack_within_the_refused_message_ends_the_wait)
 	EXPECT(OUT(0).data.fsn == 2 && OUT(0).data.posn == 0);
 }
 
-Test(rnr_taken, a_packet_refused_over_and_over_waits_all_the_same)
+TEST_BOTH(rnr_taken, a_packet_refused_over_and_over_waits_all_the_same)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 2 * MTU);
@@ -240,7 +240,7 @@ Test(rnr_taken, a_packet_refused_over_and_over_waits_all_the_same)
 	EXPECT_EQ(await_output(), BACKOFF);
 }
 
-Test(rnr_taken, a_cancel_ends_the_wait_of_its_tag)
+TEST_BOTH(rnr_taken, a_cancel_ends_the_wait_of_its_tag)
 {
 	meet_brnr();
 	EXPECT_EQ(exchange(rnr_cancel(1, 5)), 0);
@@ -248,7 +248,7 @@ Test(rnr_taken, a_cancel_ends_the_wait_of_its_tag)
 	EXPECT_COUNT(rnr_cancels_received, 1);
 }
 
-Test(rnr_taken, a_cancel_that_finds_no_hold_is_dropped)
+TEST_BOTH(rnr_taken, a_cancel_that_finds_no_hold_is_dropped)
 {
 	struct mroce_packet cancel = rnr_cancel(0, 2);
 
@@ -259,7 +259,7 @@ Test(rnr_taken, a_cancel_that_finds_no_hold_is_dropped)
 	EXPECT_COUNT(rnr_cancels_received, 0);
 }
 
-Test(rnr_taken, an_hrnr_holds_every_tag_and_acknowledges_nothing)
+TEST_BOTH(rnr_taken, an_hrnr_holds_every_tag_and_acknowledges_nothing)
 {
 	meet_hrnr();
 	POST(MROCE_OP_SEND, .tag = 1, .length = 8);
@@ -268,7 +268,7 @@ Test(rnr_taken, an_hrnr_holds_every_tag_and_acknowledges_nothing)
 	EXPECT_COUNT(hrnr_received, 1);
 }
 
-Test(rnr_taken, a_long_hrnr_holds_timeouts_too)
+TEST_BOTH(rnr_taken, a_long_hrnr_holds_timeouts_too)
 {
 	start_one_flow();
 	POST(MROCE_OP_SEND, .length = 8);
@@ -277,7 +277,7 @@ Test(rnr_taken, a_long_hrnr_holds_timeouts_too)
 	EXPECT_EQ(await_output(), 5000 << 14);
 }
 
-Test(rnr_taken, one_cancel_restarts_every_tag_after_an_hrnr)
+TEST_BOTH(rnr_taken, one_cancel_restarts_every_tag_after_an_hrnr)
 {
 	unsigned int tags = 0;
 
@@ -297,20 +297,20 @@ static void expect_service(void)
 	EXPECT(rig.count == 2 && count_of(MROCE_ATOMIC_ACK) == 1);
 }
 
-Test(rnr_taken, responses_go_on_during_a_brnr)
+TEST_BOTH(rnr_taken, responses_go_on_during_a_brnr)
 {
 	meet_brnr();
 	expect_service();
 }
 
-Test(rnr_taken, responses_go_on_during_an_hrnr)
+TEST_BOTH(rnr_taken, responses_go_on_during_an_hrnr)
 {
 	meet_hrnr();
 	expect_service();
 }
 
 /* A NIC that has to fetch the QP into its cache answers so. */
-Test(rnr_taken, an_hrnr_that_ended_long_ago_does_not_count_towards_the_limit)
+TEST_BOTH(rnr_taken, an_hrnr_that_ended_long_ago_does_not_count_towards_the_limit)
 {
 	start_one_flow();
 	for (uint16_t n = 0; n < 2; n++) {
@@ -340,7 +340,7 @@ static uint64_t refuse_until_done(bool hardware)
 	return rig.now - began;
 }
 
-Test(rnr_taken, brnrs_fail_the_tag_at_brnr_limit)
+TEST_BOTH(rnr_taken, brnrs_fail_the_tag_at_brnr_limit)
 {
 	set("brnr_limit", "20ms");
 	EXPECT_WITHIN(refuse_until_done(false), 20 * MROCE_MS, 25 * MROCE_MS);
@@ -348,7 +348,7 @@ Test(rnr_taken, brnrs_fail_the_tag_at_brnr_limit)
 	EXPECT_EQ(qp_info().status, MROCE_OK);
 }
 
-Test(rnr_taken, brnrs_alone_do_not_time_the_peer_out)
+TEST_BOTH(rnr_taken, brnrs_alone_do_not_time_the_peer_out)
 {
 	set("timeout", "20ms");
 	refuse_until_done(false);
@@ -356,7 +356,7 @@ Test(rnr_taken, brnrs_alone_do_not_time_the_peer_out)
 }
 
 /* §10.4: the QP timeout is suspended meanwhile. */
-Test(rnr_taken, hrnrs_fail_the_request_at_hrnr_limit)
+TEST_BOTH(rnr_taken, hrnrs_fail_the_request_at_hrnr_limit)
 {
 	set("timeout", "10ms");
 	set("hrnr_limit", "40ms");

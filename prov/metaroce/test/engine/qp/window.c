@@ -10,7 +10,7 @@ static uint32_t qwnd(void)
 	return qp_info().qwnd;
 }
 
-Test(baseline, grows_by_epsilon_for_each_window_acknowledged)
+TEST_BASELINE(baseline, grows_by_epsilon_for_each_window_acknowledged)
 {
 	set("epsilon", "2");
 	fill_flow(10);
@@ -20,7 +20,7 @@ Test(baseline, grows_by_epsilon_for_each_window_acknowledged)
 	EXPECT(qwnd() == 11 && qp_info().in_flight == 11);
 }
 
-Test(baseline, grows_by_a_packet_for_each_packet_while_epsilon_exceeds_it)
+TEST_BASELINE(baseline, grows_by_a_packet_for_each_packet_while_epsilon_exceeds_it)
 {
 	set("epsilon", "100");
 	fill_flow(4);
@@ -28,7 +28,7 @@ Test(baseline, grows_by_a_packet_for_each_packet_while_epsilon_exceeds_it)
 	EXPECT_EQ(qwnd(), 11);
 }
 
-Test(baseline, does_not_grow_unless_the_window_was_the_limit)
+TEST_BASELINE(baseline, does_not_grow_unless_the_window_was_the_limit)
 {
 	set("epsilon", "100");
 	set("initial_window", "4k");
@@ -41,13 +41,13 @@ Test(baseline, does_not_grow_unless_the_window_was_the_limit)
 	EXPECT_EQ(qwnd(), 8);
 }
 
-Test(baseline, a_flow_stops_at_fwnd_max)
+TEST_BOTH(baseline, a_flow_stops_at_fwnd_max)
 {
 	for (uint32_t most = 64; most <= 256; most *= 2) {
 		set_number("fwnd_max", most);
 		set("epsilon", "100");
 		fill_flow(32);
-		for (int round = 0; round < 6; round++)
+		for (int round = 0; round < 6; round++, rig.now += RTT)
 			ACK_ALL(.delivered = 0);
 		EXPECT(rig.count == most && flow_info(0).fwnd == most);
 		rig_fini();
@@ -55,7 +55,7 @@ Test(baseline, a_flow_stops_at_fwnd_max)
 	}
 }
 
-Test(baseline, shrinks_by_beta_for_each_mark_on_the_marked_flow)
+TEST_BASELINE(baseline, shrinks_by_beta_for_each_mark_on_the_marked_flow)
 {
 	set("beta", "1/4");
 	set("fast_start_burst", "16");
@@ -66,7 +66,7 @@ Test(baseline, shrinks_by_beta_for_each_mark_on_the_marked_flow)
 	EXPECT_COUNT(marks_received, 8);
 }
 
-Test(baseline, shrinks_by_lambda_for_each_loss)
+TEST_BASELINE(baseline, shrinks_by_lambda_for_each_loss)
 {
 	set("lambda", "1/2");
 	fill_flow(32);
@@ -74,7 +74,7 @@ Test(baseline, shrinks_by_lambda_for_each_loss)
 	EXPECT_EQ(qwnd(), 29);
 }
 
-Test(baseline, stops_at_qwnd_min_and_keeps_the_last_flow_active)
+TEST_BASELINE(baseline, stops_at_qwnd_min_and_keeps_the_last_flow_active)
 {
 	set("qwnd_min", "3");
 	set("beta", "1");
@@ -94,7 +94,7 @@ static void close_flow_1(void)
 	EXPECT(qp_info().active_flows == 1 && flow_info(1).fwnd == 0);
 }
 
-Test(baseline, a_flow_without_window_rests_and_later_resumes_its_fsns)
+TEST_BASELINE(baseline, a_flow_without_window_rests_and_later_resumes_its_fsns)
 {
 	close_flow_1();
 	while (!flow_info(1).fwnd) {
@@ -105,7 +105,29 @@ Test(baseline, a_flow_without_window_rests_and_later_resumes_its_fsns)
 	EXPECT_EQ(rig.next_fsn[1], 5);
 }
 
-Test(baseline, a_new_flow_takes_every_increase_until_it_has_a_burst)
+Test(baseline, the_default_algorithm_also_rests_flows_and_resumes_their_fsns)
+{
+	uint16_t next_fsn;
+
+	set("omega", "0");
+	fill_window(8);
+	for (int round = 0; qwnd() > 1; round++, rig.now += RTT) {
+		EXPECT(round < 100);
+		ACK_ALL(.gbps = 1, .rtt = 1000);
+	}
+	EXPECT_EQ(qp_info().active_flows, 1);
+	next_fsn = rig.next_fsn[1];
+	EXPECT(next_fsn && !flow_info(1).fwnd);
+	for (int round = 0; rig.next_fsn[1] == next_fsn; round++) {
+		EXPECT(round < 1000);
+		rig.now += RTT;
+		mroce_engine_expire(rig.engine, rig.now);
+		ACK_ALL(.gbps = 400, .rtt = 1000);
+	}
+	EXPECT_EQ(flow_info(1).tx_packets - flow_info(1).retransmits, rig.next_fsn[1]);
+}
+
+TEST_BASELINE(baseline, a_new_flow_takes_every_increase_until_it_has_a_burst)
 {
 	uint32_t fwnd;
 
@@ -123,12 +145,12 @@ Test(baseline, a_new_flow_takes_every_increase_until_it_has_a_burst)
 	EXPECT_EQ(flow_info(1).fwnd, 5);
 }
 
-Test(baseline, flows_are_added_as_the_window_grows)
+TEST_BOTH(baseline, flows_are_added_as_the_window_grows)
 {
 	set("epsilon", "16");
 	set("flows", "6");
 	fill_window(4);
-	for (int round = 0; round < 12; round++)
+	for (int round = 0; round < 12 && qwnd() <= 100; round++, rig.now += RTT)
 		ACK_ALL(.delivered = 0);
 	EXPECT(qwnd() > 100 && qp_info().active_flows == 6 && qp_info().flow_count == 6);
 }
@@ -145,19 +167,19 @@ static uint32_t growth_of_a_slow_flow(const char *skip)
 	return flow_info(1).fwnd - 4;
 }
 
-Test(baseline, a_slow_flow_leaves_its_increase_to_another)
+TEST_BASELINE(baseline, a_slow_flow_leaves_its_increase_to_another)
 {
 	EXPECT_EQ(growth_of_a_slow_flow("on"), 0);
 	ack_singly(0, 1, (struct ack_fields){0});
 	EXPECT_EQ(flow_info(0).fwnd, 7);
 }
 
-Test(baseline, unless_skip_high_rtt_is_off)
+TEST_BASELINE(baseline, unless_skip_high_rtt_is_off)
 {
 	EXPECT_EQ(growth_of_a_slow_flow("off"), 1);
 }
 
-Test(fast_start, follows_figure_6_2)
+TEST_BOTH(fast_start, follows_figure_6_2)
 {
 	set("flows", "8");
 	start();
@@ -171,21 +193,21 @@ Test(fast_start, follows_figure_6_2)
 	EXPECT_EQ(qwnd(), 42);
 }
 
-Test(fast_start, takes_a_burst_of_100)
+TEST_BOTH(fast_start, takes_a_burst_of_100)
 {
 	set("fast_start_burst", "100");
 	fill_window(150);
 	EXPECT(OUT(99).flow_id == 0 && OUT(100).flow_id == 1);
 }
 
-Test(fast_start, serves_a_read_response)
+TEST_BOTH(fast_start, serves_a_read_response)
 {
 	start();
 	exchange(DATA(MROCE_READ, .total = 32 * MTU));
 	EXPECT_EQ(count_of(MROCE_READ_RESPONSE), 32);
 }
 
-Test(fast_start, begins_a_flow_on_every_port)
+TEST_BOTH(fast_start, begins_a_flow_on_every_port)
 {
 	unsigned int ports = 0;
 
@@ -197,12 +219,21 @@ Test(fast_start, begins_a_flow_on_every_port)
 	EXPECT_EQ(ports, 0xf);
 }
 
-Test(fast_start, ends_at_the_initial_window_and_then_each_flow_waits_for_its_ack)
+TEST_BASELINE(fast_start, ends_at_the_initial_window_and_then_each_flow_waits_for_its_ack)
 {
 	fill_window(12);
 	EXPECT_EQ(collect(), 0);
 	EXPECT_EQ(exchange(ACK(.flow = 2, .cumulative = 1)), 2);
 	EXPECT(OUT(0).flow_id == 2 && OUT(1).flow_id == 2);
+}
+
+TEST_BOTH(fast_start, ends_at_the_initial_window_and_no_flow_sends_beyond_its_own)
+{
+	fill_window(12);
+	EXPECT_EQ(collect(), 0);
+	EXPECT(exchange(ACK(.flow = 2, .cumulative = 1)));
+	for (size_t i = 0; i < rig.count; i++)
+		EXPECT(flow_info(OUT(i).flow_id).in_flight <= flow_info(OUT(i).flow_id).fwnd);
 }
 
 /* Four packets are in flight; returns how many go once a long message joins them. */
@@ -221,47 +252,52 @@ static size_t after_four_packets(bool pending, uint64_t wait, const struct mroce
 	return collect();
 }
 
-Test(fast_start, survives_an_ack_while_nothing_is_pending)
+TEST_BOTH(fast_start, survives_an_ack_while_nothing_is_pending)
 {
 	struct mroce_packet ack = ACK(.cumulative = 3);
 
 	EXPECT_EQ(after_four_packets(false, RTT, &ack), 100);
 }
 
-Test(fast_start, ends_on_an_ack_while_data_is_pending)
+TEST_BASELINE(fast_start, ends_on_an_ack_while_data_is_pending)
 {
 	struct mroce_packet ack = ACK(.cumulative = 1);
 
 	EXPECT_EQ(after_four_packets(true, RTT, &ack), 2);
 }
 
-Test(fast_start, ends_on_a_mark)
+TEST_BOTH(fast_start, ends_on_a_mark)
 {
 	struct mroce_packet ack = ACK(.cumulative = 3, .cnp = 1);
 
 	EXPECT_WITHIN(after_four_packets(false, RTT, &ack), 3, 4);
 }
 
-Test(fast_start, lasts_for_default_rtt)
+TEST_BOTH(fast_start, lasts_for_default_rtt)
 {
 	set("default_rtt", "300us");
 	EXPECT_EQ(after_four_packets(true, 299 * MROCE_US, NULL), 100);
 }
 
-Test(fast_start, ends_after_default_rtt)
+TEST_BOTH(fast_start, ends_after_default_rtt)
 {
 	set("default_rtt", "300us");
 	EXPECT_EQ(after_four_packets(true, 301 * MROCE_US, NULL), 0);
 }
 
-Test(fast_start, is_not_entered_again_after_idling)
+TEST_BOTH(fast_start, is_not_entered_again_after_idling)
 {
+	uint32_t reduced;
+
 	set("initial_window", "8k");
 	start_one_flow();
 	POST(MROCE_OP_WRITE, .length = 8 * MTU);
 	collect();
+	rig.now += RTT;
 	ACK_ALL(.cnp = 8, .delivered = 1);
+	reduced = qwnd();
+	EXPECT(reduced < 8);
 	advance(10 * MROCE_S);
 	POST(MROCE_OP_WRITE, .length = 8 * MTU);
-	EXPECT_EQ(collect(), 4);
+	EXPECT_EQ(collect(), reduced);
 }
