@@ -93,6 +93,17 @@ static void prefetch_ahead(const void *payload)
 		__builtin_prefetch((const void *)((uintptr_t)payload + 4 * COPY_LIMIT + at));
 }
 
+/*
+ * Whether the payload may change between its mCRC and its send. A control packet's lies on the
+ * caller's stack. A region's owner may be writing to it, which would spoil every try of a Read
+ * response alike; most never do, so only the retransmissions pay for a copy.
+ */
+static bool may_change(const struct mroce_packet *packet)
+{
+	return packet->opcode == MROCE_CONTROL ||
+	       (packet->opcode == MROCE_READ_RESPONSE && (packet->data.flags & MROCE_RETRANSMIT));
+}
+
 size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *route,
 		       const struct mroce_packet *packet, const struct iovec *payload, size_t count)
 {
@@ -100,8 +111,7 @@ size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *rout
 	size_t head = mroce_packet_encode_headers(packet, start);
 	size_t padding = mroce_padding(packet->payload_length);
 	size_t size = head + packet->payload_length + padding + MROCE_MCRC_SIZE;
-	/* A control packet's payload does not outlive this call. */
-	bool copy = packet->payload_length <= COPY_LIMIT || packet->opcode == MROCE_CONTROL;
+	bool copy = packet->payload_length <= COPY_LIMIT || may_change(packet);
 	struct metaroce_burst *burst = burst_for(batch, route, size, copy ? 1 : count + 2);
 	uint8_t *trailer;
 	uint32_t crc;

@@ -73,6 +73,15 @@ Test(batch, large_payloads_are_not_copied)
 	EXPECT(batch.bursts[0].iov[1].iov_base == memory);
 }
 
+Test(batch, nor_is_the_first_transmission_of_a_read_response)
+{
+	struct mroce_packet packet = {.opcode = MROCE_READ_RESPONSE, .payload_length = 4096};
+
+	start();
+	mroce_batch_add(&batch, &route, &packet, &(struct iovec){memory, 4096}, 1);
+	EXPECT(batch.bursts[0].iov[1].iov_base == memory);
+}
+
 Test(batch, a_short_packet_ends_a_burst_and_a_longer_one_starts_another)
 {
 	static const uint32_t lengths[] = {4096, 4096, 5, 5, 4096};

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* How requests are placed, executed and completed (chapters 2, 3 and 8). */
 #include "test/engine/qp/peer.h"
+#include "util/iov.h"
 
 RIG_SUITE(responder);
 
@@ -304,4 +305,25 @@ TEST_BOTH(responder, a_receive_can_be_canceled_until_a_message_needs_it)
 	exchange(small_send(2));
 	EXPECT_DONE(&rig.work[2], MROCE_CANCELED);
 	EXPECT_HOLDS(rig.work[3].buffer, 8, 2);
+}
+
+/* The owner may store into the region between the engine's output and the datapath's send. */
+TEST_BOTH(responder, a_resent_read_response_keeps_its_mcrc_while_the_region_changes)
+{
+	static struct mroce_batch batch;
+	static uint8_t bytes[sizeof(rig.out[0].bytes)];
+	const struct metaroce_burst *burst = &batch.bursts[0];
+	struct mroce_packet packet;
+
+	rig.peer.mtu = 4096;
+	start_one_flow();
+	exchange(DATA(MROCE_READ, .total = 2 * 4096));
+	inject(ACK(.cumulative = NOTHING, .sacked = 2));
+	mroce_batch_init(&batch, &(struct mroce_batch_limits){64, 65000, 1024, UINT32_MAX});
+	mroce_engine_output(rig.engine, &batch, MROCE_OUTPUT_ALL, UINT16_MAX, rig.now);
+	rig.memory[100]++;
+	EXPECT(batch.burst_count == 1 && burst->packet_count == 1);
+	mroce_iov_read(burst->iov, burst->iov_count, 0, bytes, burst->length);
+	EXPECT_EQ(mroce_packet_decode(&packet, bytes, burst->length), MROCE_DECODED);
+	EXPECT_EQ(packet.opcode, MROCE_READ_RESPONSE);
 }
