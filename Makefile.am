@@ -42,7 +42,7 @@ pkgconfig_DATA = metaroce.pc
 # Everything below the libfabric layer, shared by the provider, the command and the tests.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_SOURCES =
-libcore_la_LIBADD = $(CRC_LIBS) $(EV_LIBS) $(MNL_LIBS) -ldl -lm
+libcore_la_LIBADD = $(CRC_LIBS) $(MNL_LIBS) -ldl -lm
 
 # The libfabric layer.
 noinst_LTLIBRARIES += libofi.la

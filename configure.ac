@@ -14,8 +14,6 @@ LT_INIT([disable-static])
 PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17])
 PKG_CHECK_MODULES([CRC], [libisal])
 PKG_CHECK_MODULES([MNL], [libmnl])
-AC_CHECK_LIB([ev], [ev_loop_new], [AC_SUBST([EV_LIBS], [-lev])],
-	[AC_MSG_ERROR([libev is missing])])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 

@@ -19,6 +19,7 @@ rm prov/metaroce/src/datapath/xdp*
 # The release's own autoreconf, configure and libtool would take several times as long.
 read -ra flags < <(pkg-config --cflags libfabric libisal)
 read -ra libraries < <(pkg-config --libs libfabric libisal)
+# Only the release needs libev.
 libraries+=(-lev -ldl -lm -pthread)
 find prov -name '*.c' | xargs -P "$(nproc)" -I{} cc -std=gnu11 -w -fPIC -fvisibility=hidden \
 	-D_GNU_SOURCE -DPACKAGE_STRING='"metaroce 0.1.0"' -Iinclude -Iprov/metaroce{,/src} \

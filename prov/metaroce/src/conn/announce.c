@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Telling peers that a plane has joined or has a new address. The news is repeated until it is
- * acknowledged. The answer has the peer's addresses too, so both sides wire the QP anew, and
- * neither has to remember the addresses that it had no use for.
- */
-#include "device/internal.h"
+#include "conn/announce.h"
+
+#include "conn/handshake_send.h"
+#include "conn/wiring.h"
 
 #define WAIT_FIRST (10 * MROCE_MS)
 /* A peer that has not answered by then is stopped or dead, and an idle one is never given up. */
@@ -12,46 +10,42 @@
 
 void mroce_announce(struct mroce_conn *conn)
 {
-	struct mroce_device *device = conn->service->device;
-	struct mroce_planes *planes = &device->planes;
+	struct mroce_manager *manager = conn->service->manager;
+	struct mroce_announcer *announcer = &manager->announcer;
+	struct mroce_qp_info info;
 
-	if (conn->state != MROCE_CONN_ESTABLISHED ||
-	    !(conn->peer_features & MROCE_FEATURE_PLANES) || conn->revision == planes->revision)
+	mroce_qp_query(conn->qp, &info);
+	if (conn->state != MROCE_CONN_ESTABLISHED || conn->revision == announcer->revision ||
+	    !mroce_peer_can(&info.peer, MROCE_FEATURE_PLANES))
 		return;
 	if (!mroce_list_linked(&conn->unannounced_link))
-		mroce_list_append(&planes->unannounced, &conn->unannounced_link);
-	planes->announce_wait = WAIT_FIRST;
-	planes->announce_at = device->now;
+		mroce_list_append(&announcer->conns, &conn->unannounced_link);
+	announcer->wait = WAIT_FIRST;
+	announcer->at = manager->now;
 }
 
-void mroce_announce_all(struct mroce_device *device)
+void mroce_announce_all(struct mroce_manager *manager)
 {
-	device->planes.revision++;
-	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(device->engine, qp));)
+	manager->announcer.revision++;
+	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(manager->engine, qp));)
 		mroce_announce(mroce_conn_of(qp));
-}
-
-static void rewire(struct mroce_conn *conn, const struct mroce_offer *offer,
-		   const struct metaroce_arrival *arrival)
-{
-	struct mroce_qp_peer peer = {0};
-
-	conn->peer_revision = offer->revision;
-	mroce_wiring_build(conn->service->device, &offer->addrs, arrival, &peer);
-	mroce_qp_rewire(conn->qp, &peer);
 }
 
 void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message,
 			  const struct metaroce_arrival *arrival)
 {
 	const struct mroce_offer *offer = &message->offer;
-	uint16_t revision = conn->service->device->planes.revision;
+	const struct mroce_manager *manager = conn->service->manager;
+	uint16_t revision = manager->announcer.revision;
+	struct mroce_qp_peer peer = {0};
 
 	/* Newer news may have overtaken it. */
 	if (mroce_seq_before(offer->revision, conn->peer_revision) ||
 	    offer->name.ip_version != conn->peer.ip_version)
 		return;
-	rewire(conn, offer, arrival);
+	conn->peer_revision = offer->revision;
+	mroce_wiring_build(manager->host.planes, &offer->addrs, arrival, &peer);
+	mroce_qp_rewire(conn->qp, &peer);
 	if (message->kind == MROCE_HANDSHAKE_PLANES) {
 		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES_ACK, 0, message, arrival);
 	} else if (message->acked_revision == revision) {
@@ -60,16 +54,13 @@ void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake 
 	}
 }
 
-void mroce_announce_expire(struct mroce_device *device)
+void mroce_announce_repeat(struct mroce_manager *manager)
 {
-	struct mroce_planes *planes = &device->planes;
+	struct mroce_announcer *announcer = &manager->announcer;
 
-	if (planes->announce_at > device->now)
-		return;
-	mroce_list_for_each (&planes->unannounced, conn, struct mroce_conn, unannounced_link)
+	mroce_list_for_each (&announcer->conns, conn, struct mroce_conn, unannounced_link)
 		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES, 0, NULL, NULL);
-	planes->announce_at = mroce_list_empty(&planes->unannounced)
-				      ? MROCE_NEVER
-				      : device->now + planes->announce_wait;
-	planes->announce_wait = MROCE_MIN(2 * planes->announce_wait, WAIT_MAX);
+	announcer->at =
+		mroce_list_empty(&announcer->conns) ? MROCE_NEVER : manager->now + announcer->wait;
+	announcer->wait = MROCE_MIN(2 * announcer->wait, WAIT_MAX);
 }

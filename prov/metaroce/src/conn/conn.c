@@ -4,12 +4,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/internal.h"
+#include "conn/conn_state.h"
+#include "conn/handshake.h"
+#include "conn/handshake_send.h"
 #include "util/log.h"
 
 /* When a host dies, every rank gives up each of its ranks, and all print to one terminal. */
 #define ALERT_INTERVAL (10 * MROCE_S)
 #define ALERT_BURST 4
+
+struct mroce_conn *mroce_conn_find(const struct mroce_manager *manager, uint32_t qp_number)
+{
+	struct mroce_qp *qp = mroce_engine_find_qp(manager->engine, qp_number);
+
+	return qp ? mroce_conn_of(qp) : NULL;
+}
+
+struct mroce_conn *mroce_conn_next_to(const struct mroce_service *service,
+				      const struct mroce_name *peer, struct mroce_conn *conn)
+{
+	struct mroce_map_node *node = conn ? mroce_map_find_next(&conn->node)
+					   : mroce_map_find(&service->map, mroce_name_hash(peer));
+
+	for (; node; node = mroce_map_find_next(node)) {
+		conn = MROCE_CONTAINER(node, struct mroce_conn, node);
+		if (mroce_name_same_location(&conn->peer, peer))
+			return conn;
+	}
+	return NULL;
+}
 
 static void unmap(struct mroce_conn *conn)
 {
@@ -26,7 +49,7 @@ void mroce_conn_adopt(struct mroce_conn *conn)
 
 void mroce_conn_wake_at(struct mroce_conn *conn, uint64_t at)
 {
-	mroce_timers_set(&conn->service->device->conn_timers, &conn->timer, at);
+	mroce_timers_set(&conn->service->manager->timers, &conn->timer, at);
 }
 
 static void mark_ended(struct mroce_conn *conn)
@@ -36,7 +59,6 @@ static void mark_ended(struct mroce_conn *conn)
 	mroce_list_remove(&conn->unannounced_link);
 }
 
-/* The owner hears through the QP's event, after its work requests have completed. */
 void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status)
 {
 	mark_ended(conn);
@@ -46,11 +68,11 @@ void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status)
 /* At any log level, since an MPI reports only the errno, and not even whom it concerns. */
 static void say_given_up(const struct mroce_conn *conn, enum mroce_status status)
 {
-	struct mroce_device *device = conn->service->device;
+	struct mroce_manager *manager = conn->service->manager;
 	char peer[MROCE_ADDR_TEXT_SIZE];
 
-	if (mroce_limiter_take(&device->alert_limiter, ALERT_INTERVAL, ALERT_BURST, device->now))
-		mroce_alert("device %s: peer %s given up: %s", device->name,
+	if (mroce_limiter_take(&manager->alert_limiter, ALERT_INTERVAL, ALERT_BURST, manager->now))
+		mroce_alert("device %s: peer %s given up: %s", manager->host.log->name,
 			    mroce_name_text(&conn->peer, peer), mroce_status_text(status));
 }
 
@@ -83,15 +105,15 @@ static void on_qp_event(struct mroce_qp *qp, enum mroce_qp_event event, unsigned
 int mroce_conn_create(struct mroce_service *service, const struct mroce_name *peer,
 		      uint32_t qp_number, struct mroce_conn **created)
 {
-	struct mroce_device *device = service->device;
+	struct mroce_manager *manager = service->manager;
 	struct mroce_conn *conn = calloc(1, sizeof(*conn));
 	struct mroce_qp_attr attr = {.number = qp_number,
 				     .udp_port = service->attr.udp_port,
 				     .context = conn,
 				     .event = on_qp_event};
-	int error = conn ? mroce_qp_open(device->engine, &attr, &conn->qp) : -ENOMEM;
+	int error = conn ? mroce_qp_open(manager->engine, &attr, &conn->qp) : -ENOMEM;
 
-	if (!error && mroce_timers_add(&device->conn_timers, &conn->timer)) {
+	if (!error && mroce_timers_add(&manager->timers, &conn->timer)) {
 		mroce_qp_close(conn->qp);
 		error = -ENOMEM;
 	}
@@ -100,8 +122,8 @@ int mroce_conn_create(struct mroce_service *service, const struct mroce_name *pe
 		return error;
 	}
 	conn->service = service;
-	conn->psn = (uint32_t)mroce_device_random(device);
-	conn->revision = device->planes.revision;
+	conn->psn = (uint32_t)mroce_manager_random(manager);
+	conn->revision = manager->announcer.revision;
 	mroce_list_init(&conn->pending_link);
 	mroce_list_init(&conn->unannounced_link);
 	if (peer) {
@@ -121,16 +143,18 @@ static int check_peer(const struct mroce_service *service, const struct mroce_na
 }
 
 /*
- * Returns the half-open connection by which the peer has asked first, if any. Of the others to its
- * location, those that have failed make way, and those to another endpoint are probably dead.
+ * Returns the half-open connection by which the peer has asked first, if any. Others to the same
+ * endpoint have failed, and are unmapped. Those to another endpoint at its location are probably
+ * dead, which an echo will show.
  */
-static struct mroce_conn *make_way(struct mroce_service *service, const struct mroce_name *peer)
+static struct mroce_conn *take_half_open(struct mroce_service *service,
+					 const struct mroce_name *peer)
 {
-	struct mroce_conn *next = mroce_service_next_conn(service, peer, NULL);
+	struct mroce_conn *next = mroce_conn_next_to(service, peer, NULL);
 	struct mroce_conn *half_open = NULL;
 
 	for (struct mroce_conn *conn; (conn = next);) {
-		next = mroce_service_next_conn(service, peer, conn);
+		next = mroce_conn_next_to(service, peer, conn);
 		if (!mroce_name_covers(peer, &conn->peer))
 			mroce_qp_confirm(conn->qp);
 		else if (conn->state == MROCE_CONN_CONNECTING && !conn->ops && !half_open)
@@ -149,7 +173,7 @@ int mroce_conn_open(struct mroce_service *service, const struct mroce_name *peer
 
 	if (error || !peer)
 		return error ? error : mroce_conn_create(service, NULL, qp_number, opened);
-	conn = make_way(service, peer);
+	conn = take_half_open(service, peer);
 	if (conn) {
 		mroce_conn_adopt(conn);
 		mroce_name_set_id(&conn->peer, mroce_name_id(peer));
@@ -184,7 +208,7 @@ static void say_gone(struct mroce_conn *conn)
 
 void mroce_conn_close(struct mroce_conn *conn)
 {
-	struct mroce_device *device = conn->service->device;
+	struct mroce_manager *manager = conn->service->manager;
 
 	unmap(conn);
 	mroce_conn_adopt(conn);
@@ -194,7 +218,7 @@ void mroce_conn_close(struct mroce_conn *conn)
 	if (conn->peer_qp && !conn->peer_left)
 		say_gone(conn);
 	mroce_qp_close(conn->qp);
-	mroce_timers_remove(&device->conn_timers, &conn->timer);
+	mroce_timers_remove(&manager->timers, &conn->timer);
 	free(conn->data);
 	free(conn);
 }
@@ -233,37 +257,21 @@ int mroce_conn_accept(struct mroce_conn *conn, const struct mroce_offer *offer,
 
 int mroce_conn_start_static(struct mroce_conn *conn, const struct mroce_qp_peer *peer)
 {
-	struct mroce_device *device = conn->service->device;
+	struct mroce_manager *manager = conn->service->manager;
 	struct metaroce_addr addr = {.udp_port = peer->udp_port};
 	int error;
 
 	if (conn->state != MROCE_CONN_IDLE || !peer->ports)
 		return -EINVAL;
-	if (peer->mtu > mroce_device_mtu(device->ports, device->port_count, 0))
+	if (peer->mtu > manager->host.planes->mtu)
 		return -EMSGSIZE;
 	memcpy(addr.ip, peer->wiring[__builtin_ctz(peer->ports)].ip, sizeof(addr.ip));
 	mroce_name_init(&conn->peer, &addr);
-	device->now = mroce_clock();
 	error = check_peer(conn->service, &conn->peer);
-	error = error ? error : mroce_qp_start(conn->qp, peer, device->now);
+	error = error ? error : mroce_qp_start(conn->qp, peer, manager->now);
 	if (!error)
 		conn->state = MROCE_CONN_ESTABLISHED;
 	return error;
-}
-
-void mroce_conns_expire(struct mroce_device *device)
-{
-	struct mroce_timer *timer;
-
-	while ((timer = mroce_timers_due(&device->conn_timers, device->now))) {
-		struct mroce_conn *conn = MROCE_CONTAINER(timer, struct mroce_conn, timer);
-
-		mroce_conn_wake_at(conn, MROCE_NEVER);
-		if (conn->state == MROCE_CONN_CONNECTING)
-			mroce_handshake_retry(conn);
-		else
-			mroce_goodbye_step(conn);
-	}
 }
 
 struct mroce_qp *mroce_conn_qp(const struct mroce_conn *conn)

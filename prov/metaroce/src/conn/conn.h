@@ -2,6 +2,7 @@
 /*
  * Connection set-up. A service is a UDP port on every plane of a device; a connection is a QP and
  * the handshake that starts and ends it. docs/architecture.md describes the exchange.
+ * This is all that the layers above a device need of conn/; device.h opens a service.
  */
 #ifndef MROCE_CONN_H
 #define MROCE_CONN_H
@@ -20,7 +21,7 @@ struct mroce_private {
 	uint8_t bytes[MROCE_PRIVATE_MAX];
 };
 
-/* What one side tells the other about itself. Plain data: it may be copied to another device. */
+/* What a HELLO says about its sender. Plain data: it may be copied to another device. */
 struct mroce_offer {
 	struct mroce_name name;
 	/* Release 0.1.0 offers none. */

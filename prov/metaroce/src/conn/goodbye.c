@@ -1,23 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Ending a connection. The side that leaves settles its own packets and says BYE; the other
- * answers once it has settled too. Until then the leaver keeps acknowledging.
- * A peer that left without a word is found out by a probe.
- */
-#include "device/internal.h"
+#include "conn/goodbye.h"
+
+#include "conn/handshake_send.h"
 
 #define SETTLE_POLL (250 * MROCE_US)
 /* All of ours is delivered by then, so a peer that does not answer is not waited for long. */
-#define BYE_PATIENCE MROCE_S
-/* Counted, not timed, so that a pause of our own process is not the peer's silence. */
-#define PINGS 16
+#define BYE_TIMEOUT MROCE_S
+#define PINGS_PER_TIMEOUT 16
 
 static void begin_settling(struct mroce_conn *conn)
 {
-	struct mroce_device *device = conn->service->device;
+	struct mroce_manager *manager = conn->service->manager;
 
 	conn->state = MROCE_CONN_SETTLING;
-	conn->leave_by = device->now + device->settings.linger;
+	conn->leave_by = manager->now + manager->host.settings->linger;
 	mroce_qp_quiesce(conn->qp);
 }
 
@@ -28,7 +24,7 @@ static void finish(struct mroce_conn *conn)
 
 static void say_bye(struct mroce_conn *conn)
 {
-	uint64_t now = conn->service->device->now;
+	uint64_t now = conn->service->manager->now;
 	uint64_t wait = mroce_handshake_backoff(conn);
 
 	mroce_qp_flush_acks(conn->qp);
@@ -38,29 +34,32 @@ static void say_bye(struct mroce_conn *conn)
 
 static void ping(struct mroce_conn *conn)
 {
-	if (conn->tries++ == PINGS) {
+	uint64_t now = conn->service->manager->now;
+	uint64_t timeout = mroce_qp_timeout(conn->qp);
+
+	if (now - conn->heard_at >= timeout) {
 		mroce_conn_end(conn, MROCE_PEER_SILENT);
 		return;
 	}
-	/* The echo finds an exit or a restart sooner, but its answer stays in the engine. */
+	conn->tries++;
+	/* An echo finds an exit or a restart sooner, but only the engine sees its answer. */
 	mroce_qp_confirm(conn->qp);
 	mroce_handshake_send(conn, MROCE_HANDSHAKE_PING, 0, NULL, NULL);
-	mroce_conn_wake_at(conn,
-			   conn->service->device->now + 1 + mroce_qp_timeout(conn->qp) / PINGS);
+	mroce_conn_wake_at(conn, now + 1 + timeout / PINGS_PER_TIMEOUT);
 }
 
 void mroce_conn_probe(struct mroce_conn *conn)
 {
 	if (conn->state != MROCE_CONN_ESTABLISHED || conn->timer.at != MROCE_NEVER)
 		return;
-	conn->service->device->now = mroce_clock();
+	conn->heard_at = conn->service->manager->now;
 	conn->tries = 0;
 	ping(conn);
 }
 
 static void leave(struct mroce_conn *conn)
 {
-	uint64_t now = conn->service->device->now;
+	uint64_t now = conn->service->manager->now;
 
 	if (conn->state == MROCE_CONN_SETTLING && mroce_qp_settled(conn->qp) && conn->peer_qp &&
 	    !conn->peer_left) {
@@ -71,7 +70,7 @@ static void leave(struct mroce_conn *conn)
 	if (now >= conn->leave_by) {
 		finish(conn);
 	} else if (conn->state == MROCE_CONN_BYE_SENT) {
-		if (now - conn->heard_at >= BYE_PATIENCE)
+		if (now - conn->heard_at >= BYE_TIMEOUT)
 			finish(conn);
 		else
 			say_bye(conn);
@@ -96,7 +95,6 @@ void mroce_conn_disconnect(struct mroce_conn *conn)
 {
 	struct mroce_qp_info info;
 
-	conn->service->device->now = mroce_clock();
 	mroce_qp_query(conn->qp, &info);
 	/* A QP that has failed is about to report that, which a BYE must not disguise. */
 	if (conn->disconnecting || info.status != MROCE_OK)
@@ -119,7 +117,7 @@ static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye
 		return;
 	}
 	if (bye->flags & MROCE_HANDSHAKE_FAILED) {
-		/* As an echo would find if this were lost. */
+		/* The same status as an echo would lead to, had this BYE been lost. */
 		mroce_conn_end(conn, MROCE_PEER_RESTARTED);
 		return;
 	}
@@ -138,7 +136,7 @@ static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye
 void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *message,
 			 const struct metaroce_arrival *arrival)
 {
-	conn->heard_at = conn->service->device->now;
+	conn->heard_at = conn->service->manager->now;
 	if (message->kind == MROCE_HANDSHAKE_BYE) {
 		input_bye(conn, message, arrival);
 	} else if (message->kind == MROCE_HANDSHAKE_BYE_ACK && conn->state == MROCE_CONN_BYE_SENT) {

@@ -1,25 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Setting a connection up. Each side repeats a HELLO with its offer, and starts its QP on the
- * first HELLO that names that QP, which proves that the peer has heard the offer. The exchange is
- * symmetric, so two sides that ask at once, or one that asks itself, need no special case.
- */
+#include "conn/handshake.h"
+
 #include <errno.h>
 
-#include "device/internal.h"
+#include "conn/goodbye.h"
+#include "conn/handshake_send.h"
+#include "conn/requests.h"
+#include "conn/wiring.h"
 
 #define HALF_OPEN_LIMIT 4096
 /* A real peer repeats itself far more often, so one this quiet may make way for another. */
 #define HALF_OPEN_STALE MROCE_S
-/* Anyone can ask in another's name, so both opening and asking back are rate-limited. */
+/* A HELLO's source may be forged, so half-open connections and their HELLOs are rate-limited. */
 #define OPEN_INTERVAL (100 * MROCE_US)
 #define OPEN_BURST 1024
-#define ASK_BACK_INTERVAL MROCE_MS
-#define ASK_BACK_BURST 256
+#define HALF_OPEN_RETRY_INTERVAL MROCE_MS
+#define HALF_OPEN_RETRY_BURST 256
 /* A peer's port may be closed for this long because its process is still starting. */
 #define REFUSED_GRACE (1500 * MROCE_MS)
-/* A retry this late means that our own process was stopped. */
-#define STOPPED MROCE_S
 
 static void send_hello(struct mroce_conn *conn, const struct mroce_handshake *request,
 		       const struct metaroce_arrival *arrival)
@@ -31,15 +29,13 @@ static void send_hello(struct mroce_conn *conn, const struct mroce_handshake *re
 
 static void await_answer(struct mroce_conn *conn)
 {
-	conn->sent_at = conn->service->device->now;
-	mroce_conn_wake_at(conn, conn->sent_at + mroce_handshake_backoff(conn));
+	mroce_conn_wake_at(conn, conn->service->manager->now + mroce_handshake_backoff(conn));
 }
 
 void mroce_handshake_begin(struct mroce_conn *conn)
 {
-	conn->service->device->now = mroce_clock();
 	conn->state = MROCE_CONN_CONNECTING;
-	conn->heard_at = conn->service->device->now;
+	conn->heard_at = conn->service->manager->now;
 	conn->tries = 0;
 	send_hello(conn, NULL, NULL);
 	await_answer(conn);
@@ -47,17 +43,16 @@ void mroce_handshake_begin(struct mroce_conn *conn)
 
 void mroce_handshake_retry(struct mroce_conn *conn)
 {
-	struct mroce_device *device = conn->service->device;
-	uint64_t now = device->now;
+	struct mroce_manager *manager = conn->service->manager;
+	uint64_t now = manager->now;
 
-	if (now - conn->sent_at > STOPPED)
-		conn->heard_at = now;
 	if (now - conn->heard_at >= mroce_qp_timeout(conn->qp)) {
 		mroce_conn_end(conn, MROCE_PEER_UNANSWERED);
 		return;
 	}
 	if (mroce_handshake_genuine(conn) ||
-	    mroce_limiter_take(&device->ask_back_limiter, ASK_BACK_INTERVAL, ASK_BACK_BURST, now))
+	    mroce_limiter_take(&manager->retry_limiter, HALF_OPEN_RETRY_INTERVAL,
+			       HALF_OPEN_RETRY_BURST, now))
 		send_hello(conn, NULL, NULL);
 	await_answer(conn);
 }
@@ -65,21 +60,21 @@ void mroce_handshake_retry(struct mroce_conn *conn)
 static void describe_peer(struct mroce_conn *conn, const struct mroce_handshake *hello,
 			  const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
 {
-	const struct mroce_device *device = conn->service->device;
+	const struct mroce_manager *manager = conn->service->manager;
 	const struct mroce_offer *offer = &hello->offer;
 	uint32_t mtu = mroce_handshake_mtu(conn);
 
-	*peer = (struct mroce_qp_peer){.number = offer->qp_number,
-				       .mtu = MROCE_MIN(mtu, offer->mtu),
-				       .tx_psn = conn->psn,
-				       .rx_psn = offer->psn,
-				       .rx_flows = offer->rx_flows,
-				       .rx_buffer_bytes = offer->rx_buffer_bytes,
-				       .rtt = hello->echo ? (uint32_t)device->now - hello->echo : 0,
-				       .features = (offer->features & MROCE_FEATURES_OFFERED) |
-						   MROCE_FEATURES_IMPLIED,
-				       .udp_port = hello->udp_port};
-	mroce_wiring_build(device, &offer->addrs, arrival, peer);
+	*peer = (struct mroce_qp_peer){
+		.number = offer->qp_number,
+		.mtu = MROCE_MIN(mtu, offer->mtu),
+		.tx_psn = conn->psn,
+		.rx_psn = offer->psn,
+		.rx_flows = offer->rx_flows,
+		.rx_buffer_bytes = offer->rx_buffer_bytes,
+		.rtt = hello->echo ? (uint32_t)manager->now - hello->echo : 0,
+		.features = (offer->features & MROCE_FEATURES_OFFERED) | MROCE_FEATURES_IMPLIED,
+		.udp_port = hello->udp_port};
+	mroce_wiring_build(manager->host.planes, &offer->addrs, arrival, peer);
 }
 
 /* Whether the endpoint that answers is the one that the connection was opened for. */
@@ -97,7 +92,6 @@ static bool from_wanted(const struct mroce_conn *conn, const struct mroce_offer 
 
 static void learn_peer(struct mroce_conn *conn, const struct mroce_offer *offer)
 {
-	conn->peer_features = offer->features;
 	conn->peer_revision = offer->revision;
 	if (conn->service->attr.kind == MROCE_SERVICE_MESH)
 		mroce_name_set_id(&conn->peer, mroce_name_id(&offer->name));
@@ -121,7 +115,7 @@ static void establish(struct mroce_conn *conn, const struct mroce_handshake *hel
 	}
 	mroce_conn_adopt(conn);
 	describe_peer(conn, hello, arrival, &peer);
-	if (mroce_qp_start(conn->qp, &peer, service->device->now)) {
+	if (mroce_qp_start(conn->qp, &peer, service->manager->now)) {
 		mroce_conn_end(conn, MROCE_INCOMPATIBLE);
 		return;
 	}
@@ -135,13 +129,13 @@ static void establish(struct mroce_conn *conn, const struct mroce_handshake *hel
 
 static bool room_for_half(struct mroce_service *service)
 {
-	struct mroce_device *device = service->device;
+	struct mroce_manager *manager = service->manager;
 	struct mroce_conn *quietest =
 		mroce_list_first(&service->pending, struct mroce_conn, pending_link);
 	bool full = service->pending_count >= HALF_OPEN_LIMIT;
 
-	if ((full && device->now - quietest->heard_at < HALF_OPEN_STALE) ||
-	    !mroce_limiter_take(&device->open_limiter, OPEN_INTERVAL, OPEN_BURST, device->now))
+	if ((full && manager->now - quietest->heard_at < HALF_OPEN_STALE) ||
+	    !mroce_limiter_take(&manager->open_limiter, OPEN_INTERVAL, OPEN_BURST, manager->now))
 		return false;
 	if (full) {
 		mroce_conn_end(quietest, MROCE_PEER_UNANSWERED);
@@ -155,7 +149,7 @@ static struct mroce_conn *open_half(struct mroce_service *service, const struct 
 	struct mroce_conn *conn;
 
 	if (!room_for_half(service) || mroce_conn_create(service, peer, 0, &conn)) {
-		mroce_engine_counters(service->device->engine)->replies_suppressed++;
+		mroce_engine_counters(service->manager->engine)->replies_suppressed++;
 		return NULL;
 	}
 	conn->state = MROCE_CONN_CONNECTING;
@@ -174,8 +168,7 @@ static struct mroce_conn *find_addressed(const struct mroce_service *service,
 {
 	struct mroce_conn *predecessor = NULL;
 
-	for (struct mroce_conn *conn = NULL;
-	     (conn = mroce_service_next_conn(service, peer, conn));) {
+	for (struct mroce_conn *conn = NULL; (conn = mroce_conn_next_to(service, peer, conn));) {
 		if (mroce_name_covers(&conn->peer, peer))
 			return conn;
 		if (conn->state != MROCE_CONN_CONNECTING)
@@ -195,14 +188,14 @@ static void input_mesh_request(struct mroce_service *service, const struct mroce
 		return;
 	if (conn->state == MROCE_CONN_CONNECTING) {
 		conn->peer_qp = hello->src_qp;
-		conn->heard_at = service->device->now;
+		conn->heard_at = service->manager->now;
 		conn->refused_at = 0;
 	}
 	if (mroce_list_linked(&conn->pending_link)) {
 		mroce_list_remove(&conn->pending_link);
 		mroce_list_append(&service->pending, &conn->pending_link);
 	}
-	/* A restarted peer, or a stale packet? An echo tells, and the former will ask again. */
+	/* An echo tells a restarted peer, which will ask again, from a stale packet. */
 	if (conn->peer_qp != hello->src_qp)
 		mroce_qp_confirm(conn->qp);
 	else
@@ -231,17 +224,17 @@ static void input_hello(struct mroce_service *service, struct mroce_conn *conn,
 		if (conn->peer_qp == hello->src_qp && conn->state != MROCE_CONN_ENDED)
 			send_hello(conn, hello, arrival);
 	} else if (hello->wanted_id && hello->wanted_id != mroce_name_id(&service->name)) {
-		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT,
+		mroce_handshake_answer(service->manager, hello, arrival, MROCE_HANDSHAKE_REJECT,
 				       MROCE_HANDSHAKE_WRONG_ID, NULL);
 	} else if (!compatible(service, hello)) {
-		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT,
+		mroce_handshake_answer(service->manager, hello, arrival, MROCE_HANDSHAKE_REJECT,
 				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
 	} else if (service->attr.kind == MROCE_SERVICE_MESH) {
 		input_mesh_request(service, hello, arrival);
 	} else if (service->attr.kind == MROCE_SERVICE_PASSIVE && !hello->dst_qp) {
 		mroce_requests_input(service, hello, arrival);
 	} else {
-		mroce_handshake_answer(service->device, hello, arrival, MROCE_HANDSHAKE_REJECT, 0,
+		mroce_handshake_answer(service->manager, hello, arrival, MROCE_HANDSHAKE_REJECT, 0,
 				       NULL);
 	}
 }
@@ -256,7 +249,7 @@ static enum mroce_status rejection_status(const struct mroce_handshake *reject)
 static void input_while_connecting(struct mroce_conn *conn, const struct mroce_handshake *message)
 {
 	if (message->kind == MROCE_HANDSHAKE_WAIT) {
-		conn->heard_at = conn->service->device->now;
+		conn->heard_at = conn->service->manager->now;
 	} else if (message->kind == MROCE_HANDSHAKE_REJECT) {
 		if (conn->data)
 			*conn->data = message->offer.private_data;
@@ -271,20 +264,13 @@ static void input_while_connecting(struct mroce_conn *conn, const struct mroce_h
 	}
 }
 
-static struct mroce_conn *find_conn(const struct mroce_device *device, uint32_t qp_number)
-{
-	struct mroce_qp *qp = mroce_engine_find_qp(device->engine, qp_number);
-
-	return qp ? mroce_conn_of(qp) : NULL;
-}
-
 /* Of another version, only a HELLO and its refusal are understood. */
-static void input_foreign(struct mroce_device *device, struct mroce_conn *conn,
+static void input_foreign(struct mroce_manager *manager, struct mroce_conn *conn,
 			  const struct mroce_handshake *message,
 			  const struct metaroce_arrival *arrival)
 {
 	if (message->kind == MROCE_HANDSHAKE_HELLO)
-		mroce_handshake_answer(device, message, arrival, MROCE_HANDSHAKE_REJECT,
+		mroce_handshake_answer(manager, message, arrival, MROCE_HANDSHAKE_REJECT,
 				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
 	else if (message->kind == MROCE_HANDSHAKE_REJECT && conn &&
 		 conn->state == MROCE_CONN_CONNECTING)
@@ -294,18 +280,18 @@ static void input_foreign(struct mroce_device *device, struct mroce_conn *conn,
 void mroce_handshake_input(void *context, const struct mroce_packet *packet,
 			   const struct metaroce_arrival *arrival)
 {
-	struct mroce_device *device = context;
-	struct mroce_service *service = mroce_service_find(device, arrival->udp_port);
-	struct mroce_conn *conn = find_conn(device, packet->dst_qp);
+	struct mroce_manager *manager = context;
+	struct mroce_service *service = mroce_service_find(manager, arrival->udp_port);
+	struct mroce_conn *conn = mroce_conn_find(manager, packet->dst_qp);
 	struct mroce_handshake message;
 	int error = service ? mroce_handshake_decode(&message, packet) : -EBADMSG;
 
 	if (conn && conn->service != service)
 		conn = NULL;
 	if (error) {
-		mroce_engine_counters(device->engine)->drop_control++;
+		mroce_engine_counters(manager->engine)->drop_control++;
 		if (error == -EPROTONOSUPPORT)
-			input_foreign(device, conn, &message, arrival);
+			input_foreign(manager, conn, &message, arrival);
 	} else if (message.kind == MROCE_HANDSHAKE_HELLO) {
 		input_hello(service, conn, &message, arrival);
 	} else if (conn && conn->state == MROCE_CONN_CONNECTING) {
@@ -318,25 +304,21 @@ void mroce_handshake_input(void *context, const struct mroce_packet *packet,
 			mroce_goodbye_input(conn, &message, arrival);
 	} else if (message.kind == MROCE_HANDSHAKE_BYE &&
 		   !(message.flags & MROCE_HANDSHAKE_ABORT)) {
-		mroce_handshake_answer(device, &message, arrival, MROCE_HANDSHAKE_BYE_ACK, 0, NULL);
+		mroce_handshake_answer(manager, &message, arrival, MROCE_HANDSHAKE_BYE_ACK, 0,
+				       NULL);
 	}
 }
 
-void mroce_handshake_bounce(struct mroce_device *device, const struct metaroce_bounce *bounce)
+void mroce_handshake_refused(struct mroce_conn *conn)
 {
-	struct mroce_quote quote;
-	struct mroce_conn *conn;
+	uint64_t now = conn->service->manager->now;
 
-	if (bounce->error != ECONNREFUSED ||
-	    !mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
-		return;
-	conn = find_conn(device, quote.src_qp);
-	if (conn && conn->state == MROCE_CONN_BYE_SENT) {
+	if (conn->state == MROCE_CONN_BYE_SENT) {
 		conn->peer_left = true;
 		mroce_conn_end(conn, MROCE_PEER_CLOSED);
-	} else if (conn && conn->state == MROCE_CONN_CONNECTING) {
-		conn->refused_at = conn->refused_at ? conn->refused_at : device->now;
-		if (!conn->ops || device->now - conn->refused_at >= REFUSED_GRACE)
+	} else if (conn->state == MROCE_CONN_CONNECTING) {
+		conn->refused_at = conn->refused_at ? conn->refused_at : now;
+		if (!conn->ops || now - conn->refused_at >= REFUSED_GRACE)
 			mroce_conn_end(conn, MROCE_PEER_EXITED);
 	}
 }

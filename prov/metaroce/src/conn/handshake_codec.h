@@ -72,8 +72,7 @@ struct mroce_handshake {
 	uint64_t wanted_id;
 	/* PLANES_ACK: the revision that it answers. */
 	uint16_t acked_revision;
-	/* Its qp_number is src_qp. What follows the private data is sent only if it has features.
-	 */
+	/* Its qp_number is src_qp. With no features, the message ends after the private data. */
 	struct mroce_offer offer;
 };
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Addresses and sends handshake messages. */
+#include "conn/handshake_send.h"
+
 #include <string.h>
 
-#include "device/internal.h"
+#include "conn/wiring.h"
 
 #define RETRY_FIRST (2 * MROCE_MS)
 /* Enough to try several paths and planes before the waits grow. */
@@ -24,17 +25,17 @@ uint64_t mroce_handshake_backoff(struct mroce_conn *conn)
 	return MROCE_MIN(wait, RETRY_MAX);
 }
 
-static void transmit(struct mroce_device *device, struct mroce_handshake *message,
+static void transmit(struct mroce_manager *manager, struct mroce_handshake *message,
 		     struct mroce_route *route)
 {
 	uint8_t buffer[MROCE_HANDSHAKE_MAX];
 	struct mroce_packet packet;
 
-	message->timestamp = (uint32_t)device->now;
-	route->tclass = (uint8_t)(device->settings.qp.ack_dscp << 2);
-	route->entropy = (uint16_t)mroce_device_random(device);
+	message->timestamp = (uint32_t)manager->now;
+	route->tclass = (uint8_t)(manager->host.settings->qp.ack_dscp << 2);
+	route->entropy = (uint16_t)mroce_manager_random(manager);
 	mroce_handshake_encode(message, &packet, buffer);
-	mroce_engine_send_control(device->engine, route, &packet);
+	mroce_engine_send_control(manager->engine, route, &packet);
 }
 
 static void route_back(const struct mroce_handshake *request,
@@ -50,22 +51,19 @@ static void wire_name(const struct mroce_conn *conn, struct mroce_qp_peer *peer)
 
 	mroce_name_addrs(&conn->peer, &addrs);
 	peer->udp_port = mroce_name_port(&conn->peer);
-	mroce_wiring_build(conn->service->device, &addrs, NULL, peer);
+	mroce_wiring_build(conn->service->manager->host.planes, &addrs, NULL, peer);
 }
 
 /* Each try takes the next plane, as any of them may be dead. */
 static void route_out(struct mroce_conn *conn, struct mroce_route *route)
 {
-	const struct mroce_device *device = conn->service->device;
+	uint16_t running = conn->service->manager->host.planes->running;
 	struct mroce_qp_info info;
-	uint16_t running = 0;
 	unsigned int mask;
 
 	mroce_qp_query(conn->qp, &info);
 	if (!info.started)
 		wire_name(conn, &info.peer);
-	for (unsigned int i = 0; i < device->port_count; i++)
-		running |= (unsigned int)device->ports[i].running << i;
 	mask = info.peer.ports & running ? info.peer.ports & running : info.peer.ports;
 	for (uint32_t skip = (conn->sends++ + conn->psn % 256) % (uint32_t)__builtin_popcount(mask);
 	     skip; skip--)
@@ -77,19 +75,18 @@ static void route_out(struct mroce_conn *conn, struct mroce_route *route)
 
 uint32_t mroce_handshake_mtu(struct mroce_conn *conn)
 {
-	const struct mroce_device *device = conn->service->device;
+	const struct mroce_host *host = &conn->service->manager->host;
+	uint64_t limit = mroce_qp_settings(conn->qp)->mtu;
 	struct mroce_qp_peer peer;
 
 	if (conn->mtu)
 		return conn->mtu;
-	conn->mtu = mroce_device_mtu(device->ports, device->port_count,
-				     mroce_qp_settings(conn->qp)->mtu);
+	conn->mtu = MROCE_MIN(host->planes->mtu, limit ? (uint32_t)limit : MROCE_MTU_MAX);
 	wire_name(conn, &peer);
-	for (unsigned int port = 0; port < device->port_count; port++) {
-		const uint8_t *ip = peer.wiring[port].ip;
-		uint32_t route = peer.ports >> port & 1
-					 ? mroce_netif_route_mtu(&device->ports[port], ip)
-					 : 0;
+	for (unsigned int plane = 0; plane < host->planes->count; plane++) {
+		const uint8_t *ip = peer.wiring[plane].ip;
+		uint32_t route =
+			peer.ports >> plane & 1 ? host->route_mtu(host->context, plane, ip) : 0;
 
 		if (route)
 			conn->mtu = mroce_mtu_within(conn->mtu, route, ip);
@@ -103,8 +100,8 @@ static void describe_service(const struct mroce_service *service, struct mroce_o
 {
 	offer->name = service->name;
 	offer->features = MROCE_FEATURES_OFFERED;
-	offer->addrs = service->device->planes.addrs;
-	offer->revision = service->device->planes.revision;
+	offer->addrs = service->manager->host.planes->addrs;
+	offer->revision = service->manager->announcer.revision;
 }
 
 static void make_hello(struct mroce_conn *conn, struct mroce_handshake *hello)
@@ -118,7 +115,7 @@ static void make_hello(struct mroce_conn *conn, struct mroce_handshake *hello)
 	offer->psn = conn->psn;
 	offer->mtu = mroce_handshake_mtu(conn);
 	offer->rx_flows = mroce_qp_settings(conn->qp)->rx_flows;
-	offer->rx_buffer_bytes = service->device->caps.rx_buffer_bytes;
+	offer->rx_buffer_bytes = service->manager->host.rx_buffer_bytes;
 	offer->private_data = conn->data ? *conn->data : service->attr.private_data;
 }
 
@@ -154,10 +151,10 @@ void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kin
 	else
 		route_out(conn, &route);
 	for (int copies = spread ? SPREAD_COPIES : 1; copies; copies--)
-		transmit(conn->service->device, &message, &route);
+		transmit(conn->service->manager, &message, &route);
 }
 
-void mroce_handshake_answer(struct mroce_device *device, const struct mroce_handshake *request,
+void mroce_handshake_answer(struct mroce_manager *manager, const struct mroce_handshake *request,
 			    const struct metaroce_arrival *arrival, enum mroce_handshake_kind kind,
 			    uint8_t flags, const struct mroce_private *data)
 {
@@ -168,13 +165,13 @@ void mroce_handshake_answer(struct mroce_device *device, const struct mroce_hand
 					  .udp_port = arrival->udp_port};
 	struct mroce_route route;
 
-	if (!mroce_limiter_take(&device->handshake_limiter, ANSWER_INTERVAL, ANSWER_BURST,
-				device->now)) {
-		mroce_engine_counters(device->engine)->replies_suppressed++;
+	if (!mroce_limiter_take(&manager->answer_limiter, ANSWER_INTERVAL, ANSWER_BURST,
+				manager->now)) {
+		mroce_engine_counters(manager->engine)->replies_suppressed++;
 		return;
 	}
 	if (data)
 		message.offer.private_data = *data;
 	route_back(request, arrival, &route);
-	transmit(device, &message, &route);
+	transmit(manager, &message, &route);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The requests that a passive service has seen, so that each is reported only once. */
+#include "conn/requests.h"
+
 #include <stdlib.h>
 
-#include "device/internal.h"
+#include "conn/handshake_send.h"
 
 #define REQUEST_LIMIT 8192
 /* A connector repeats itself far more often than this until it is answered. */
@@ -44,7 +45,7 @@ static struct request *remember(struct mroce_service *service, const struct mroc
 	struct request *request = NULL;
 
 	if (service->pending_count == REQUEST_LIMIT &&
-	    service->device->now - oldest->heard_at > FORGET_AFTER)
+	    service->manager->now - oldest->heard_at > FORGET_AFTER)
 		forget(service, oldest);
 	if (service->pending_count < REQUEST_LIMIT)
 		request = calloc(1, sizeof(*request));
@@ -59,7 +60,7 @@ static struct request *remember(struct mroce_service *service, const struct mroc
 static void answer(struct mroce_service *service, const struct request *request,
 		   const struct mroce_handshake *hello)
 {
-	mroce_handshake_answer(service->device, hello, &request->arrival,
+	mroce_handshake_answer(service->manager, hello, &request->arrival,
 			       request->rejected ? MROCE_HANDSHAKE_REJECT : MROCE_HANDSHAKE_WAIT, 0,
 			       request->reason);
 }
@@ -71,10 +72,10 @@ void mroce_requests_input(struct mroce_service *service, const struct mroce_hand
 	struct request *request = known ? known : remember(service, &hello->offer);
 
 	if (!request) {
-		mroce_engine_counters(service->device->engine)->replies_suppressed++;
+		mroce_engine_counters(service->manager->engine)->replies_suppressed++;
 		return;
 	}
-	request->heard_at = service->device->now;
+	request->heard_at = service->manager->now;
 	request->arrival = *arrival;
 	mroce_list_remove(&request->link);
 	mroce_list_append(&service->pending, &request->link);
@@ -88,15 +89,13 @@ void mroce_service_reject(struct mroce_service *service, const struct mroce_offe
 			  const struct mroce_private *data)
 {
 	struct request *request = find(service, offer);
-	struct mroce_handshake hello = {.src_qp = offer->qp_number};
-	struct metaroce_addr addr;
+	struct mroce_handshake hello = {.src_qp = offer->qp_number,
+					.udp_port = mroce_name_port(&offer->name)};
 
 	if (!request || request->rejected)
 		return;
-	mroce_name_addr(&offer->name, 0, &addr);
-	hello.udp_port = addr.udp_port;
 	request->rejected = true;
-	mroce_handshake_answer(service->device, &hello, &request->arrival, MROCE_HANDSHAKE_REJECT,
+	mroce_handshake_answer(service->manager, &hello, &request->arrival, MROCE_HANDSHAKE_REJECT,
 			       0, data);
 	/* Kept in case that packet is lost. */
 	request->reason = data ? malloc(sizeof(*data)) : NULL;

@@ -1,60 +1,62 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A UDP port on every plane of a device. */
+#include "conn/service.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/internal.h"
+#include "conn/conn_state.h"
+#include "conn/requests.h"
 #include "util/log.h"
 
 /* Source ports start here (§7.1). */
 #define PORT_SEARCH_END 49152
 
 /* Resumes the last search, and tries the ports below that only when the others are all taken. */
-static int listen_on_first_free(struct mroce_device *device, uint16_t *udp_port)
+static int listen_on_first_free(struct mroce_manager *manager, uint16_t *udp_port)
 {
 	int error = -EADDRINUSE;
 
 	for (int left = PORT_SEARCH_END - MROCE_UDP_PORT; left && error == -EADDRINUSE; left--) {
-		if (device->next_udp_port < MROCE_UDP_PORT ||
-		    device->next_udp_port >= PORT_SEARCH_END)
-			device->next_udp_port = MROCE_UDP_PORT;
-		*udp_port = device->next_udp_port;
-		if (!mroce_service_find(device, *udp_port))
-			error = device->ops->listen(device->datapath, *udp_port);
-		device->next_udp_port += !error || error == -EADDRINUSE;
+		if (manager->next_udp_port < MROCE_UDP_PORT ||
+		    manager->next_udp_port >= PORT_SEARCH_END)
+			manager->next_udp_port = MROCE_UDP_PORT;
+		*udp_port = manager->next_udp_port;
+		if (!mroce_service_find(manager, *udp_port))
+			error = manager->host.listen(manager->host.context, *udp_port);
+		manager->next_udp_port += !error || error == -EADDRINUSE;
 	}
 	return error;
 }
 
-static int listen_on(struct mroce_device *device, struct mroce_service_attr *attr)
+static int listen_on(struct mroce_manager *manager, struct mroce_service_attr *attr)
 {
-	uint16_t pinned = attr->udp_port ? attr->udp_port : (uint16_t)device->settings.port;
+	uint16_t pinned = attr->udp_port ? attr->udp_port : (uint16_t)manager->host.settings->port;
 	int error = -EADDRINUSE;
 
-	if (pinned && !mroce_service_find(device, pinned))
-		error = device->ops->listen(device->datapath, pinned);
+	if (pinned && !mroce_service_find(manager, pinned))
+		error = manager->host.listen(manager->host.context, pinned);
 	/* A server's passive endpoint has the pinned port; its connections need another. */
 	if (error == -EADDRINUSE && !attr->udp_port &&
 	    (!pinned || attr->kind == MROCE_SERVICE_CONNECTED))
-		return listen_on_first_free(device, &attr->udp_port);
+		return listen_on_first_free(manager, &attr->udp_port);
 	if (error)
-		mroce_warn("device %s: cannot listen on UDP port %u%s: %s", device->name, pinned,
-			   attr->udp_port ? "" : " (FI_METAROCE_PORT)", strerror(-error));
+		mroce_warn("device %s: cannot listen on UDP port %u%s: %s", manager->host.log->name,
+			   pinned, attr->udp_port ? "" : " (FI_METAROCE_PORT)", strerror(-error));
 	attr->udp_port = pinned;
 	return error;
 }
 
 /* Nobody asks for a connected endpoint by name. */
-static uint64_t choose_id(struct mroce_device *device, const struct mroce_service_attr *attr)
+static uint64_t choose_id(struct mroce_manager *manager, const struct mroce_service_attr *attr)
 {
-	if (attr->udp_port || device->settings.port || attr->kind == MROCE_SERVICE_CONNECTED)
+	if (attr->udp_port || manager->host.settings->port || attr->kind == MROCE_SERVICE_CONNECTED)
 		return 0;
-	return mroce_device_random(device) | 1;
+	return mroce_manager_random(manager) | 1;
 }
 
-int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
-		       struct mroce_service **opened)
+int mroce_service_create(struct mroce_manager *manager, const struct mroce_service_attr *attr,
+			 struct mroce_service **opened)
 {
 	struct mroce_service *service = calloc(1, sizeof(*service));
 	char text[MROCE_ADDR_TEXT_SIZE];
@@ -62,19 +64,19 @@ int mroce_service_open(struct mroce_device *device, const struct mroce_service_a
 
 	if (!service)
 		return -ENOMEM;
-	service->device = device;
+	service->manager = manager;
 	service->attr = *attr;
-	error = device->forked ? -EPERM : listen_on(device, &service->attr);
+	error = listen_on(manager, &service->attr);
 	if (error) {
 		free(service);
 		return error;
 	}
-	mroce_name_build(&service->name, &device->planes.addrs, service->attr.udp_port,
-			 choose_id(device, attr));
-	mroce_map_insert(&device->services_by_port, &service->node, service->attr.udp_port);
+	mroce_name_build(&service->name, &manager->host.planes->addrs, service->attr.udp_port,
+			 choose_id(manager, attr));
+	mroce_map_insert(&manager->services_by_port, &service->node, service->attr.udp_port);
 	mroce_list_init(&service->pending);
-	mroce_list_append(&device->services, &service->link);
-	mroce_info("device %s: listening on %s", device->name,
+	mroce_list_append(&manager->services, &service->link);
+	mroce_info("device %s: listening on %s", manager->host.log->name,
 		   mroce_name_text(&service->name, text));
 	*opened = service;
 	return 0;
@@ -82,21 +84,19 @@ int mroce_service_open(struct mroce_device *device, const struct mroce_service_a
 
 void mroce_service_close(struct mroce_service *service)
 {
-	struct mroce_device *device = service->device;
+	struct mroce_manager *manager = service->manager;
 
 	if (service->attr.kind == MROCE_SERVICE_PASSIVE)
 		mroce_requests_destroy(service);
 	while (!mroce_list_empty(&service->pending))
 		mroce_conn_close(
 			mroce_list_first(&service->pending, struct mroce_conn, pending_link));
-	mroce_progress_flush(device, MROCE_OUTPUT_CONTROL);
-	mroce_engine_set_reply_port(device->engine, service->attr.udp_port, 0);
-	if (!device->forked)
-		device->ops->unlisten(device->datapath, service->attr.udp_port);
+	mroce_engine_set_reply_port(manager->engine, service->attr.udp_port, 0);
+	manager->host.unlisten(manager->host.context, service->attr.udp_port);
 	mroce_list_remove(&service->link);
-	mroce_map_remove(&device->services_by_port, &service->node);
+	mroce_map_remove(&manager->services_by_port, &service->node);
 	if (service->attr.udp_port >= MROCE_UDP_PORT)
-		device->next_udp_port = MROCE_MIN(device->next_udp_port, service->attr.udp_port);
+		manager->next_udp_port = MROCE_MIN(manager->next_udp_port, service->attr.udp_port);
 	mroce_map_destroy(&service->map);
 	free(service);
 }
@@ -111,23 +111,9 @@ void mroce_service_set_id(struct mroce_service *service, uint64_t id)
 	mroce_name_set_id(&service->name, id);
 }
 
-struct mroce_service *mroce_service_find(const struct mroce_device *device, uint16_t udp_port)
+struct mroce_service *mroce_service_find(const struct mroce_manager *manager, uint16_t udp_port)
 {
-	struct mroce_map_node *node = mroce_map_find(&device->services_by_port, udp_port);
+	struct mroce_map_node *node = mroce_map_find(&manager->services_by_port, udp_port);
 
 	return node ? MROCE_CONTAINER(node, struct mroce_service, node) : NULL;
-}
-
-struct mroce_conn *mroce_service_next_conn(const struct mroce_service *service,
-					   const struct mroce_name *peer, struct mroce_conn *conn)
-{
-	struct mroce_map_node *node = conn ? mroce_map_find_next(&conn->node)
-					   : mroce_map_find(&service->map, mroce_name_hash(peer));
-
-	for (; node; node = mroce_map_find_next(node)) {
-		conn = MROCE_CONTAINER(node, struct mroce_conn, node);
-		if (mroce_name_same_location(&conn->peer, peer))
-			return conn;
-	}
-	return NULL;
 }

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Which of the peer's addresses each of our ports can reach (§7.5.2). Ports on one subnet are
- * paired, as when hosts are cabled to each other; the others pair by position, as planes do.
- * A wrong guess only looks like a dead plane.
- */
+#include "conn/wiring.h"
+
 #include <string.h>
 
-#include "device/internal.h"
+#include "wire/packet.h"
 
 struct wiring {
 	const struct mroce_plane_addrs *remote;
@@ -25,40 +22,48 @@ static void pair(struct wiring *wiring, unsigned int local, unsigned int remote)
 	memcpy(wiring->peer->wiring[local].ip, wiring->remote->ips[remote], 16);
 }
 
-static void pair_on_link(struct wiring *wiring, const struct mroce_netif *port, unsigned int local)
+static void pair_on_link(struct wiring *wiring, const struct mroce_planes *planes,
+			 unsigned int local)
 {
 	/* From its own position on, so that planes in one subnet still pair in order. */
 	for (unsigned int i = 0; i < METAROCE_MAX_PORTS; i++) {
 		unsigned int remote = (local + i) % METAROCE_MAX_PORTS;
 
 		if ((wiring->free >> remote & 1) &&
-		    mroce_ip_same_subnet(port->port.ip, wiring->remote->ips[remote],
-					 port->prefix_bits))
+		    mroce_ip_same_subnet(planes->addrs.ips[local], wiring->remote->ips[remote],
+					 planes->prefix_bits[local]))
 			pair(wiring, local, remote);
 	}
 }
 
-void mroce_wiring_build(const struct mroce_device *device, const struct mroce_plane_addrs *remote,
+void mroce_wiring_build(const struct mroce_planes *planes, const struct mroce_plane_addrs *remote,
 			const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
 {
 	struct wiring wiring = {.remote = remote, .free = remote->planes, .peer = peer};
-	uint16_t addressed = device->planes.addrs.planes;
+	uint16_t addressed = planes->addrs.planes;
 
 	peer->ports = 0;
 	for (unsigned int plane = 0; arrival && plane < METAROCE_MAX_PORTS; plane++) {
 		if ((wiring.free >> plane & 1) && !memcmp(remote->ips[plane], arrival->src.ip, 16))
 			pair(&wiring, arrival->port, plane);
 	}
-	for (unsigned int port = 0; port < device->port_count; port++) {
-		if (addressed >> port & 1)
-			pair_on_link(&wiring, &device->ports[port], port);
+	for (unsigned int plane = 0; plane < planes->count; plane++) {
+		if (addressed >> plane & 1)
+			pair_on_link(&wiring, planes, plane);
 	}
-	for (unsigned int port = 0; port < device->port_count; port++)
-		pair(&wiring, port, port);
+	for (unsigned int plane = 0; plane < planes->count; plane++)
+		pair(&wiring, plane, plane);
 	/* The two have no plane in common, but routers may join their planes. */
 	if (!(peer->ports & addressed)) {
 		wiring.free = remote->planes;
 		pair(&wiring, (unsigned int)__builtin_ctz(addressed),
 		     (unsigned int)__builtin_ctz(remote->planes));
 	}
+}
+
+uint32_t mroce_mtu_within(uint32_t mtu, uint32_t ip_mtu, const uint8_t ip[16])
+{
+	while (mtu >= MROCE_MTU_MIN && mroce_ip_overhead(ip) + mroce_datagram_bound(mtu) > ip_mtu)
+		mtu /= 2;
+	return mtu >= MROCE_MTU_MIN ? mtu : 0;
 }

@@ -1,57 +1,39 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Opening and closing a device, and what it tells the log. */
+/* Opening and closing a device, and what it provides to its connection manager. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
+#include "conn/service.h"
 #include "datapath/select.h"
 #include "device/cc_load.h"
-#include "device/internal.h"
+#include "device/fork.h"
 #include "device/monitor.h"
-#include "util/clock.h"
+#include "device/planes.h"
+#include "device/progress.h"
+#include "device/state.h"
 #include "util/log.h"
 #include "util/plugin.h"
 
 #define SOURCE_PORTS 64
 /* Sixteen planes of 64 sockets would pass the usual limit of 1024 descriptors. */
 #define MANY_PLANES 8
-#define WARN_INTERVAL MROCE_S
-#define WARN_BURST 10
 /* The mCRC warms the cache for the kernel's copy, so a batch is sent while it is small. */
 #define BATCH_BYTES (48 * 1024)
 /* An ACK costs the two hosts a third of what a full GSO send does. */
 #define EXTRA_SENDS 3
 
-uint64_t mroce_clock(void)
-{
-	/* Even, as an odd timestamp has a meaning: see MROCE_PATIENT_STAMP. */
-	return mroce_monotonic() & ~1ULL;
-}
-
-void mroce_device_warn(struct mroce_device *device, const char *format, ...)
-{
-	char text[384];
-	va_list args;
-
-	if (!mroce_limiter_take(&device->warn_limiter, WARN_INTERVAL, WARN_BURST, device->now))
-		return;
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	mroce_warn("device %s: %s", device->name, text);
-}
-
 uint64_t mroce_device_random(struct mroce_device *device)
 {
+	mroce_device_assert_locked(device);
 	if (!device->random_left) {
 		/* Where a sandbox denies the call, the clock is all that there is. */
 		if (getrandom(device->random, sizeof(device->random), 0) !=
 		    sizeof(device->random)) {
-			uint64_t state = device->random[0] ^ mroce_clock() ^ (uintptr_t)device;
+			uint64_t state = device->random[0] ^ mroce_monotonic() ^ (uintptr_t)device;
 
 			for (size_t i = 0; i < MROCE_COUNT(device->random); i++)
 				device->random[i] = mroce_random(&state);
@@ -61,30 +43,40 @@ uint64_t mroce_device_random(struct mroce_device *device)
 	return device->random[--device->random_left];
 }
 
-uint32_t mroce_mtu_within(uint32_t mtu, uint32_t ip_mtu, const uint8_t ip[16])
-{
-	while (mtu >= MROCE_MTU_MIN && mroce_ip_overhead(ip) + mroce_datagram_bound(mtu) > ip_mtu)
-		mtu /= 2;
-	return mtu >= MROCE_MTU_MIN ? mtu : 0;
-}
-
-uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit)
-{
-	uint32_t mtu = limit ? (uint32_t)limit : MROCE_MTU_MAX;
-
-	/* A plane that has yet to join may not have been given its MTU either. */
-	for (unsigned int i = 0; i < count; i++) {
-		if (mroce_netif_has_address(&ports[i]) && ports[i].port.link_mtu)
-			mtu = mroce_mtu_within(mtu, ports[i].port.link_mtu, ports[i].port.ip);
-	}
-	return mtu;
-}
-
-static uint32_t route_mtu(void *context, unsigned int port, const uint8_t ip[16])
+static int host_listen(void *context, uint16_t udp_port)
 {
 	const struct mroce_device *device = context;
 
-	return mroce_netif_route_mtu(&device->ports[port], ip);
+	return device->ops->listen(device->datapath, udp_port);
+}
+
+static void host_unlisten(void *context, uint16_t udp_port)
+{
+	struct mroce_device *device = context;
+
+	mroce_progress_flush(device, MROCE_OUTPUT_CONTROL);
+	/* A child gave up its ports when it was forked. */
+	if (!device->forked)
+		device->ops->unlisten(device->datapath, udp_port);
+}
+
+static uint64_t host_random(void *context)
+{
+	return mroce_device_random(context);
+}
+
+static uint32_t host_route_mtu(void *context, unsigned int plane, const uint8_t ip[16])
+{
+	const struct mroce_device *device = context;
+
+	return mroce_netif_route_mtu(&device->netifs[plane], ip);
+}
+
+static uint16_t host_source_port(void *context, unsigned int plane, uint16_t entropy)
+{
+	const struct mroce_device *device = context;
+
+	return device->extras->source_port(device->datapath, plane, entropy);
 }
 
 static bool caps_usable(const struct metaroce_datapath_caps *caps)
@@ -97,7 +89,7 @@ static int open_datapath(struct mroce_device *device, bool passive)
 {
 	struct metaroce_port ports[METAROCE_MAX_PORTS];
 	struct metaroce_datapath_attr attr = {.ports = ports,
-					      .port_count = device->port_count,
+					      .port_count = device->planes.count,
 					      .entropy_count = device->settings.source_ports,
 					      .log = mroce_log_text};
 	const struct metaroce_datapath_ops *ops;
@@ -110,9 +102,9 @@ static int open_datapath(struct mroce_device *device, bool passive)
 	if (error)
 		return error;
 	device->extras = mroce_datapath_extras(ops);
-	for (unsigned int i = 0; i < device->port_count; i++) {
-		ports[i] = device->ports[i].port;
-		if (device->extras || mroce_netif_has_address(&device->ports[i]))
+	for (unsigned int i = 0; i < device->planes.count; i++) {
+		ports[i] = device->netifs[i].port;
+		if (device->extras || mroce_netif_has_address(&device->netifs[i]))
 			continue;
 		mroce_warn("FI_METAROCE_DATAPATH: a plug-in needs an address on every plane, and "
 			   "%s has none",
@@ -121,7 +113,7 @@ static int open_datapath(struct mroce_device *device, bool passive)
 	}
 	if (!attr.entropy_count)
 		attr.entropy_count =
-			passive ? 8 : SOURCE_PORTS >> (device->port_count > MANY_PLANES);
+			passive ? 8 : SOURCE_PORTS >> (device->planes.count > MANY_PLANES);
 	error = ops->open(&attr, &device->caps, &device->datapath);
 	if (error)
 		return error;
@@ -146,48 +138,55 @@ static int open_engine(struct mroce_device *device)
 		.settings = device->settings.qp,
 		.cc = mroce_cc_load("FI_METAROCE_CC", device->settings.cc, &device->cc_library),
 		.seed = mroce_device_random(device),
-		.port_count = device->port_count,
+		.port_count = device->planes.count,
 		.entropy_count = device->caps.entropy_count,
 		.burst_packets = device->caps.burst_packets,
 		.burst_bytes = device->caps.burst_bytes,
-		.extra_sends = EXTRA_SENDS,
-		.context = device,
-		.control = mroce_handshake_input,
-		.stranded = mroce_drain_log_stranded,
-		.path_event = mroce_path_log_event,
-		.route_mtu = route_mtu};
+		.extra_sends = EXTRA_SENDS};
+	struct mroce_host host = {.settings = &device->settings,
+				  .planes = &device->planes,
+				  .log = &device->log,
+				  .rx_buffer_bytes = device->caps.rx_buffer_bytes,
+				  .context = device,
+				  .listen = host_listen,
+				  .unlisten = host_unlisten,
+				  .random = host_random,
+				  .route_mtu = host_route_mtu,
+				  .source_port = device->extras ? host_source_port : NULL};
+	int error;
 
 	if (!attr.cc)
 		return -EINVAL;
-	for (unsigned int i = 0; i < device->port_count; i++)
+	for (unsigned int i = 0; i < device->planes.count; i++)
 		attr.port_mbps[i] = mroce_planes_mbps(device, i);
-	mroce_info("device %s: %u plane(s), MTU %u, congestion control %s", device->name,
-		   device->port_count, device->mtu, attr.cc->name);
-	mroce_info("device %s: datapath %s (%s), %u source ports", device->name, device->ops->name,
-		   device->caps.description, device->caps.entropy_count);
-	return mroce_engine_open(&attr, &device->engine);
+	mroce_info("device %s: %u plane(s), MTU %u, congestion control %s", device->log.name,
+		   device->planes.count, device->mtu, attr.cc->name);
+	mroce_info("device %s: datapath %s (%s), %u source ports", device->log.name,
+		   device->ops->name, device->caps.description, device->caps.entropy_count);
+	error = mroce_manager_open(&device->manager, &host, attr);
+	device->engine = device->manager.engine;
+	return error;
 }
 
 static int choose_mtu(struct mroce_device *device)
 {
 	uint64_t asked = device->settings.qp.mtu;
-	uint32_t most = mroce_device_mtu(device->ports, device->port_count, 0);
+	uint32_t most = device->planes.mtu;
 
 	device->mtu = asked ? (uint32_t)asked : most;
 	if (!most)
 		mroce_warn("device %s: the link's MTU is too small for 1024 bytes of payload",
-			   device->name);
+			   device->log.name);
 	else if (asked > most)
 		mroce_warn("FI_METAROCE_MTU is %" PRIu64 ", but the link of %s carries at most %u",
-			   asked, device->name, most);
+			   asked, device->log.name, most);
 	return most && asked <= most ? 0 : -EINVAL;
 }
 
 static int construct(struct mroce_device *device, bool passive)
 {
-	int error = mroce_planes_open(device);
+	int error = mroce_planes_describe(device) ? choose_mtu(device) : -EADDRNOTAVAIL;
 
-	error = error ? error : choose_mtu(device);
 	error = error ? error : open_datapath(device, passive);
 	error = error ? error : open_engine(device);
 	error = error ? error : mroce_thread_open(device);
@@ -205,14 +204,11 @@ static void destruct(struct mroce_device *device)
 	mroce_fork_unregister(device);
 	mroce_monitor_close(device);
 	mroce_thread_close(device);
-	if (device->engine)
-		mroce_engine_close(device->engine);
+	mroce_manager_close(&device->manager);
 	if (device->ops)
 		device->ops->close(device->datapath);
 	mroce_plugin_close(device->datapath_library);
 	mroce_plugin_close(device->cc_library);
-	mroce_timers_destroy(&device->conn_timers);
-	mroce_map_destroy(&device->services_by_port);
 	/* A child's copy may count waiters that it does not have. */
 	if (!device->forked)
 		pthread_cond_destroy(&device->progressed);
@@ -231,12 +227,13 @@ int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device 
 	device = calloc(1, sizeof(*device));
 	if (!device)
 		return -ENOMEM;
-	snprintf(device->name, sizeof(device->name), "%s", attr->name);
+	snprintf(device->log.name, sizeof(device->log.name), "%s", attr->name);
 	device->settings = *attr->settings;
-	device->port_count = attr->port_count;
-	memcpy(device->ports, attr->ports, attr->port_count * sizeof(*attr->ports));
-	device->now = mroce_clock();
-	mroce_list_init(&device->services);
+	device->planes.count = attr->port_count;
+	memcpy(device->netifs, attr->ports, attr->port_count * sizeof(*attr->ports));
+	device->thread.timer_fd = device->thread.netif_fd = -1;
+	device->clock.due = MROCE_NEVER;
+	mroce_device_tick(device);
 	mroce_list_init(&device->link);
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_condattr_init(&monotonic);
@@ -257,13 +254,19 @@ void mroce_device_close(struct mroce_device *device)
 
 	mroce_thread_stop(device);
 	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
-	mroce_path_log_flush(device);
 	mroce_info("device %s closed: sent %" PRIu64 " packets (%" PRIu64
 		   " bytes), received %" PRIu64 " packets (%" PRIu64
 		   " bytes), retransmitted %" PRIu64,
-		   device->name, counters->tx_packets, counters->tx_bytes, counters->rx_packets,
+		   device->log.name, counters->tx_packets, counters->tx_bytes, counters->rx_packets,
 		   counters->rx_bytes, counters->retransmits);
 	destruct(device);
+}
+
+int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
+		       struct mroce_service **opened)
+{
+	mroce_device_assert_locked(device);
+	return device->forked ? -EPERM : mroce_service_create(&device->manager, attr, opened);
 }
 
 struct mroce_engine *mroce_device_engine(struct mroce_device *device)
@@ -275,6 +278,7 @@ const struct mroce_counters *mroce_device_counters(struct mroce_device *device)
 {
 	struct mroce_counters *counters = mroce_engine_counters(device->engine);
 
+	mroce_device_assert_locked(device);
 	if (device->extras)
 		counters->drop_socket = device->extras->socket_drops(device->datapath);
 	return counters;

@@ -34,10 +34,15 @@ void mroce_device_close(struct mroce_device *device);
 int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
 		       struct mroce_service **opened);
 
+/* Also brings the device's time up to date. */
 void mroce_device_lock(struct mroce_device *device);
 /* False if someone holds the lock, perhaps this very thread. */
 bool mroce_device_try_lock(struct mroce_device *device);
-/* First runs the callbacks that are due, and arranges for the thread to send what still waits. */
+/*
+ * Does more than its name says. Still under the lock, it runs the callbacks of all that has
+ * completed, which may free connections and work requests; sends data and control packets, unless
+ * submit holds them back; and sets the thread's timer. Not from a callback.
+ */
 void mroce_device_unlock(struct mroce_device *device);
 /* Asserts that the lock is held. */
 #ifdef NDEBUG
@@ -55,7 +60,8 @@ void mroce_device_progress(struct mroce_device *device);
 void mroce_device_progress_lazily(struct mroce_device *device);
 /*
  * Call once after an application's call has posted work; callbacks need not. A lone send leaves
- * now. One that closely follows another, or has more set, may wait up to 200 us for company.
+ * now. One that closely follows another, or has more set, waits for later ones: until the next
+ * progress, or until the thread wakes, for which its timer is set at most 140 us ahead.
  */
 void mroce_device_submit(struct mroce_device *device, bool more);
 /* The caller is about to sleep: sends what waits, and has the thread take over at once. */
@@ -71,16 +77,16 @@ struct mroce_engine *mroce_device_engine(struct mroce_device *device);
 /* The engine's counters, with those that the datapath keeps brought up to date. */
 const struct mroce_counters *mroce_device_counters(struct mroce_device *device);
 const struct mroce_settings *mroce_device_settings(const struct mroce_device *device);
-/* The time of the latest progress or submit. */
+/* The device's time (see clock.h) as of the lock, or of the latest progress since. */
 uint64_t mroce_device_now(const struct mroce_device *device);
 /* Unpredictable bits, for keys. */
 uint64_t mroce_device_random(struct mroce_device *device);
-/* The largest QP MTU that ports of this link MTU carry, at most limit unless that is 0; or 0. */
+/* The largest QP MTU that these planes' links carry, at most limit unless that is 0; or 0. */
 uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit);
 /*
  * Stops or resumes sending on a plane (§7.5.1). -EINVAL: no such plane. -EBUSY: it is the device's
  * last, or the last to some peer, which the log then names.
  */
-int mroce_device_drain(struct mroce_device *device, unsigned int port, bool drained);
+int mroce_device_drain(struct mroce_device *device, unsigned int plane, bool drained);
 
 #endif

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Makes a forked child's devices consistent, and silent: their QPs are still the parent's. */
-#include "device/internal.h"
+#include "device/fork.h"
+
+#include "conn/service.h"
+#include "device/state.h"
 
 static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mroce_list devices = {&devices, &devices};
@@ -23,7 +25,7 @@ static void in_parent(void)
 /* A port that a child kept would hide its parent's exit from peers, and bar a successor. */
 static void give_up_ports(struct mroce_device *device)
 {
-	mroce_list_for_each (&device->services, service, struct mroce_service, link)
+	mroce_list_for_each (&device->manager.services, service, struct mroce_service, link)
 		device->ops->unlisten(device->datapath, service->attr.udp_port);
 }
 

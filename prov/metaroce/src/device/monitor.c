@@ -13,8 +13,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "device/internal.h"
 #include "device/monitor_reply.h"
+#include "device/state.h"
 #include "util/log.h"
 
 /* One more displaces the oldest. */
@@ -22,10 +22,9 @@
 #define BACKLOG 64
 #define LISTENER CLIENTS
 
-/* The sockets are in an epoll set of their own, as libev aborts if it cannot grow for a new one. */
+/* The sockets are in an epoll set, as the listener must be edge-triggered. */
 struct mroce_monitor {
 	struct mroce_device *device;
-	struct ev_io watcher;
 	int epoll_fd;
 	int listen_fd;
 	int clients[CLIENTS];
@@ -101,13 +100,16 @@ static bool serve_client(const struct mroce_monitor *monitor, int fd)
 	return send(fd, &reply, length, MSG_NOSIGNAL) == (ssize_t)length;
 }
 
-static void on_ready(struct ev_loop *loop, struct ev_io *watcher, int events)
+int mroce_monitor_fd(const struct mroce_device *device)
 {
-	struct mroce_monitor *monitor = watcher->data;
+	return device->monitor ? device->monitor->epoll_fd : -1;
+}
+
+void mroce_monitor_serve(struct mroce_device *device)
+{
+	struct mroce_monitor *monitor = device->monitor;
 	struct epoll_event event;
 
-	(void)loop;
-	(void)events;
 	if (epoll_wait(monitor->epoll_fd, &event, 1, 0) != 1)
 		return;
 	if (event.data.u32 == LISTENER)
@@ -144,16 +146,11 @@ void mroce_monitor_open(struct mroce_device *device)
 		memset(monitor->clients, -1, sizeof(monitor->clients));
 	}
 	if (!monitor || !start_listening(monitor)) {
-		mroce_warn("device %s: metaroce stat will not see it: %m", device->name);
+		mroce_warn("device %s: metaroce stat will not see it: %m", device->log.name);
 		mroce_monitor_close(device);
-		return;
 	}
-	ev_io_init(&monitor->watcher, on_ready, monitor->epoll_fd, EV_READ);
-	monitor->watcher.data = monitor;
-	ev_io_start(device->thread.loop, &monitor->watcher);
 }
 
-/* The loop ends with the device, so the watcher need not be stopped. */
 void mroce_monitor_close(struct mroce_device *device)
 {
 	struct mroce_monitor *monitor = device->monitor;

@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "device/internal.h"
-#include "engine/qp/qp.h"
+#include "conn/service.h"
+#include "device/drain.h"
+#include "device/state.h"
 
 #define SET_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
 
@@ -37,15 +38,11 @@ static void describe_device(struct mroce_device *device, struct mroce_monitor_de
 
 	to->mtu = device->mtu;
 	SET_TEXT(to->process, program_invocation_short_name);
-	SET_TEXT(to->name, device->name);
+	SET_TEXT(to->name, device->log.name);
 	SET_TEXT(to->datapath, device->ops->name);
-	mroce_list_for_each (&device->services, service, struct mroce_service, link) {
-		struct metaroce_addr addr;
-
-		if (count == MROCE_COUNT(to->udp_ports))
-			break;
-		mroce_name_addr(&service->name, 0, &addr);
-		to->udp_ports[count++] = addr.udp_port;
+	mroce_list_for_each (&device->manager.services, service, struct mroce_service, link) {
+		if (count < MROCE_COUNT(to->udp_ports))
+			to->udp_ports[count++] = service->attr.udp_port;
 	}
 }
 
@@ -65,7 +62,7 @@ static const char *plane_state(const struct mroce_netif *plane,
 
 static void list_planes(struct mroce_device *device, struct mroce_monitor_reply *reply)
 {
-	for (uint32_t i = 0; i < device->port_count; i++) {
+	for (uint32_t i = 0; i < device->planes.count; i++) {
 		const struct mroce_port_counters *counters =
 			&mroce_engine_counters(device->engine)->ports[i];
 		struct mroce_monitor_row *row = &reply->rows[reply->row_count++];
@@ -73,12 +70,12 @@ static void list_planes(struct mroce_device *device, struct mroce_monitor_reply 
 		struct mroce_port_state state;
 
 		mroce_engine_query_port(device->engine, i, &state);
-		memcpy(addr.ip, device->ports[i].port.ip, sizeof(addr.ip));
+		memcpy(addr.ip, device->netifs[i].port.ip, sizeof(addr.ip));
 		row->kind = MROCE_MONITOR_PLANES;
 		row->index = i;
-		SET_TEXT(row->interface, device->ports[i].port.name);
-		SET_TEXT(row->state, plane_state(&device->ports[i], &state));
-		if (mroce_netif_has_address(&device->ports[i]))
+		SET_TEXT(row->interface, device->netifs[i].port.name);
+		SET_TEXT(row->state, plane_state(&device->netifs[i], &state));
+		if (mroce_netif_has_address(&device->netifs[i]))
 			mroce_addr_text(&addr, row->address);
 		row->plane = (struct mroce_plane_values){.tx_bytes = counters->tx_bytes,
 							 .rx_bytes = counters->rx_bytes,
@@ -167,8 +164,8 @@ static void list_flows(struct mroce_device *device, const struct mroce_monitor_r
 		mroce_qp_query_flow(qp, i, &flow);
 		*row = common;
 		row->index = i;
-		if (flow.port < device->port_count)
-			SET_TEXT(row->interface, device->ports[flow.port].port.name);
+		if (flow.port < device->planes.count)
+			SET_TEXT(row->interface, device->netifs[flow.port].port.name);
 		SET_TEXT(row->state, flow.timeouts ? "stalled" : (flow.fwnd ? "up" : "idle"));
 		row->flow = (struct mroce_flow_values){.entropy = flow.entropy %
 								  device->caps.entropy_count,
@@ -185,17 +182,17 @@ static void list_flows(struct mroce_device *device, const struct mroce_monitor_r
 static void drain(struct mroce_device *device, const struct mroce_monitor_request *request,
 		  struct mroce_monitor_reply *reply)
 {
-	unsigned int port = request->index;
+	unsigned int plane = request->index;
 	struct mroce_qp *qp = NULL;
 
-	while (port < device->port_count && reply->row_count < MROCE_MONITOR_PAGE &&
+	while (plane < device->planes.count && reply->row_count < MROCE_MONITOR_PAGE &&
 	       (qp = mroce_engine_next_qp(device->engine, qp))) {
-		if (mroce_drain_would_strand(qp, port))
+		if (mroce_drain_would_strand(qp, plane))
 			describe_peer(qp, &reply->rows[reply->row_count++]);
 	}
 	reply->error = (uint32_t) - (request->qp == MROCE_MONITOR_FORCE
-					     ? mroce_drain_force(device, port, true)
-					     : mroce_device_drain(device, port, true));
+					     ? mroce_drain_force(device, plane, true)
+					     : mroce_device_drain(device, plane, true));
 }
 
 size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
@@ -205,7 +202,6 @@ size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 	size_t length = offsetof(struct mroce_monitor_reply, rows);
 
 	mroce_device_lock(device);
-	device->now = mroce_clock();
 	switch (request->command) {
 	case MROCE_MONITOR_DEVICE:
 		reply->device.serial = serial;

@@ -1,45 +1,55 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Follows the host's interfaces, so that a plane is used whenever it can be. */
-#include <errno.h>
+#include "device/planes.h"
+
 #include <string.h>
 
-#include "device/internal.h"
+#include "conn/wiring.h"
+#include "device/state.h"
 #include "util/log.h"
 
 #define VIRTUAL_LINK_MBPS 100000
 
-uint32_t mroce_planes_mbps(const struct mroce_device *device, unsigned int port)
+uint32_t mroce_planes_mbps(const struct mroce_device *device, unsigned int plane)
 {
 	if (device->settings.link_rate)
 		return device->settings.link_rate;
-	return device->ports[port].mbps ? device->ports[port].mbps : VIRTUAL_LINK_MBPS;
+	return device->netifs[plane].mbps ? device->netifs[plane].mbps : VIRTUAL_LINK_MBPS;
 }
 
-/* Returns whether any address is new. */
-static bool note_addresses(struct mroce_device *device)
+uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit)
 {
-	struct mroce_plane_addrs *addrs = &device->planes.addrs;
+	uint32_t mtu = limit ? (uint32_t)limit : MROCE_MTU_MAX;
+
+	/* A plane that has yet to join may not have been given its MTU either. */
+	for (unsigned int i = 0; i < count; i++) {
+		if (mroce_netif_has_address(&ports[i]) && ports[i].port.link_mtu)
+			mtu = mroce_mtu_within(mtu, ports[i].port.link_mtu, ports[i].port.ip);
+	}
+	return mtu;
+}
+
+bool mroce_planes_describe(struct mroce_device *device)
+{
+	struct mroce_planes *planes = &device->planes;
+	struct mroce_plane_addrs *addrs = &planes->addrs;
 	bool changed = false;
 
-	for (unsigned int i = 0; i < device->port_count; i++) {
-		const struct mroce_netif *port = &device->ports[i];
+	planes->mtu = mroce_device_mtu(device->netifs, planes->count, 0);
+	planes->running = 0;
+	for (unsigned int i = 0; i < planes->count; i++) {
+		const struct mroce_netif *netif = &device->netifs[i];
 
-		if (!mroce_netif_has_address(port) ||
-		    ((addrs->planes >> i & 1) && !memcmp(addrs->ips[i], port->port.ip, 16)))
+		planes->names[i] = netif->port.name;
+		planes->prefix_bits[i] = netif->prefix_bits;
+		planes->running |= (unsigned int)netif->running << i;
+		if (!mroce_netif_has_address(netif) ||
+		    ((addrs->planes >> i & 1) && !memcmp(addrs->ips[i], netif->port.ip, 16)))
 			continue;
 		addrs->planes |= 1U << i;
-		memcpy(addrs->ips[i], port->port.ip, 16);
+		memcpy(addrs->ips[i], netif->port.ip, 16);
 		changed = true;
 	}
 	return changed;
-}
-
-int mroce_planes_open(struct mroce_device *device)
-{
-	mroce_list_init(&device->planes.unannounced);
-	device->planes.announce_at = MROCE_NEVER;
-	note_addresses(device);
-	return device->planes.addrs.planes ? 0 : -EADDRNOTAVAIL;
 }
 
 static bool needs_new_sockets(const struct metaroce_port *old, const struct metaroce_port *new)
@@ -52,7 +62,7 @@ static bool needs_new_sockets(const struct metaroce_port *old, const struct meta
 static void move_datapath(struct mroce_device *device, unsigned int index,
 			  struct mroce_netif *plane)
 {
-	const struct metaroce_port *old = &device->ports[index].port;
+	const struct metaroce_port *old = &device->netifs[index].port;
 	int error;
 
 	if (!needs_new_sockets(old, &plane->port))
@@ -66,8 +76,8 @@ static void move_datapath(struct mroce_device *device, unsigned int index,
 	error = device->extras->set_port(device->datapath, index, &plane->port);
 	if (!error)
 		return;
-	mroce_device_warn(device, "plane %s cannot be used: %s", plane->port.name,
-			  strerror(-error));
+	mroce_warn_limited(&device->log, device->now, "plane %s cannot be used: %s",
+			   plane->port.name, strerror(-error));
 	/* So that the next change tries again. */
 	plane->port = *old;
 	plane->port.ifindex = 0;
@@ -81,10 +91,10 @@ static void update(struct mroce_device *device, unsigned int index, struct mroce
 	move_datapath(device, index, plane);
 	mroce_engine_query_port(device->engine, index, &state);
 	/* A plane is drained so that it may be unplugged. */
-	if (plane->running != device->ports[index].running && !state.drained)
-		mroce_device_warn(device, "link %s is %s", plane->port.name,
-				  plane->running ? "up" : "down");
-	device->ports[index] = *plane;
+	if (plane->running != device->netifs[index].running && !state.drained)
+		mroce_warn_limited(&device->log, device->now, "link %s is %s", plane->port.name,
+				   plane->running ? "up" : "down");
+	device->netifs[index] = *plane;
 	mroce_engine_set_speed(device->engine, index, mroce_planes_mbps(device, index));
 	mroce_engine_set_link(device->engine, index, plane->running, device->now);
 }
@@ -93,26 +103,26 @@ static void follow(struct mroce_device *device)
 {
 	struct mroce_netif planes[METAROCE_MAX_PORTS];
 
-	memcpy(planes, device->ports, device->port_count * sizeof(*planes));
-	if (mroce_netif_follow(planes, device->port_count))
+	memcpy(planes, device->netifs, device->planes.count * sizeof(*planes));
+	if (mroce_netif_follow(planes, device->planes.count))
 		return;
-	for (unsigned int i = 0; i < device->port_count; i++)
+	for (unsigned int i = 0; i < device->planes.count; i++)
 		update(device, i, &planes[i]);
-	if (note_addresses(device))
-		mroce_announce_all(device);
+	if (mroce_planes_describe(device))
+		mroce_announce_all(&device->manager);
 }
 
 void mroce_planes_start(struct mroce_device *device)
 {
-	for (unsigned int i = 0; i < device->port_count; i++)
-		mroce_engine_set_link(device->engine, i, device->ports[i].running, device->now);
+	for (unsigned int i = 0; i < device->planes.count; i++)
+		mroce_engine_set_link(device->engine, i, device->netifs[i].running, device->now);
 	follow(device);
 }
 
 void mroce_planes_input(struct mroce_device *device)
 {
-	unsigned int changes =
-		mroce_netif_watch_read(device->thread.netif_fd, device->ports, device->port_count);
+	unsigned int changes = mroce_netif_watch_read(device->thread.netif_fd, device->netifs,
+						      device->planes.count);
 
 	if (changes & MROCE_NETIF_PLANES)
 		follow(device);

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Moves packets between the datapath and the engine, on whichever thread holds the lock. */
+#include "device/progress.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <time.h>
 
-#include "device/internal.h"
+#include "device/state.h"
 
-#define ALL_PORTS 0xffff
+#define ALL_PLANES 0xffff
 #define ARRIVALS 32
 #define BOUNCES 16
 /* One call does a bounded amount of work, and sending alternates with receiving. */
@@ -27,15 +28,16 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 	struct mroce_batch *batch = &device->batch;
 	size_t bytes = 0;
 
+	mroce_device_assert_locked(device);
 	device->held_submits = 0;
 	for (int i = 0; mroce_engine_pending(device->engine) & kinds && !device->forked; i++) {
 		if (i == FLUSH_BATCHES || bytes >= FLUSH_BYTES) {
 			device->holding = true;
 			return;
 		}
-		device->now = mroce_clock();
+		mroce_device_tick(device);
 		mroce_batch_reset(batch);
-		mroce_engine_output(device->engine, batch, kinds, ALL_PORTS, device->now);
+		mroce_engine_output(device->engine, batch, kinds, ALL_PLANES, device->now);
 		if (!batch->burst_count)
 			break;
 		bytes += batch->bytes;
@@ -56,15 +58,6 @@ static unsigned int due_kinds(struct mroce_device *device)
 		       : MROCE_OUTPUT_ALL;
 }
 
-uint64_t mroce_progress_deadline(const struct mroce_device *device)
-{
-	uint64_t engine = mroce_engine_deadline(device->engine);
-	uint64_t conns = mroce_timers_next(&device->conn_timers);
-	uint64_t log = mroce_path_log_deadline(&device->path_log);
-
-	return MROCE_MIN(MROCE_MIN(engine, conns), MROCE_MIN(log, device->planes.announce_at));
-}
-
 static size_t receive(struct mroce_device *device)
 {
 	struct metaroce_arrival arrivals[ARRIVALS];
@@ -72,39 +65,11 @@ static size_t receive(struct mroce_device *device)
 
 	if (!count)
 		return 0;
-	device->now = device->traffic_at = mroce_clock();
+	mroce_device_tick(device);
+	device->traffic_at = device->now;
 	for (size_t i = 0; i < count; i++)
 		mroce_engine_input(device->engine, &arrivals[i], device->now);
 	return count;
-}
-
-/* Whether an error is about a packet of a QP that cannot send it in fragments instead. */
-static bool stuck_with_its_mtu(const struct mroce_device *device,
-			       const struct metaroce_bounce *bounce)
-{
-	struct mroce_qp_info info;
-	struct mroce_quote quote;
-	struct mroce_qp *qp;
-
-	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
-		return false;
-	qp = mroce_engine_find_qp(device->engine, quote.src_qp);
-	if (qp)
-		mroce_qp_query(qp, &info);
-	return qp && !mroce_peer_can(&info.peer, MROCE_FEATURE_FRAGMENTS);
-}
-
-static void take_bounce(struct mroce_device *device, const struct metaroce_bounce *bounce)
-{
-	char peer[MROCE_ADDR_TEXT_SIZE];
-
-	if (bounce->error == EMSGSIZE && stuck_with_its_mtu(device, bounce))
-		mroce_device_warn(device,
-				  "peer %s: the path's MTU is %u, too small for our packets; "
-				  "mend it or lower FI_METAROCE_MTU",
-				  mroce_addr_text(&bounce->dst, peer), bounce->path_mtu);
-	mroce_engine_bounce(device->engine, bounce, device->now);
-	mroce_handshake_bounce(device, bounce);
 }
 
 static void take_bounces(struct mroce_device *device)
@@ -114,23 +79,20 @@ static void take_bounces(struct mroce_device *device)
 
 	device->bounces_at = count == BOUNCES ? device->now : device->now + BOUNCE_PERIOD;
 	for (size_t i = 0; i < count; i++)
-		take_bounce(device, &bounces[i]);
+		mroce_manager_bounce(&device->manager, &bounces[i]);
 }
 
 static bool chores_due(const struct mroce_device *device)
 {
-	return MROCE_MIN(mroce_progress_deadline(device), device->bounces_at) <= device->now;
+	return MROCE_MIN(mroce_manager_deadline(&device->manager), device->bounces_at) <=
+	       device->now;
 }
 
 static void do_chores(struct mroce_device *device)
 {
 	if (device->bounces_at <= device->now)
 		take_bounces(device);
-	mroce_engine_expire(device->engine, device->now);
-	mroce_conns_expire(device);
-	mroce_announce_expire(device);
-	if (mroce_path_log_deadline(&device->path_log) <= device->now)
-		mroce_path_log_flush(device);
+	mroce_manager_expire(&device->manager);
 }
 
 /*
@@ -172,7 +134,7 @@ bool mroce_progress_all(struct mroce_device *device)
 
 void mroce_device_progress(struct mroce_device *device)
 {
-	device->now = mroce_clock();
+	mroce_device_tick(device);
 	progress(device, true);
 	device->progress_at = device->now;
 	device->submit_at = 0;
@@ -180,7 +142,7 @@ void mroce_device_progress(struct mroce_device *device)
 
 void mroce_device_progress_lazily(struct mroce_device *device)
 {
-	device->now = mroce_clock();
+	mroce_device_assert_locked(device);
 	if (device->now - device->progress_at < LAZY_PERIOD)
 		return;
 	progress(device, true);
@@ -189,14 +151,14 @@ void mroce_device_progress_lazily(struct mroce_device *device)
 
 void mroce_device_submit(struct mroce_device *device, bool more)
 {
-	device->now = mroce_clock();
+	mroce_device_assert_locked(device);
 	if ((more || device->now - device->submit_at < STREAM_GAP) &&
 	    ++device->held_submits < STREAM_SUBMITS) {
 		device->holding = true;
 		device->traffic_at = device->now;
 	} else {
 		mroce_progress_flush(device, due_kinds(device));
-		device->now = mroce_clock();
+		mroce_device_tick(device);
 	}
 	device->submit_at = device->now;
 }
@@ -204,13 +166,14 @@ void mroce_device_submit(struct mroce_device *device, bool more)
 void mroce_device_yield(struct mroce_device *device)
 {
 	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
-	mroce_thread_take_over(device);
+	device->progress_at = 0;
+	mroce_thread_schedule(device);
 }
 
 bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context), void *context,
 		       uint64_t timeout)
 {
-	uint64_t start = mroce_clock();
+	uint64_t start = device->now;
 
 	for (;;) {
 		uint64_t until;
@@ -225,35 +188,56 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		mroce_device_yield(device);
 		until = device->now +
 			MROCE_MIN(timeout - MROCE_MIN(device->now - start, timeout), WAIT_SLICE);
-		time = (struct timespec){(time_t)(until / MROCE_S), (long)(until % MROCE_S)};
+		time = mroce_timespec(until + device->clock.stalled);
 		device->waiters++;
 		pthread_cond_timedwait(&device->progressed, &device->lock, &time);
 		device->waiters--;
+		mroce_device_tick(device);
 	}
 }
 
 #ifndef NDEBUG
 void mroce_device_assert_locked(const struct mroce_device *device)
 {
-	assert(pthread_mutex_trylock((pthread_mutex_t *)&device->lock) == EBUSY);
+	assert(!device->thread.running ||
+	       pthread_mutex_trylock((pthread_mutex_t *)&device->lock) == EBUSY);
 }
 #endif
+
+/* The device may have slept for hours, and many calls on the engine take no time of their own. */
+static void wake(struct mroce_device *device)
+{
+	mroce_device_tick(device);
+	/* With no kinds, this only hands it the time. */
+	mroce_engine_output(device->engine, &device->batch, 0, 0, device->now);
+}
 
 void mroce_device_lock(struct mroce_device *device)
 {
 	pthread_mutex_lock(&device->lock);
+	wake(device);
 }
 
 bool mroce_device_try_lock(struct mroce_device *device)
 {
-	return !pthread_mutex_trylock(&device->lock);
+	if (pthread_mutex_trylock(&device->lock))
+		return false;
+	wake(device);
+	return true;
+}
+
+void mroce_device_release(struct mroce_device *device)
+{
+	mroce_clock_sleep(&device->clock, device->thread.armed_at);
+	pthread_mutex_unlock(&device->lock);
 }
 
 void mroce_device_unlock(struct mroce_device *device)
 {
+	mroce_device_assert_locked(device);
 	mroce_engine_dispatch(device->engine);
 	if (!device->holding)
 		mroce_progress_flush(device, MROCE_PROMPT);
 	mroce_thread_schedule(device);
-	pthread_mutex_unlock(&device->lock);
+	mroce_device_release(device);
 }

@@ -4,7 +4,7 @@
 #define MROCE_SURVEY_H
 
 #include "datapath/ifitem.h"
-#include "device/offer.h"
+#include "device/nic_list.h"
 
 struct mroce_survey {
 	/* From mroce_netif_survey. */

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The thread that drives a device while the application does not. */
+#include "device/thread.h"
+
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "device/internal.h"
+#include "device/monitor.h"
+#include "device/planes.h"
+#include "device/progress.h"
+#include "device/state.h"
 #include "util/log.h"
 
 /* The thread takes over once the application has made no progress for this long. */
@@ -22,14 +27,23 @@
 /* Used only if the datapath cannot be watched. */
 #define POLL_PERIOD MROCE_MS
 
-static void arm(struct mroce_thread *thread, uint64_t at)
+enum {
+	FD_TIMER,
+	FD_DATAPATH,
+	FD_NETIF,
+	FD_MONITOR,
+	FD_COUNT
+};
+
+/* A later stall makes the timer fire early by the device's clock, and the thread sets it again. */
+static void arm(struct mroce_device *device, uint64_t at)
 {
 	struct itimerspec spec = {0};
 
 	if (at != MROCE_NEVER)
-		spec.it_value = (struct timespec){(time_t)(at / MROCE_S), (long)(at % MROCE_S)};
-	timerfd_settime(thread->timer_fd, TFD_TIMER_ABSTIME, &spec, NULL);
-	thread->armed_at = at;
+		spec.it_value = mroce_timespec(at + device->clock.stalled);
+	timerfd_settime(device->thread.timer_fd, TFD_TIMER_ABSTIME, &spec, NULL);
+	device->thread.armed_at = at;
 }
 
 static uint64_t take_over_at(const struct mroce_device *device)
@@ -51,18 +65,13 @@ void mroce_thread_schedule(struct mroce_device *device)
 		thread->left_output_at = now;
 	lead = now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR;
 	if (thread->watching)
-		at = MROCE_MIN(mroce_progress_deadline(device), pending ? now + lead : MROCE_NEVER);
+		at = MROCE_MIN(mroce_manager_deadline(&device->manager),
+			       pending ? now + lead : MROCE_NEVER);
 	else
 		at = device->progress_at + lead;
 	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&
 				      thread->armed_at < now + lead / PUSH_FRACTION))
-		arm(thread, at);
-}
-
-void mroce_thread_take_over(struct mroce_device *device)
-{
-	device->progress_at = 0;
-	mroce_thread_schedule(device);
+		arm(device, at);
 }
 
 static void set_watching(struct mroce_device *device, bool watching)
@@ -71,15 +80,9 @@ static void set_watching(struct mroce_device *device, bool watching)
 
 	if (watching == thread->watching)
 		return;
-	if (watching) {
-		thread->watching = device->ops->watch(device->datapath) >= 0;
-		if (thread->watching)
-			ev_io_start(thread->loop, &thread->datapath_watcher);
-	} else {
-		ev_io_stop(thread->loop, &thread->datapath_watcher);
+	if (!watching)
 		device->ops->unwatch(device->datapath);
-		thread->watching = false;
-	}
+	thread->watching = watching && device->ops->watch(device->datapath) >= 0;
 }
 
 /* Returns when to run next. */
@@ -95,97 +98,69 @@ static uint64_t run(struct mroce_device *device, bool readable)
 	set_watching(device, true);
 	if (mroce_progress_all(device))
 		return device->now;
-	/* Readable, yet no packet: it must be a bounce. */
+	/* Readable, yet no packet: it must be an ICMP error. */
 	if (readable && device->traffic_at == traffic_at) {
 		device->bounces_at = device->now;
 		if (mroce_progress_all(device))
 			return device->now;
 	}
-	return device->thread.watching ? mroce_progress_deadline(device)
+	return device->thread.watching ? mroce_manager_deadline(&device->manager)
 				       : device->now + POLL_PERIOD;
 }
 
-static void on_event(struct ev_loop *loop, struct ev_io *watcher, int events)
+/* Returns false once the thread should end. */
+static bool take_turn(struct mroce_device *device, struct pollfd fds[FD_COUNT])
 {
-	struct mroce_device *device = watcher->data;
 	struct mroce_thread *thread = &device->thread;
+	bool stop;
 	uint64_t at;
 
-	(void)events;
-	pthread_mutex_lock(&device->lock);
-	device->now = mroce_clock();
-	if (thread->stop) {
-		ev_break(loop, EVBREAK_ALL);
-		pthread_mutex_unlock(&device->lock);
-		return;
-	}
-	if (watcher == &thread->netif_watcher)
+	mroce_device_lock(device);
+	stop = thread->stop;
+	if (fds[FD_NETIF].revents)
 		mroce_planes_input(device);
-	at = run(device, watcher == &thread->datapath_watcher);
+	at = run(device, fds[FD_DATAPATH].revents);
 	/* Setting the timer also clears it. Waking early costs less than setting it every time. */
-	if (at < thread->armed_at || watcher == &thread->timer_watcher)
-		arm(thread, at);
-	pthread_mutex_unlock(&device->lock);
+	if (at < thread->armed_at || fds[FD_TIMER].revents)
+		arm(device, at);
+	fds[FD_DATAPATH].fd = thread->watching ? thread->datapath_fd : -1;
+	mroce_device_release(device);
+	return !stop;
 }
 
-static void start_watcher(struct mroce_device *device, struct ev_io *watcher, int fd)
+static void *thread_main(void *context)
 {
-	ev_io_init(watcher, on_event, fd, EV_READ);
-	watcher->data = device;
-	ev_io_start(device->thread.loop, watcher);
+	struct mroce_device *device = context;
+	struct pollfd fds[FD_COUNT] = {[FD_TIMER] = {device->thread.timer_fd, POLLIN},
+				       [FD_DATAPATH] = {device->thread.datapath_fd, POLLIN},
+				       [FD_NETIF] = {device->thread.netif_fd, POLLIN},
+				       [FD_MONITOR] = {mroce_monitor_fd(device), POLLIN}};
+
+	do {
+		poll(fds, FD_COUNT, -1);
+		if (fds[FD_MONITOR].revents)
+			mroce_monitor_serve(device);
+	} while (take_turn(device, fds));
+	return NULL;
 }
 
 int mroce_thread_open(struct mroce_device *device)
 {
 	struct mroce_thread *thread = &device->thread;
-	int datapath_fd = device->ops->watch(device->datapath);
 
-	if (datapath_fd < 0)
-		return datapath_fd;
-	/* With poll, starting and stopping a watcher costs no system call. */
-	thread->loop = ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
-	if (!thread->loop)
-		return -ENOMEM;
-	thread->netif_fd = -1;
+	thread->datapath_fd = device->ops->watch(device->datapath);
+	if (thread->datapath_fd < 0)
+		return thread->datapath_fd;
+	thread->watching = true;
 	thread->armed_at = MROCE_NEVER;
 	thread->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (thread->timer_fd < 0)
 		return -errno;
-	start_watcher(device, &thread->timer_watcher, thread->timer_fd);
-	start_watcher(device, &thread->datapath_watcher, datapath_fd);
-	thread->watching = true;
 	thread->netif_fd = mroce_netif_watch_open();
-	if (thread->netif_fd >= 0)
-		start_watcher(device, &thread->netif_watcher, thread->netif_fd);
-	else
+	if (thread->netif_fd < 0)
 		mroce_info("device %s: changes to interfaces will not be followed: %s",
-			   device->name, strerror(-thread->netif_fd));
+			   device->log.name, strerror(-thread->netif_fd));
 	return 0;
-}
-
-static void *thread_main(void *loop)
-{
-	ev_run(loop, 0);
-	return NULL;
-}
-
-static void ignore_event(struct ev_loop *loop, struct ev_io *watcher, int events)
-{
-	(void)loop;
-	(void)watcher;
-	(void)events;
-}
-
-/* libev aborts if it cannot allocate, so it grows its arrays now and not in mid-run. */
-static void preallocate(struct mroce_thread *thread)
-{
-	struct ev_io watchers[16];
-
-	for (size_t i = 0; i < MROCE_COUNT(watchers); i++) {
-		ev_io_init(&watchers[i], ignore_event, thread->timer_fd, EV_READ);
-		ev_feed_event(thread->loop, &watchers[i], EV_READ);
-	}
-	ev_run(thread->loop, EVRUN_NOWAIT);
 }
 
 int mroce_thread_start(struct mroce_device *device)
@@ -195,14 +170,16 @@ int mroce_thread_start(struct mroce_device *device)
 	sigset_t old;
 	int error;
 
-	preallocate(thread);
+	mroce_clock_sleep(&device->clock, MROCE_NEVER);
+	thread->running = true;
 	/* Signals belong to the application's threads. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	error = pthread_create(&thread->id, NULL, thread_main, thread->loop);
+	error = pthread_create(&thread->id, NULL, thread_main, device);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	thread->running = !error;
-	if (!error)
+	if (error)
+		thread->running = false;
+	else
 		pthread_setname_np(thread->id, "metaroce");
 	return -error;
 }
@@ -211,22 +188,20 @@ void mroce_thread_stop(struct mroce_device *device)
 {
 	struct mroce_thread *thread = &device->thread;
 
-	if (!thread->running || device->forked)
-		return;
-	pthread_mutex_lock(&device->lock);
-	thread->stop = true;
-	arm(thread, 1);
-	pthread_mutex_unlock(&device->lock);
-	pthread_join(thread->id, NULL);
+	if (thread->running && !device->forked) {
+		pthread_mutex_lock(&device->lock);
+		thread->stop = true;
+		arm(device, 1);
+		pthread_mutex_unlock(&device->lock);
+		pthread_join(thread->id, NULL);
+	}
+	thread->running = false;
 }
 
 void mroce_thread_close(struct mroce_device *device)
 {
 	struct mroce_thread *thread = &device->thread;
 
-	if (!thread->loop)
-		return;
-	ev_loop_destroy(thread->loop);
 	if (thread->timer_fd >= 0)
 		close(thread->timer_fd);
 	if (thread->netif_fd >= 0)

@@ -20,4 +20,9 @@ static inline uint64_t mroce_monotonic(void)
 	return mroce_read_clock(CLOCK_MONOTONIC);
 }
 
+static inline struct timespec mroce_timespec(uint64_t time)
+{
+	return (struct timespec){(time_t)(time / MROCE_S), (long)(time % MROCE_S)};
+}
+
 #endif

@@ -4,6 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define LIMITED_INTERVAL MROCE_S
+#define LIMITED_BURST 10
+
 #define LINE_SIZE 512
 
 static void (*alert_sink)(const char *text);
@@ -53,4 +56,22 @@ void mroce_alert(const char *format, ...)
 		alert_sink(text);
 	else
 		mroce_log_text(METAROCE_LOG_WARN, text);
+}
+
+bool mroce_log_admit(struct mroce_log_source *source, uint64_t now)
+{
+	return mroce_limiter_take(&source->limiter, LIMITED_INTERVAL, LIMITED_BURST, now);
+}
+
+void mroce_warn_limited(struct mroce_log_source *source, uint64_t now, const char *format, ...)
+{
+	char text[384];
+	va_list args;
+
+	if (!mroce_log_admit(source, now))
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	mroce_warn("device %s: %s", source->name, text);
 }

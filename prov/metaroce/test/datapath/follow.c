@@ -2,7 +2,7 @@
 /* Planes that follow their interfaces, the events that tell when, and a route's MTU. */
 #include <sys/socket.h>
 
-#include "device/offer.h"
+#include "device/nic_list.h"
 #include "test/datapath/rig.h"
 
 #define BOTH (MROCE_NETIF_PLANES | MROCE_NETIF_ROUTES)

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "test/device/scene.h"
+#include "device/state.h"
+#include "test/conn/scene.h"
 #include "util/log.h"
 
 /* Tests run in the build directory. */
@@ -19,18 +20,18 @@ static void keep_warning(enum metaroce_log_level level, const char *text)
 	snprintf(warning, sizeof(warning), "%s", text);
 }
 
-static void patient(void)
+static void long_timeout(void)
 {
 	node_settings()->qp.timeout = 30 * MROCE_S;
 }
 
 static void listening(void)
 {
-	patient();
+	long_timeout();
 	mroce_log_set_sink(keep_warning, METAROCE_LOG_WARN);
 }
 
-TestSuite(thread_loopback, .init = patient, .fini = scene_end);
+TestSuite(thread_loopback, .init = long_timeout, .fini = scene_end);
 TestSuite(opening, .init = listening, .fini = scene_end);
 
 Test(thread_loopback, connects_carries_and_disconnects_over_ipv4)
@@ -69,6 +70,65 @@ Test(thread_loopback, a_closed_port_ends_the_attempt_long_before_the_timeout)
 	node_link(&a, &gone);
 	AWAIT(a.links[0].ended);
 	EXPECT_EQ(a.links[0].status, MROCE_PEER_EXITED);
+}
+
+Test(thread_loopback, link_rate_caps_the_rate_that_peers_are_told)
+{
+	node_settings()->link_rate = 7000;
+	expect_working(mesh_dial(), b.links);
+	EXPECT_EQ(link_info(a.links).target_gbps, 7);
+}
+
+static struct metaroce_datapath_ops spy;
+static const struct metaroce_datapath_ops *spied_on;
+static unsigned int source_ports_seen;
+static size_t sends_to_fail;
+
+static size_t spy_send(void *datapath, const struct metaroce_burst *bursts, size_t count)
+{
+	if (sends_to_fail) {
+		sends_to_fail--;
+		return 1 + spied_on->send(datapath, bursts + 1, count - 1);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint8_t opcode = *(const uint8_t *)bursts[i].iov[0].iov_base;
+
+		if (opcode != MROCE_ACK && opcode != MROCE_CONTROL)
+			source_ports_seen |= 1U << MROCE_MIN(bursts[i].entropy, 31);
+	}
+	return spied_on->send(datapath, bursts, count);
+}
+
+static void spy_on(struct mroce_device *device)
+{
+	spied_on = device->ops;
+	spy = *spied_on;
+	spy.send = spy_send;
+	device->ops = &spy;
+}
+
+Test(thread_loopback, flows_share_source_ports)
+{
+	node_settings()->source_ports = 3;
+	mesh_dial();
+	spy_on(a.device);
+	for (int round = 0; round < 20 && source_ports_seen != 7; round++) {
+		for (int i = 0; i < 32; i++)
+			link_send(a.links, 65536);
+		AWAIT(a.sent == a.posted);
+	}
+	EXPECT_EQ(source_ports_seen, 7);
+}
+
+Test(thread_loopback, what_the_datapath_cannot_send_is_counted_and_sent_again)
+{
+	expect_working(mesh_dial(), b.links);
+	mroce_device_yield(a.device);
+	spy_on(a.device);
+	sends_to_fail = 1;
+	link_send(a.links, 8);
+	AWAIT(a.sent == 2);
+	EXPECT_EQ(a.counters->drop_send, 1);
 }
 
 /* As a NIC sends it (§4.1). */
@@ -139,6 +199,13 @@ Test(opening, a_connected_endpoint_leaves_a_busy_pinned_port_for_the_first_free_
 	node_settings()->port = 12766;
 	EXPECT(!open_at_a(&a) && !node_open(&b, &addr, 1, MROCE_SERVICE_CONNECTED));
 	EXPECT_EQ(port_of(&b), 2766);
+}
+
+Test(opening, needs_a_plane_with_an_address)
+{
+	node_absent_planes = 3;
+	EXPECT_EQ(node_open(&a, &(struct metaroce_addr){{0xfd}, 0}, 2, MROCE_SERVICE_MESH),
+		  -EADDRNOTAVAIL);
 }
 
 Test(opening, fits_the_mtu_to_the_link)

@@ -15,7 +15,7 @@
 #include "ofi/core/info.h"
 #include "ofi/ep/ep.h"
 #include "ofi/ep/peer.h"
-#include "test/device/network.h"
+#include "test/conn/network.h"
 #include "test/fuzz/fuzz.h"
 
 #define MOVES 200

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "test/device/node.h"
+#include "test/conn/node.h"
 #include "test/fuzz/fuzz.h"
 
 #define NODES 4

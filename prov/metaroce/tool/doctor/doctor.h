@@ -3,7 +3,7 @@
 #ifndef MROCE_DOCTOR_H
 #define MROCE_DOCTOR_H
 
-#include "device/offer.h"
+#include "device/nic_list.h"
 #include "tool/json.h"
 #include "tool/ping/roster.h"
 

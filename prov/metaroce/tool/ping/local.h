@@ -3,7 +3,7 @@
 #ifndef MROCE_PING_LOCAL_H
 #define MROCE_PING_LOCAL_H
 
-#include "device/offer.h"
+#include "device/nic_list.h"
 
 /* As mroce_settings_read, from where libfabric gets them: the environment and libfabric.conf. */
 int mroce_local_read(struct mroce_settings *settings,

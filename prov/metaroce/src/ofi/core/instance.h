@@ -5,7 +5,7 @@
 
 #include <rdma/fabric.h>
 
-#include "device/offer.h"
+#include "device/nic_list.h"
 #include "util/list.h"
 
 #define MROCE_FABRIC_NAME_SIZE 32

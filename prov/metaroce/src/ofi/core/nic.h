@@ -3,7 +3,7 @@
 #ifndef MROCE_OFI_NIC_H
 #define MROCE_OFI_NIC_H
 
-#include "device/offer.h"
+#include "device/nic_list.h"
 
 const char *mroce_nic_fabric(const struct mroce_nic *nic);
 void mroce_nic_name(const struct mroce_nic *nic, uint16_t udp_port, struct mroce_name *name);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A name leads to its own endpoint or to an error, on virtual time. */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 VIRTUAL_SUITE(identity);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Planes that join a device late or change their address, on virtual time. */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 VIRTUAL_SUITE(planes);
 
@@ -30,8 +30,7 @@ static void open_without(struct node *node, uint16_t absent)
 
 static void give_address(struct node *node, uint8_t plane, uint8_t host)
 {
-	network_set_plane(node->device, plane,
-			  (uint8_t[16]){[10] = 0xff, 0xff, 10, 0, plane, host});
+	host_set_plane(node->host, plane, (uint8_t[16]){[10] = 0xff, 0xff, 10, 0, plane, host});
 }
 
 /* The planes on which a node receives a good part of some messages. */
@@ -112,11 +111,4 @@ Test(planes, a_released_peer_is_told_only_of_those_that_it_can_place)
 	give_address(&b, 1, 2);
 	run_for(500 * MROCE_MS);
 	EXPECT(planes_used(a.links, &b) == 1 && planes_used(b.links, &a) == 7 && !news);
-}
-
-Test(planes, a_device_needs_one_with_an_address)
-{
-	node_absent_planes = 3;
-	EXPECT_EQ(node_open(&a, &(struct metaroce_addr){{0xfd}, 0}, 2, MROCE_SERVICE_MESH),
-		  -EADDRNOTAVAIL);
 }

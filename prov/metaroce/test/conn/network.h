@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Real devices on virtual time and with no socket or thread. While the network is on, the linker's
- * wrappers give each device that opens this datapath, this clock and repeatable random numbers.
- */
+/* A datapath with no socket, whose packets wait on a wire for the test to deliver or drop them. */
 #ifndef MROCE_TEST_NETWORK_H
 #define MROCE_TEST_NETWORK_H
 
-#include "device/device.h"
+#include <metaroce/datapath.h>
+
 #include "util/list.h"
 
 struct network_packet {
@@ -23,20 +21,19 @@ struct network {
 	uint64_t random;
 	/* Sent, and waiting for the caller's verdict. */
 	struct mroce_list wire;
-	struct mroce_list hosts;
+	struct mroce_list nics;
 	/* A packet to a closed port draws an ICMP error. */
 	bool icmp;
-	bool send_fails;
-	/* What the hosts' routes say, and a router's link that answers longer packets by ICMP; or
-	 * 0. */
+	/* The MTU of the hosts' routes, and of a router that refuses more by ICMP; or 0. */
 	uint32_t route_mtu;
 	uint32_t router_mtu;
 };
 
 extern struct network network;
+extern const struct metaroce_datapath_ops network_datapath;
 
 void network_start(void);
-/* Its devices must be closed. */
+/* Its datapaths must be closed. */
 void network_stop(void);
 /* The packet that many from the head of the wire, or NULL. */
 struct network_packet *network_peek(size_t index);
@@ -46,9 +43,7 @@ struct network_packet *network_add(const struct metaroce_addr *src, const struct
 /* Each takes the packet off the wire. */
 void network_deliver(struct network_packet *packet);
 void network_drop(struct network_packet *packet);
-/* Gives a plane of the device a link and an address. */
-void network_set_plane(struct mroce_device *device, unsigned int plane, const uint8_t ip[16]);
-/* Tells the device that network.route_mtu has changed. */
-void network_reroute(struct mroce_device *device);
+/* Gives a plane of one of its open datapaths another address. */
+void network_set_address(void *datapath, unsigned int plane, const uint8_t ip[16]);
 
 #endif

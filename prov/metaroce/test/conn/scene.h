@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "test/device/node.h"
+#include "test/conn/node.h"
 #include "test/util/expect.h"
 
 #define VIRTUAL_SUITE(name) TestSuite(name, .init = network_start, .fini = scene_end)

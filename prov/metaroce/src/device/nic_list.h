@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The devices on offer: which interfaces, and which of their addresses, the settings select. */
-#ifndef MROCE_OFFER_H
-#define MROCE_OFFER_H
+/* The devices that can be opened: which interfaces, and which of their addresses, the settings
+ * select. */
+#ifndef MROCE_NIC_LIST_H
+#define MROCE_NIC_LIST_H
 
 #include "conn/name.h"
 #include "datapath/netif.h"
@@ -32,12 +33,12 @@ struct mroce_nic_filter {
 /* 4 or 6 if FI_METAROCE_IP_VERSION says so, else 0. */
 unsigned int mroce_nic_ip_version(const struct mroce_settings *settings);
 /*
- * Returns how many devices the settings offer that pass filter, best first, or a negative errno;
+ * Returns how many devices the settings select that pass filter, best first, or a negative errno;
  * free *nics. Settings that cannot be met give a complaint and -EINVAL.
  */
 int mroce_nic_list(const struct mroce_settings *settings, const struct mroce_nic_filter *filter,
 		   struct mroce_nic **nics);
-/* The device that a domain's name stands for, whether on offer or not; or -ENODEV. */
+/* The device that a domain's name stands for, whether listed or not; or -ENODEV. */
 int mroce_nic_find(const struct mroce_settings *settings, const char *name,
 		   const struct mroce_nic_filter *filter, struct mroce_nic *nic);
 /* The first plane that has an address. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Passive and connected endpoints, and how connections end, on virtual time. */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 VIRTUAL_SUITE(passive);
 VIRTUAL_SUITE(goodbye);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What a device tells the operator, on virtual time. */
+/* What the operator is told of paths and peers, on virtual time. */
 #include "util/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 VIRTUAL_SUITE(log);
 

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "test/device/node.h"
+#include "test/conn/node.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "conn/service.h"
 
 #define MESSAGE_MAX 65536
 
@@ -161,23 +163,43 @@ static int on_request(void *context, const struct mroce_offer *offer)
 	return node->refusal;
 }
 
-static int open_device(struct node *node, const struct metaroce_addr *addr, unsigned int planes)
+static int open_device(struct node *node, const struct mroce_plane_addrs *addrs,
+		       unsigned int planes)
 {
-	struct mroce_netif ports[METAROCE_MAX_PORTS];
+	struct mroce_netif netifs[METAROCE_MAX_PORTS];
+	int error;
 
 	for (unsigned int i = 0; i < planes; i++) {
-		ports[i] = (struct mroce_netif){.port = {.name = "lo", .link_mtu = 9000},
-						.prefix_bits = 120,
-						.running = !(node_absent_planes >> i & 1)};
-		memcpy(ports[i].port.ip, addr->ip, sizeof(addr->ip));
-		ports[i].port.ip[14] += i;
-		if (!ports[i].running)
-			memset(ports[i].port.ip + (mroce_ip_is_v4(addr->ip) ? 12 : 0), 0,
-			       mroce_ip_is_v4(addr->ip) ? 4 : 16);
+		netifs[i] = (struct mroce_netif){.port = {.name = "lo", .link_mtu = 9000},
+						 .prefix_bits = 120,
+						 .running = addrs->planes >> i & 1};
+		memcpy(netifs[i].port.ip, addrs->ips[i], sizeof(addrs->ips[i]));
 	}
-	return mroce_device_open(
-		&(struct mroce_device_attr){node_settings(), "test", ports, planes, false},
+	error = mroce_device_open(
+		&(struct mroce_device_attr){node_settings(), "test", netifs, planes, false},
 		&node->device);
+	if (error)
+		return error;
+	mroce_device_lock(node->device);
+	node->engine = mroce_device_engine(node->device);
+	return 0;
+}
+
+static int open_engine(struct node *node, const struct metaroce_addr *addr, unsigned int planes)
+{
+	struct mroce_plane_addrs addrs = {.planes = ((1U << planes) - 1) & ~node_absent_planes};
+
+	for (unsigned int i = 0; i < planes; i++) {
+		if (!(addrs.planes >> i & 1))
+			continue;
+		memcpy(addrs.ips[i], addr->ip, sizeof(addr->ip));
+		addrs.ips[i][14] += i;
+	}
+	if (!network.on)
+		return open_device(node, &addrs, planes);
+	node->host = host_open(node_settings(), &addrs, planes);
+	node->engine = node->host->manager.engine;
+	return 0;
 }
 
 int node_open(struct node *node, const struct metaroce_addr *addr, unsigned int planes,
@@ -192,16 +214,16 @@ int node_open(struct node *node, const struct metaroce_addr *addr, unsigned int 
 	int error;
 
 	*node = (struct node){0};
-	error = open_device(node, addr, planes);
+	error = open_engine(node, addr, planes);
 	if (error)
 		return error;
-	mroce_device_lock(node->device);
 	mroce_list_append(&nodes, &node->list);
-	node->counters = mroce_engine_counters(mroce_device_engine(node->device));
-	if (mroce_srq_open(mroce_device_engine(node->device), &node->srq))
+	node->counters = mroce_engine_counters(node->engine);
+	if (mroce_srq_open(node->engine, &node->srq))
 		abort();
 	mroce_srq_set_refill(node->srq, refill, node);
-	error = mroce_service_open(node->device, &attr, &node->service);
+	error = node->host ? mroce_service_create(&node->host->manager, &attr, &node->service)
+			   : mroce_service_open(node->device, &attr, &node->service);
 	if (error)
 		node_close(node);
 	else
@@ -211,7 +233,7 @@ int node_open(struct node *node, const struct metaroce_addr *addr, unsigned int 
 
 void node_close(struct node *node)
 {
-	if (!node->device)
+	if (!node->engine)
 		return;
 	for (unsigned int i = 0; i < node->link_count; i++)
 		link_close(&node->links[i]);
@@ -219,22 +241,26 @@ void node_close(struct node *node)
 		mroce_service_close(node->service);
 	mroce_srq_close(node->srq);
 	mroce_list_remove(&node->list);
-	mroce_device_unlock(node->device);
-	mroce_device_close(node->device);
-	node->device = NULL;
+	if (node->host) {
+		host_close(node->host);
+	} else {
+		mroce_device_unlock(node->device);
+		mroce_device_close(node->device);
+	}
+	node->engine = NULL;
 }
 
 void nodes_step(void)
 {
-	mroce_list_for_each (&nodes, node, struct node, list) {
-		if (network.on)
-			mroce_device_progress(node->device);
-		mroce_device_unlock(node->device);
-	}
-	if (network.on)
+	if (network.on) {
 		network.now += NODE_STEP;
-	else
-		usleep(NODE_STEP / MROCE_US);
+		mroce_list_for_each (&nodes, node, struct node, list)
+			host_step(node->host);
+		return;
+	}
+	mroce_list_for_each (&nodes, node, struct node, list)
+		mroce_device_unlock(node->device);
+	usleep(NODE_STEP / MROCE_US);
 	mroce_list_for_each (&nodes, node, struct node, list)
 		mroce_device_lock(node->device);
 }

@@ -6,17 +6,19 @@
 #ifndef MROCE_PATH_LOG_H
 #define MROCE_PATH_LOG_H
 
-#include "device/device.h"
+#include "conn/conn.h"
 #include "util/addr.h"
 
 /* More than the rate limit on warnings would let through. */
 #define MROCE_PATH_LOG_LINES 16
 #define MROCE_PATH_LOG_PORTS 64
 
+struct mroce_manager;
+
 struct mroce_path_line {
 	struct metaroce_addr peer;
 	enum mroce_path_event event;
-	uint8_t port;
+	uint8_t plane;
 	uint8_t count;
 	/* Ascending. */
 	uint16_t source_ports[MROCE_PATH_LOG_PORTS];
@@ -30,11 +32,14 @@ struct mroce_path_log {
 	struct mroce_path_line lines[MROCE_PATH_LOG_LINES];
 };
 
-/* The engine's path_event; context is the device. */
+/* The engine's path_event and stranded; context is the manager. */
 void mroce_path_log_event(void *context, struct mroce_qp *qp,
 			  const struct mroce_path_report *report);
+void mroce_path_log_stranded(void *context, struct mroce_qp *qp);
+/* ICMP says that a packet was too big. That is news only if the peer takes no fragments. */
+void mroce_path_log_too_big(const struct mroce_conn *conn, const struct metaroce_bounce *bounce);
 /* When the lines that have been gathered should be written, or MROCE_NEVER. */
 uint64_t mroce_path_log_deadline(const struct mroce_path_log *log);
-void mroce_path_log_flush(struct mroce_device *device);
+void mroce_path_log_flush(struct mroce_manager *manager);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "device/offer.h"
+#include "device/nic_list.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ _Static_assert(sizeof(((struct mroce_settings *)NULL)->planes) <= MROCE_NETIF_LI
  * The settings are judged by their own IP version. The filter only thins out the result, since a
  * question that nothing answers is no mistake in them.
  */
-struct offer {
+struct listing {
 	struct mroce_survey survey;
 	const struct mroce_settings *settings;
 	struct mroce_nic_filter filter;
@@ -50,32 +50,32 @@ const struct mroce_netif *mroce_nic_first(const struct mroce_nic *nic)
 }
 
 /* Room for one more device, which counts once it is kept. */
-static struct mroce_nic *next_nic(struct offer *offer, bool chosen)
+static struct mroce_nic *next_nic(struct listing *listing, bool chosen)
 {
-	struct mroce_nic *nics = realloc(offer->nics, (offer->count + 1) * sizeof(*nics));
+	struct mroce_nic *nics = realloc(listing->nics, (listing->count + 1) * sizeof(*nics));
 
 	if (!nics)
 		return NULL;
-	offer->nics = nics;
-	memset(&nics[offer->count], 0, sizeof(*nics));
-	nics[offer->count].chosen = chosen;
-	return &nics[offer->count];
+	listing->nics = nics;
+	memset(&nics[listing->count], 0, sizeof(*nics));
+	nics[listing->count].chosen = chosen;
+	return &nics[listing->count];
 }
 
-static bool has_source(const struct offer *offer, struct mroce_nic *nic)
+static bool has_source(const struct listing *listing, struct mroce_nic *nic)
 {
-	return !offer->filter.source ||
-	       mroce_survey_adopt(&offer->survey, offer->filter.source, nic);
+	return !listing->filter.source ||
+	       mroce_survey_adopt(&listing->survey, listing->filter.source, nic);
 }
 
-static int check_items(const struct offer *offer, const char *variable, const char *list)
+static int check_items(const struct listing *listing, const char *variable, const char *list)
 {
 	struct mroce_ifitem item;
 	struct mroce_ifitem later;
 
 	for (const char *rest = list; mroce_ifitem_next(list, &rest, &item);) {
 		if (item.type == MROCE_IFITEM_INVALID) {
-			offer->filter.complain(
+			listing->filter.complain(
 				"%s names \"%s\", but accepts names and patterns of up to %d "
 				"characters, addresses, and subnets such as 10.0.0.0/16",
 				variable, item.text, MROCE_NETIF_ITEM_SIZE - 1);
@@ -84,7 +84,7 @@ static int check_items(const struct offer *offer, const char *variable, const ch
 		for (const char *after = rest; mroce_ifitem_next(list, &after, &later);) {
 			if (item.excludes || later.excludes || strcmp(item.text, later.text) != 0)
 				continue;
-			offer->filter.complain(
+			listing->filter.complain(
 				"%s names \"%s\" twice, but accepts each interface once", variable,
 				item.text);
 			return -EINVAL;
@@ -94,22 +94,22 @@ static int check_items(const struct offer *offer, const char *variable, const ch
 }
 
 /* Ends a complaint about an interface by listing the ones that there are. */
-static void complain_unknown(struct offer *offer, const char *variable, const char *text)
+static void complain_unknown(struct listing *listing, const char *variable, const char *text)
 {
-	unsigned int ip_version = mroce_nic_ip_version(offer->settings);
+	unsigned int ip_version = mroce_nic_ip_version(listing->settings);
 	unsigned int count =
-		mroce_survey_match(&offer->survey, &mroce_every_interface, "", ip_version);
+		mroce_survey_match(&listing->survey, &mroce_every_interface, "", ip_version);
 	char known[160] = "";
 	size_t length = 0;
 
 	for (unsigned int i = 0; i < count && length < sizeof(known); i++) {
-		const struct mroce_netif *netif = offer->survey.matches[i];
+		const struct mroce_netif *netif = listing->survey.matches[i];
 
 		if (mroce_netif_has_address(netif) && netif->up)
 			length += (size_t)snprintf(known + length, sizeof(known) - length, "%s%s",
 						   length ? ", " : "", netif->port.name);
 	}
-	offer->filter.complain(
+	listing->filter.complain(
 		"%s names \"%s\", but accepts interfaces that are up and have an IP%s address: %s",
 		variable, text, !ip_version ? "" : (ip_version == 4 ? "v4" : "v6"),
 		length ? known : "there is none");
@@ -121,31 +121,31 @@ static bool is_usable(const struct mroce_netif *netif)
 }
 
 /* A plane that is down, has no address or is missing may come later, so it keeps its place. */
-static int check_planes(struct offer *offer, struct mroce_nic *nic)
+static int check_planes(struct listing *listing, struct mroce_nic *nic)
 {
-	const char *list = offer->settings->planes;
-	int error =
-		mroce_survey_join(&offer->survey, list, mroce_nic_ip_version(offer->settings), nic);
+	const char *list = listing->settings->planes;
+	int error = mroce_survey_join(&listing->survey, list,
+				      mroce_nic_ip_version(listing->settings), nic);
 	bool usable = false;
 
 	if (error == -E2BIG) {
-		offer->filter.complain(PLANES " is \"%s\", but accepts up to %d interfaces", list,
-				       METAROCE_MAX_PORTS);
+		listing->filter.complain(PLANES " is \"%s\", but accepts up to %d interfaces", list,
+					 METAROCE_MAX_PORTS);
 		return -EINVAL;
 	}
 	for (unsigned int i = 0; i < nic->port_count; i++)
 		usable |= is_usable(&nic->ports[i]);
 	if (!usable) {
-		complain_unknown(offer, PLANES, list);
+		complain_unknown(listing, PLANES, list);
 		return -EINVAL;
 	}
 	for (unsigned int i = 0; i < nic->port_count; i++) {
 		const struct mroce_netif *plane = &nic->ports[i];
 
 		if (!plane->port.ifindex)
-			offer->filter.complain(PLANES " names \"%s\", which matches nothing yet; "
-						      "plane %u is unused until it does",
-					       plane->item, i);
+			listing->filter.complain(PLANES " names \"%s\", which matches nothing yet; "
+							"plane %u is unused until it does",
+						 plane->item, i);
 		else if (!mroce_netif_has_address(plane))
 			mroce_info("%s has no IPv%d address yet; plane %u is unused until it does",
 				   plane->port.name, mroce_ip_is_v4(plane->port.ip) ? 4 : 6, i);
@@ -153,16 +153,16 @@ static int check_planes(struct offer *offer, struct mroce_nic *nic)
 	return 0;
 }
 
-static int offer_planes(struct offer *offer)
+static int list_planes(struct listing *listing)
 {
-	struct mroce_nic *nic = next_nic(offer, true);
-	int error = nic ? check_planes(offer, nic) : -ENOMEM;
+	struct mroce_nic *nic = next_nic(listing, true);
+	int error = nic ? check_planes(listing, nic) : -ENOMEM;
 
 	if (!error &&
-	    !mroce_survey_join(&offer->survey, offer->settings->planes, offer->filter.ip_version,
-			       nic) &&
-	    has_source(offer, nic))
-		offer->count++;
+	    !mroce_survey_join(&listing->survey, listing->settings->planes,
+			       listing->filter.ip_version, nic) &&
+	    has_source(listing, nic))
+		listing->count++;
 	return error;
 }
 
@@ -201,11 +201,11 @@ static bool is_fit(const struct mroce_ifitem *item, const struct mroce_netif *ne
 	return !fault;
 }
 
-static bool is_offered(const struct offer *offer, const struct mroce_nic *nic)
+static bool is_listed(const struct listing *listing, const struct mroce_nic *nic)
 {
 	const struct metaroce_port *port = &nic->ports[0].port;
 
-	for (const struct mroce_nic *other = offer->nics; other < nic; other++) {
+	for (const struct mroce_nic *other = listing->nics; other < nic; other++) {
 		if (other->port_count == 1 && other->ports[0].port.ifindex == port->ifindex &&
 		    !memcmp(other->ports[0].port.ip, port->ip, sizeof(port->ip)))
 			return true;
@@ -214,11 +214,11 @@ static bool is_offered(const struct offer *offer, const struct mroce_nic *nic)
 }
 
 /* A device for each interface that item matches, the best first. */
-static int offer_item(struct offer *offer, const struct mroce_ifitem *item)
+static int list_item(struct listing *listing, const struct mroce_ifitem *item)
 {
-	const char *list = offer->settings->iface;
-	struct mroce_survey *survey = &offer->survey;
-	unsigned int count = mroce_survey_match(survey, item, list, offer->filter.ip_version);
+	const char *list = listing->settings->iface;
+	struct mroce_survey *survey = &listing->survey;
+	unsigned int count = mroce_survey_match(survey, item, list, listing->filter.ip_version);
 
 	qsort(survey->matches, count, sizeof(const struct mroce_netif *), compare_merit);
 	for (unsigned int i = 0; i < count; i++) {
@@ -226,32 +226,32 @@ static int offer_item(struct offer *offer, const struct mroce_ifitem *item)
 
 		if (!is_fit(item, survey->matches[i]))
 			continue;
-		nic = next_nic(offer, item != &mroce_every_interface);
+		nic = next_nic(listing, item != &mroce_every_interface);
 		if (!nic)
 			return -ENOMEM;
 		mroce_survey_add_plane(survey, item, list, survey->matches[i], nic);
-		if (has_source(offer, nic) && !is_offered(offer, nic))
-			offer->count++;
+		if (has_source(listing, nic) && !is_listed(listing, nic))
+			listing->count++;
 	}
 	return 0;
 }
 
-static bool matches_usable(struct offer *offer, const struct mroce_ifitem *item)
+static bool matches_usable(struct listing *listing, const struct mroce_ifitem *item)
 {
-	unsigned int count = mroce_survey_match(&offer->survey, item, offer->settings->iface,
-						mroce_nic_ip_version(offer->settings));
+	unsigned int count = mroce_survey_match(&listing->survey, item, listing->settings->iface,
+						mroce_nic_ip_version(listing->settings));
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (is_usable(offer->survey.matches[i]))
+		if (is_usable(listing->survey.matches[i]))
 			return true;
 	}
 	return false;
 }
 
 /* One setting may serve hosts of several kinds, so a wildcard may fail while another holds. */
-static int offer_named(struct offer *offer)
+static int list_named(struct listing *listing)
 {
-	const char *list = offer->settings->iface;
+	const char *list = listing->settings->iface;
 	struct mroce_ifitem item;
 	bool found = false;
 	int error = 0;
@@ -259,11 +259,11 @@ static int offer_named(struct offer *offer)
 	for (const char *rest = list; !error && mroce_ifitem_next(list, &rest, &item);) {
 		if (item.excludes)
 			continue;
-		if (matches_usable(offer, &item)) {
+		if (matches_usable(listing, &item)) {
 			found = true;
-			error = offer_item(offer, &item);
+			error = list_item(listing, &item);
 		} else if (item.type == MROCE_IFITEM_NAME || item.type == MROCE_IFITEM_ADDRESS) {
-			complain_unknown(offer, IFACE, item.text);
+			complain_unknown(listing, IFACE, item.text);
 			return -EINVAL;
 		} else {
 			mroce_info(IFACE ": \"%s\" matches nothing that is up", item.text);
@@ -271,16 +271,16 @@ static int offer_named(struct offer *offer)
 	}
 	if (found)
 		return error;
-	complain_unknown(offer, IFACE, list);
+	complain_unknown(listing, IFACE, list);
 	return -EINVAL;
 }
 
-static int offer_rest(struct offer *offer)
+static int list_rest(struct listing *listing)
 {
-	if (matches_usable(offer, &mroce_every_interface))
-		return offer_item(offer, &mroce_every_interface);
-	offer->filter.complain(IFACE " is \"%s\", which leaves no interface that is up",
-			       offer->settings->iface);
+	if (matches_usable(listing, &mroce_every_interface))
+		return list_item(listing, &mroce_every_interface);
+	listing->filter.complain(IFACE " is \"%s\", which leaves no interface that is up",
+				 listing->settings->iface);
 	return -EINVAL;
 }
 
@@ -292,61 +292,62 @@ static bool is_empty(const char *list)
 	return !mroce_ifitem_next(list, &rest, &item);
 }
 
-static int offer_all(struct offer *offer)
+static int list_all(struct listing *listing)
 {
-	const struct mroce_settings *settings = offer->settings;
+	const struct mroce_settings *settings = listing->settings;
 	bool has_planes = !is_empty(settings->planes);
-	int error = check_items(offer, PLANES, settings->planes);
+	int error = check_items(listing, PLANES, settings->planes);
 
 	if (!error)
-		error = check_items(offer, IFACE, settings->iface);
+		error = check_items(listing, IFACE, settings->iface);
 	if (!error && has_planes)
-		error = offer_planes(offer);
+		error = list_planes(listing);
 	if (error || (has_planes && is_empty(settings->iface)))
 		return error;
 	if (is_empty(settings->iface))
-		return offer_item(offer, &mroce_every_interface);
-	return mroce_ifitem_only_excludes(settings->iface) ? offer_rest(offer) : offer_named(offer);
+		return list_item(listing, &mroce_every_interface);
+	return mroce_ifitem_only_excludes(settings->iface) ? list_rest(listing)
+							   : list_named(listing);
 }
 
-static int construct(struct offer *offer, const struct mroce_settings *settings,
+static int construct(struct listing *listing, const struct mroce_settings *settings,
 		     const struct mroce_nic_filter *filter)
 {
-	*offer = (struct offer){.settings = settings, .filter = *filter};
+	*listing = (struct listing){.settings = settings, .filter = *filter};
 	if (!filter->complain)
-		offer->filter.complain = say_nothing;
-	return mroce_survey_construct(&offer->survey);
+		listing->filter.complain = say_nothing;
+	return mroce_survey_construct(&listing->survey);
 }
 
 int mroce_nic_list(const struct mroce_settings *settings, const struct mroce_nic_filter *filter,
 		   struct mroce_nic **nics)
 {
-	struct offer offer;
-	int error = construct(&offer, settings, filter);
+	struct listing listing;
+	int error = construct(&listing, settings, filter);
 
 	*nics = NULL;
 	if (error)
 		return error;
-	error = offer_all(&offer);
-	mroce_survey_destruct(&offer.survey);
-	*nics = offer.nics;
-	return error ? error : (int)offer.count;
+	error = list_all(&listing);
+	mroce_survey_destruct(&listing.survey);
+	*nics = listing.nics;
+	return error ? error : (int)listing.count;
 }
 
 /* The name alone is enough, but only the settings know what else a plane may follow. */
-static int find(struct offer *offer, const char *name, struct mroce_nic *nic)
+static int find(struct listing *listing, const char *name, struct mroce_nic *nic)
 {
-	if (offer_all(offer) == -ENOMEM)
+	if (list_all(listing) == -ENOMEM)
 		return -ENOMEM;
-	for (unsigned int i = 0; i < offer->count; i++) {
-		if (strcmp(offer->nics[i].name, name) != 0)
+	for (unsigned int i = 0; i < listing->count; i++) {
+		if (strcmp(listing->nics[i].name, name) != 0)
 			continue;
-		*nic = offer->nics[i];
+		*nic = listing->nics[i];
 		return 0;
 	}
 	nic->chosen = true;
-	if (mroce_survey_join(&offer->survey, name, offer->filter.ip_version, nic) ||
-	    !has_source(offer, nic))
+	if (mroce_survey_join(&listing->survey, name, listing->filter.ip_version, nic) ||
+	    !has_source(listing, nic))
 		return -ENODEV;
 	return 0;
 }
@@ -354,13 +355,13 @@ static int find(struct offer *offer, const char *name, struct mroce_nic *nic)
 int mroce_nic_find(const struct mroce_settings *settings, const char *name,
 		   const struct mroce_nic_filter *filter, struct mroce_nic *nic)
 {
-	struct offer offer;
-	int error = construct(&offer, settings, filter);
+	struct listing listing;
+	int error = construct(&listing, settings, filter);
 
 	if (error)
 		return error;
-	error = find(&offer, name, nic);
-	mroce_survey_destruct(&offer.survey);
-	free(offer.nics);
+	error = find(&listing, name, nic);
+	mroce_survey_destruct(&listing.survey);
+	free(listing.nics);
 	return error;
 }

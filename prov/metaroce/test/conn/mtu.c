@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Paths whose MTU is smaller than the links', or falls, on virtual time. */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 #define MESSAGES 200
 
@@ -145,12 +145,12 @@ Test(mtu, of_a_route_that_changes_is_followed_both_ways)
 {
 	connect_planes(1, false);
 	network.route_mtu = 1500;
-	network_reroute(a.device);
+	mroce_engine_routes_changed(a.engine);
 	link_send(a.links, 8);
 	run_for(300 * MROCE_MS);
 	EXPECT_WITHIN(longest_from_now(), 1400, 1500);
 	network.route_mtu = 9000;
-	network_reroute(a.device);
+	mroce_engine_routes_changed(a.engine);
 	run_for(300 * MROCE_MS);
 	EXPECT_WITHIN(longest_from_now(), 8192, 9000);
 }

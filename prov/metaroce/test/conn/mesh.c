@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Connections between FI_EP_RDM endpoints, on virtual time. */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 #define HALF_OPEN_LIMIT 4096
 
@@ -78,42 +78,6 @@ Test(mesh, both_ask_at_once_and_get_one_connection_whatever_is_lost)
 Test(mesh, a_half_open_connection_is_adopted_whatever_is_lost)
 {
 	survive_every_loss(one_asks_just_after_the_other);
-}
-
-Test(mesh, link_rate_caps_the_rate_that_peers_are_told)
-{
-	node_settings()->link_rate = 7000;
-	expect_working(mesh_dial(), b.links);
-	EXPECT_EQ(link_info(a.links).target_gbps, 7);
-}
-
-static bool note_source_port(const struct network_packet *packet,
-			     const struct mroce_handshake *message)
-{
-	if (!message && packet->bytes[0] != MROCE_ACK)
-		seen |= 1U << MROCE_MIN(packet->arrival.src.udp_port, 31);
-	return true;
-}
-
-Test(mesh, flows_share_source_ports)
-{
-	node_settings()->source_ports = 3;
-	filter = note_source_port;
-	link_send(mesh_dial(), 65536);
-	link_send(a.links, 65536);
-	AWAIT(a.sent == 2);
-	EXPECT_EQ(seen, 7);
-}
-
-Test(mesh, what_the_datapath_cannot_send_is_counted_and_sent_again)
-{
-	expect_working(mesh_dial(), b.links);
-	network.send_fails = true;
-	link_send(a.links, 8);
-	step();
-	network.send_fails = false;
-	AWAIT(a.sent == 2);
-	EXPECT_EQ(a.counters->drop_send, 1);
 }
 
 Test(mesh, connects_to_itself)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The bytes that other releases must be able to read: an endpoint's name, and the handshake. */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 #define ZEROES_16 "00000000 00000000 00000000 00000000 "
 #define HELLO                                                                                      \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "test/device/scene.h"
+#include "test/conn/scene.h"
 
 #include <unistd.h>
 
@@ -102,10 +102,9 @@ struct mroce_qp_info link_info(const struct link *link)
 
 size_t qp_count(const struct node *node)
 {
-	struct mroce_engine *engine = mroce_device_engine(node->device);
 	size_t count = 0;
 
-	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(engine, qp));)
+	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(node->engine, qp));)
 		count++;
 	return count;
 }

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A connection's state, and what conn.c does for the rest of conn/. */
+#ifndef MROCE_CONN_CONN_STATE_H
+#define MROCE_CONN_CONN_STATE_H
+
+#include "conn/service.h"
+
+enum mroce_conn_state {
+	MROCE_CONN_IDLE,
+	MROCE_CONN_CONNECTING,
+	MROCE_CONN_ESTABLISHED,
+	/* One side is leaving; this one finishes what it has begun. */
+	MROCE_CONN_SETTLING,
+	MROCE_CONN_BYE_SENT,
+	MROCE_CONN_ENDED,
+};
+
+struct mroce_conn {
+	struct mroce_service *service;
+	struct mroce_qp *qp;
+	const struct mroce_conn_ops *ops;
+	void *context;
+	struct mroce_map_node node;
+	/* In service->pending while nobody above knows of it. */
+	struct mroce_list pending_link;
+	struct mroce_list unannounced_link;
+	struct mroce_timer timer;
+	/* Whom it must reach. Once it is established, this has the peer's own ID. */
+	struct mroce_name peer;
+	/* Ours for a connect or an accept; after a rejection, the peer's. */
+	struct mroce_private *data;
+	enum mroce_conn_state state;
+	uint32_t psn;
+	/* What we offer, which must not change once the peer may have heard it; 0 until then. */
+	uint32_t mtu;
+	/* Revisions of addresses: the oldest of ours that the peer may hold, and its latest. */
+	uint16_t revision;
+	uint16_t peer_revision;
+	/* 0 until the peer has said. */
+	uint32_t peer_qp;
+	/* HELLOs, BYEs or PINGs sent in this state. */
+	uint32_t tries;
+	/* Messages sent other than in reply; they take the planes in turn. */
+	uint32_t sends;
+	uint64_t heard_at;
+	uint64_t refused_at;
+	uint64_t leave_by;
+	/* It is in service->map. */
+	bool mapped;
+	bool disconnecting;
+	bool peer_left;
+};
+
+/* An idle connection, which the service maps by peer unless that is NULL. 0 or a negative errno. */
+int mroce_conn_create(struct mroce_service *service, const struct mroce_name *peer,
+		      uint32_t qp_number, struct mroce_conn **created);
+/* NULL if no QP has that number. */
+struct mroce_conn *mroce_conn_find(const struct mroce_manager *manager, uint32_t qp_number);
+/* The next of a mesh's connections to that name's location: pass NULL for the first. */
+struct mroce_conn *mroce_conn_next_to(const struct mroce_service *service,
+				      const struct mroce_name *peer, struct mroce_conn *conn);
+/* It no longer counts as half-open. */
+void mroce_conn_adopt(struct mroce_conn *conn);
+/* The owner hears through the QP's event, after its work requests have completed. */
+void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status);
+void mroce_conn_wake_at(struct mroce_conn *conn, uint64_t at);
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Addresses and sends handshake messages. */
+#ifndef MROCE_CONN_HANDSHAKE_SEND_H
+#define MROCE_CONN_HANDSHAKE_SEND_H
+
+#include "conn/conn_state.h"
+#include "conn/handshake_codec.h"
+
+/* The MTU that we offer: what the links and the routes to the peer carry when it is first asked. */
+uint32_t mroce_handshake_mtu(struct mroce_conn *conn);
+/* The wait before the next of conn->tries, which this counts. */
+uint64_t mroce_handshake_backoff(struct mroce_conn *conn);
+/* Whether our side asked for it, or data for its QP shows that the peer's address is not forged. */
+bool mroce_handshake_genuine(const struct mroce_conn *conn);
+/* Answers request by the way that it came or, with none, tries the next way to the peer. */
+void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kind, uint8_t flags,
+			  const struct mroce_handshake *request,
+			  const struct metaroce_arrival *arrival);
+/* Answers for no connection, within a rate limit. data may be NULL. */
+void mroce_handshake_answer(struct mroce_manager *manager, const struct mroce_handshake *request,
+			    const struct metaroce_arrival *arrival, enum mroce_handshake_kind kind,
+			    uint8_t flags, const struct mroce_private *data);
+
+#endif

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "conn/path_log.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "conn/conn_state.h"
+
+/* The lines are written once nothing has been added for a while, and in any case soon. */
+#define QUIET MROCE_S
+#define DELAY_MAX (5 * MROCE_S)
+/* As many source ports as a line of the log has room for. */
+#define PORTS_SHOWN 32
+
+static void format_ports(const struct mroce_path_line *line, char *text, size_t size)
+{
+	unsigned int shown = MROCE_MIN(line->count, PORTS_SHOWN);
+	size_t length = 0;
+
+	for (unsigned int i = 0; i < shown; i++)
+		length += (size_t)snprintf(text + length, size - length, " %u",
+					   line->source_ports[i]);
+	if (shown < line->count)
+		snprintf(text + length, size - length, " and %u more", line->count - shown);
+}
+
+static void write_line(struct mroce_manager *manager, const struct mroce_path_line *line)
+{
+	char ports[PORTS_SHOWN * sizeof("65535") + sizeof(" and 255 more")];
+	char peer[MROCE_ADDR_TEXT_SIZE];
+
+	format_ports(line, ports, sizeof(ports));
+	mroce_warn_limited(
+		manager->host.log, manager->now, "peer %s by %s: %s from %s%s",
+		mroce_addr_text(&line->peer, peer), manager->host.planes->names[line->plane],
+		line->event == MROCE_PATH_LOST ? "path lost: it drops data and echoes"
+					       : "path back: it carries echoes again",
+		manager->host.source_port ? "source ports" : "the source ports numbered", ports);
+}
+
+void mroce_path_log_flush(struct mroce_manager *manager)
+{
+	for (unsigned int i = 0; i < manager->path_log.count; i++)
+		write_line(manager, &manager->path_log.lines[i]);
+	manager->path_log.count = 0;
+}
+
+uint64_t mroce_path_log_deadline(const struct mroce_path_log *log)
+{
+	return log->count ? MROCE_MIN(log->added_at + QUIET, log->begun_at + DELAY_MAX)
+			  : MROCE_NEVER;
+}
+
+/* NULL if there are too many. */
+static struct mroce_path_line *line_for(struct mroce_path_log *log,
+					const struct metaroce_addr *peer,
+					const struct mroce_path_report *report)
+{
+	struct mroce_path_line *line = log->lines;
+
+	for (; line < log->lines + log->count; line++) {
+		if (line->event == report->event && line->plane == report->port &&
+		    !memcmp(&line->peer, peer, sizeof(*peer)))
+			return line;
+	}
+	if (log->count == MROCE_PATH_LOG_LINES)
+		return NULL;
+	log->count++;
+	*line = (struct mroce_path_line){
+		.peer = *peer, .event = report->event, .plane = report->port};
+	return line;
+}
+
+static void add_port(struct mroce_path_line *line, uint16_t source_port)
+{
+	uint16_t *end = line->source_ports + line->count;
+	uint16_t *at = line->source_ports;
+
+	while (at < end && *at < source_port)
+		at++;
+	if (line->count == MROCE_PATH_LOG_PORTS || (at < end && *at == source_port))
+		return;
+	memmove(at + 1, at, (size_t)(end - at) * sizeof(*at));
+	*at = source_port;
+	line->count++;
+}
+
+static void gather(struct mroce_manager *manager, const struct metaroce_addr *peer,
+		   const struct mroce_path_report *report)
+{
+	struct mroce_path_log *log = &manager->path_log;
+	struct mroce_path_line *line;
+
+	if (!log->count)
+		log->begun_at = manager->now;
+	log->added_at = manager->now;
+	line = line_for(log, peer, report);
+	if (line)
+		add_port(line, manager->host.source_port
+				       ? manager->host.source_port(manager->host.context,
+								   report->port, report->entropy)
+				       : report->entropy);
+}
+
+void mroce_path_log_event(void *context, struct mroce_qp *qp,
+			  const struct mroce_path_report *report)
+{
+	struct mroce_manager *manager = context;
+	const char *plane = manager->host.planes->names[report->port];
+	char text[MROCE_ADDR_TEXT_SIZE];
+	struct metaroce_addr peer;
+
+	mroce_name_addr(mroce_conn_peer(mroce_conn_of(qp)), 0, &peer);
+	mroce_addr_text(&peer, text);
+	if (report->event == MROCE_PATH_LOST || report->event == MROCE_PATH_BACK)
+		gather(manager, &peer, report);
+	else if (report->event == MROCE_PLANE_LOST)
+		mroce_warn_limited(manager->host.log, manager->now,
+				   "peer %s by %s: plane lost: it drops data and echoes", text,
+				   plane);
+	else if (report->event == MROCE_PLANE_BACK)
+		mroce_warn_limited(manager->host.log, manager->now,
+				   "peer %s by %s: plane back: it carries echoes again", text,
+				   plane);
+	else if (report->mtu)
+		mroce_warn_limited(
+			manager->host.log, manager->now,
+			"peer %s by %s: the path's MTU is now %u, so packets go in fragments", text,
+			plane, report->mtu);
+	else
+		mroce_warn_limited(manager->host.log, manager->now,
+				   "peer %s by %s: the path carries whole packets again", text,
+				   plane);
+}
+
+void mroce_path_log_stranded(void *context, struct mroce_qp *qp)
+{
+	struct mroce_manager *manager = context;
+	char peer[MROCE_ADDR_TEXT_SIZE];
+
+	if (mroce_log_admit(manager->host.log, manager->now))
+		mroce_alert("device %s: no plane is left to peer %s: each is drained, down or "
+			    "dead at one end; restore one with metaroce stat --restore",
+			    manager->host.log->name,
+			    mroce_name_text(&mroce_conn_of(qp)->peer, peer));
+}
+
+void mroce_path_log_too_big(const struct mroce_conn *conn, const struct metaroce_bounce *bounce)
+{
+	const struct mroce_manager *manager = conn->service->manager;
+	char peer[MROCE_ADDR_TEXT_SIZE];
+	struct mroce_qp_info info;
+
+	mroce_qp_query(conn->qp, &info);
+	if (!mroce_peer_can(&info.peer, MROCE_FEATURE_FRAGMENTS))
+		mroce_warn_limited(manager->host.log, manager->now,
+				   "peer %s: the path's MTU is %u, too small for our packets; "
+				   "mend it or lower FI_METAROCE_MTU",
+				   mroce_addr_text(&bounce->dst, peer), bounce->path_mtu);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Moves packets between the datapath and the engine, on whichever thread holds the lock. */
+#ifndef MROCE_DEVICE_PROGRESS_H
+#define MROCE_DEVICE_PROGRESS_H
+
+#include "device/device.h"
+
+/* The kinds of output that never wait for a reply to ride on. */
+#define MROCE_PROMPT (MROCE_OUTPUT_CONTROL | MROCE_OUTPUT_DATA)
+
+/* Receives, runs timers and sends, for the thread. Returns whether more is waiting. */
+bool mroce_progress_all(struct mroce_device *device);
+/* Sends output of those kinds, up to a bound; device->holding says whether any is left. */
+void mroce_progress_flush(struct mroce_device *device, unsigned int kinds);
+/* Drops the lock and does nothing else, for one that has seen to the thread's timer. */
+void mroce_device_release(struct mroce_device *device);
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A device's state, shared by the files of device/ and by nothing above them. */
+#ifndef MROCE_DEVICE_STATE_H
+#define MROCE_DEVICE_STATE_H
+
+#include "conn/manager.h"
+#include "datapath/builtin.h"
+#include "device/clock.h"
+#include "device/device.h"
+#include "device/thread.h"
+#include "util/clock.h"
+
+struct mroce_device {
+	pthread_mutex_t lock;
+	/* Signalled after progress, while anyone is in mroce_device_wait. */
+	pthread_cond_t progressed;
+	unsigned int waiters;
+	/* This is a forked child's copy, which must send nothing. */
+	bool forked;
+	/* Output is held back, to share a system call or to let receiving have a turn. */
+	bool holding;
+	unsigned int held_submits;
+
+	struct mroce_clock clock;
+	/* The clock's latest reading: see mroce_device_tick. */
+	uint64_t now;
+	/* The application's last progress and submit; the last packet either way. */
+	uint64_t progress_at;
+	uint64_t submit_at;
+	uint64_t traffic_at;
+	/* When the datapath is next asked for ICMP errors. */
+	uint64_t bounces_at;
+	/* When no patient ACK was last seen to wait. */
+	uint64_t acked_at;
+
+	struct mroce_manager manager;
+	/* The manager's. */
+	struct mroce_engine *engine;
+	const struct metaroce_datapath_ops *ops;
+	/* NULL for a plug-in. */
+	const struct mroce_datapath_extras *extras;
+	void *datapath;
+	struct metaroce_datapath_caps caps;
+	void *datapath_library;
+	void *cc_library;
+	struct mroce_thread thread;
+	struct mroce_monitor *monitor;
+
+	/* In the process's list of devices. */
+	struct mroce_list link;
+	uint64_t random[32];
+	unsigned int random_left;
+
+	struct mroce_log_source log;
+	uint32_t mtu;
+	/* Each plane's interface, and what the manager sees of them. */
+	struct mroce_netif netifs[METAROCE_MAX_PORTS];
+	struct mroce_planes planes;
+	struct mroce_settings settings;
+	struct mroce_batch batch;
+};
+
+/* The one place where time moves on, for the device and all below it. Taking the lock does this. */
+static inline void mroce_device_tick(struct mroce_device *device)
+{
+	device->now = mroce_clock_read(&device->clock, mroce_monotonic());
+	device->manager.now = device->now;
+}
+
+#endif

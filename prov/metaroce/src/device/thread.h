@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The thread that drives a device while the application does not. */
+#ifndef MROCE_DEVICE_THREAD_H
+#define MROCE_DEVICE_THREAD_H
+
+#include <pthread.h>
+
+#include "device/device.h"
+
+/* Other threads keep pushing timer_fd into the future for as long as they drive the device. */
+struct mroce_thread {
+	pthread_t id;
+	int timer_fd;
+	int datapath_fd;
+	/* Negative where a sandbox refuses netlink. */
+	int netif_fd;
+	/* When timer_fd fires. */
+	uint64_t armed_at;
+	/* When the application last returned with output that cannot wait long. */
+	uint64_t left_output_at;
+	/* While it is, the lock is needed. */
+	bool running;
+	bool stop;
+	/* It is in charge, and wakes for every packet. */
+	bool watching;
+};
+
+/* Opens the descriptors. This and start return 0 or a negative errno. */
+int mroce_thread_open(struct mroce_device *device);
+int mroce_thread_start(struct mroce_device *device);
+/* Call without the lock, which nobody needs afterwards. */
+void mroce_thread_stop(struct mroce_device *device);
+/* Also if open failed or never ran. */
+void mroce_thread_close(struct mroce_device *device);
+/* Sets the time at which the thread next looks, as the application leaves the device. */
+void mroce_thread_schedule(struct mroce_device *device);
+
+#endif
