@@ -109,11 +109,15 @@ def pcap(frames: list[bytes], link: int = 101, order: str = "<", magic: int = 0x
     return struct.pack(order + "IHH4I", magic, 2, 4, 0, 0, 0x40000, link) + b"".join(records)
 
 
+def pcapng_block(kind: int, body: bytes, order: str = "<") -> bytes:
+    body += bytes(-len(body) % 4)
+    size = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + size + body + size
+
+
 def pcapng(frames: list[bytes], link: int = 101, order: str = "<", simple: bool = False) -> bytes:
     def block(kind: int, body: bytes) -> bytes:
-        body += bytes(-len(body) % 4)
-        size = struct.pack(order + "I", len(body) + 12)
-        return struct.pack(order + "I", kind) + size + body + size
+        return pcapng_block(kind, body, order)
 
     blocks = [
         block(0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1)),

@@ -245,6 +245,16 @@ class Reader(unittest.TestCase):
             p.pcapng(frames[:1], order=">") + p.pcapng(frames[1:]),
         )
 
+    def test_interfaces_of_different_link_types_and_snapshot_lengths(self):
+        for order in "<>":
+            capture = p.pcapng([], order=order)
+            capture += p.pcapng_block(1, struct.pack(order + "HHI", 1, 0, 9014), order)
+            for index, item in enumerate(self.ITEMS):
+                frame = index % 2 * (bytes(12) + b"\x08\x00") + p.ip_packet(item)
+                header = struct.pack(order + "5I", index % 2, 0, 0, len(frame), len(frame))
+                capture += p.pcapng_block(6, header + frame, order)
+            self.assert_read(capture)
+
     def test_ipv6_extension_header(self):
         def extend(ip):
             header = struct.pack("!HB", len(ip) - 32, 60)
@@ -272,7 +282,10 @@ class Reader(unittest.TestCase):
         for capture, message in (
             (b"", "neither pcap nor pcapng"),
             (capture_of([ONE])[:-1], "middle of a record"),
+            (b"This is no capture at all.", "neither pcap nor pcapng"),
+            (p.pcap([])[:-1], "middle of a record"),
             (whole[:-1], "middle of a record"),
+            (p.pcapng([p.ip_packet(ONE)], link=105), "link type"),
             (whole[:-4] + bytes(4), "impossible length"),
             (p.pcap([]) + struct.pack("<4I", 0, 0, 1 << 31, 0), "impossible length"),
             (p.pcap([], link=105), "link type"),

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The reader and the rules behind `metaroce conform --pcap`. An input is a capture file or, if it
- * begins with a zero, a conversation whose packets get good mCRCs and go straight to the rules.
+ * The reader and the rules behind `metaroce conform --pcap`. An input that begins with 0 is a
+ * conversation, whose packets get good mCRCs and go straight to the rules. One that begins with 1
+ * is a link type and a frame. Any other is a capture file.
  */
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +21,17 @@ static void read_file(const struct fuzz_input *input)
 	mroce_audit_run(audit, file);
 	fclose(file);
 	free(audit);
+}
+
+/* Inside libpcap's buffer, a sanitizer would not see a read past the frame's end. */
+static void read_frame(struct fuzz_input *input)
+{
+	struct mroce_datagram datagram;
+	uint16_t link_type = 0;
+
+	fuzz_bytes(input, &link_type, sizeof(link_type));
+	if (mroce_datagram_find(ntohs(link_type), input->at, input->left, &datagram))
+		FUZZ_CHECK(datagram.bytes + datagram.length <= input->at + input->left);
 }
 
 static void on_broken(void *context, enum mroce_rule rule, uint64_t frame, const char *packet)
@@ -74,10 +87,10 @@ static void check_conversation(struct fuzz_input *input)
 
 void fuzz_capture(struct fuzz_input *input)
 {
-	if (input->left && input->at[0]) {
+	if (input->left && input->at[0] > 1)
 		read_file(input);
-		return;
-	}
-	fuzz_byte(input);
-	check_conversation(input);
+	else if (fuzz_byte(input))
+		read_frame(input);
+	else
+		check_conversation(input);
 }

@@ -2,6 +2,7 @@
 /* metaroce bench: starts or finds the servers, and leads the runs. */
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -130,16 +131,10 @@ static bool lead(const struct mroce_bench_options *options)
 int mroce_bench_main(int argc, char **argv)
 {
 	struct mroce_bench_options options;
+	int status;
 
-	if (!mroce_bench_options_parse(&options, argc, argv)) {
-		fprintf(stderr, "metaroce bench: %s; see metaroce bench --help\n",
-			mroce_bench_reason());
-		return MROCE_EXIT_USAGE;
-	}
-	if (options.help) {
-		mroce_bench_usage(stdout);
-		return MROCE_EXIT_OK;
-	}
+	if (!mroce_bench_options_parse(&options, argc, argv, &status))
+		return status;
 	if (options.listen ? listen_and_serve(&options) : lead(&options))
 		return MROCE_EXIT_OK;
 	mroce_bench_progress_clear();

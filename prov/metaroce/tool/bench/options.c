@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "tool/bench/options.h"
 
-#include <getopt.h>
 #include <sched.h>
 #include <string.h>
 
 #include "tool/bench/failure.h"
+#include "tool/commands.h"
+#include "tool/common/cli.h"
 #include "util/quantity.h"
 
 #define DEFAULT_PORT 18515
@@ -59,41 +60,38 @@ static const struct option table[] = {
 	{0},
 };
 
-void mroce_bench_usage(FILE *to)
-{
-	fputs("usage: metaroce bench [OPTION...]            both sides on this host\n"
-	      "       metaroce bench --listen [ADDRESS]     serve one client\n"
-	      "       metaroce bench [OPTION...] HOST...    the client; data flows towards it\n"
-	      "\n"
-	      "  -t, --test TEST       bandwidth (default), latency, burst, idle, posted,\n"
-	      "                        unexpected or insert\n"
-	      "  -o, --op OP           tagged (default), send, write or read\n"
-	      "  -s, --size SIZES      such as 64,4k,1m; 8:1m doubles from 8 B to 1 MiB\n"
-	      "      --mix             take the sizes in turn within one run\n"
-	      "  -w, --window N        messages in flight, each in its own buffer (16)\n"
-	      "  -D, --duration TIME   of each run (1s)\n"
-	      "  -n, --iterations N    end a run after N messages instead\n"
-	      "      --warmup TIME     before each measurement (100ms)\n"
-	      "  -r, --runs N          report the median run of N (1; 3 with --compare)\n"
-	      "  -c, --check           check every byte, and the order of messages\n"
-	      "      --inject          send with fi_inject and its kin\n"
-	      "  -p, --provider NAME   any libfabric provider (metaroce)\n"
-	      "      --compare NAME    interleave runs with this provider, and print ratios\n"
-	      "  -d, --domain NAME     the provider's domain, usually an interface\n"
-	      "  -e, --endpoint TYPE   rdm (default) or msg\n"
-	      "      --connections N   msg endpoints to each server, all active (1)\n"
-	      "      --idle-peers N    rdm peers that send one message and fall silent (0)\n"
-	      "      --wait HOW        spin (default), yield or sleep\n"
-	      "      --timeout TIME    fail when nothing completes for this long (60s)\n"
-	      "      --port N          TCP port on which a server listens (18515)\n"
-	      "      --netns A,B...    on this host: the client's network namespace, then\n"
-	      "                        one for each server\n"
-	      "      --cpu A,B...      pin this process, then each server that it starts\n"
-	      "      --json            one JSON object on a line for each result\n"
-	      "      --timeline TIME   with --json: the bandwidth in bins of this width\n"
-	      "      --progress        show progress even when not on a terminal\n",
-	      to);
-}
+static const char usage[] =
+	"usage: metaroce bench [OPTION...]            both sides on this host\n"
+	"       metaroce bench --listen [ADDRESS]     serve one client\n"
+	"       metaroce bench [OPTION...] HOST...    the client; data flows towards it\n"
+	"\n"
+	"  -t, --test TEST       bandwidth (default), latency, burst, idle, posted,\n"
+	"                        unexpected or insert\n"
+	"  -o, --op OP           tagged (default), send, write or read\n"
+	"  -s, --size SIZES      such as 64,4k,1m; 8:1m doubles from 8 B to 1 MiB\n"
+	"      --mix             take the sizes in turn within one run\n"
+	"  -w, --window N        messages in flight, each in its own buffer (16)\n"
+	"  -D, --duration TIME   of each run (1s)\n"
+	"  -n, --iterations N    end a run after N messages instead\n"
+	"      --warmup TIME     before each measurement (100ms)\n"
+	"  -r, --runs N          report the median run of N (1; 3 with --compare)\n"
+	"  -c, --check           check every byte, and the order of messages\n"
+	"      --inject          send with fi_inject and its kin\n"
+	"  -p, --provider NAME   any libfabric provider (metaroce)\n"
+	"      --compare NAME    interleave runs with this provider, and print ratios\n"
+	"  -d, --domain NAME     the provider's domain, usually an interface\n"
+	"  -e, --endpoint TYPE   rdm (default) or msg\n"
+	"      --connections N   msg endpoints to each server, all active (1)\n"
+	"      --idle-peers N    rdm peers that send one message and fall silent (0)\n"
+	"      --wait HOW        spin (default), yield or sleep\n"
+	"      --timeout TIME    fail when nothing completes for this long (60s)\n"
+	"      --port N          TCP port on which a server listens (18515)\n"
+	"      --netns A,B...    on this host: the client's network namespace, then\n"
+	"                        one for each server\n"
+	"      --cpu A,B...      pin this process, then each server that it starts\n"
+	"      --json            one JSON object on a line for each result\n"
+	"      --timeline TIME   with --json: the bandwidth in bins of this width\n"
+	"      --progress        show progress even when not on a terminal\n";
 
 static bool split(char *text, struct mroce_bench_list *list)
 {
@@ -240,26 +238,15 @@ static void set_flag(struct mroce_bench_options *options, int option)
 	options->listen |= option == 'l';
 	options->json |= option == JSON;
 	options->progress |= option == PROGRESS;
-	options->help |= option == 'h';
 }
 
-static bool take_option(struct mroce_bench_options *options, int option, const char *word)
+static const char *take(void *options, int option, const char *value)
 {
-	const struct option *entry = table;
-	const char *accepts;
-
-	if (option == ':')
-		return MROCE_BENCH_FAIL("%s needs a value", word);
-	while (entry->name && entry->val != option)
-		entry++;
-	if (!entry->name)
-		return MROCE_BENCH_FAIL("%s is not an option", word);
-	if (entry->has_arg == no_argument) {
-		set_flag(options, option);
-		return true;
-	}
-	accepts = set_option(options, option, optarg);
-	return !accepts || MROCE_BENCH_FAIL("--%s takes %s", entry->name, accepts);
+	/* value lies in argv, where lists are split in place. */
+	if (value)
+		return set_option(options, option, (char *)value);
+	set_flag(options, option);
+	return NULL;
 }
 
 static void fill_defaults(struct mroce_bench_options *options)
@@ -296,9 +283,23 @@ static bool check_options(const struct mroce_bench_options *options)
 	return mroce_bench_plan_check(plan);
 }
 
-bool mroce_bench_options_parse(struct mroce_bench_options *options, int argc, char **argv)
+static bool complete(struct mroce_bench_options *options, char **hosts, int count)
 {
-	int option;
+	if (count > MROCE_BENCH_MAX_SERVERS)
+		return MROCE_BENCH_FAIL("give %d hosts at most", MROCE_BENCH_MAX_SERVERS);
+	for (int i = 0; i < count; i++)
+		options->hosts.items[options->hosts.count++] = hosts[i];
+	fill_defaults(options);
+	return check_options(options);
+}
+
+bool mroce_bench_options_parse(struct mroce_bench_options *options, int argc, char **argv,
+			       int *status)
+{
+	static const struct mroce_cli cli = {.usage = usage,
+					     .letters = ":t:o:s:w:D:n:r:cp:d:e:lh",
+					     .table = table,
+					     .take = take};
 
 	*options = (struct mroce_bench_options){.plan = {.window = 16,
 							 .connections = 1,
@@ -307,14 +308,11 @@ bool mroce_bench_options_parse(struct mroce_bench_options *options, int argc, ch
 							 .timeout = 60 * MROCE_S},
 						.providers = {"metaroce"},
 						.port = DEFAULT_PORT};
-	while ((option = getopt_long(argc, argv, ":t:o:s:w:D:n:r:cp:d:e:lh", table, NULL)) != -1) {
-		if (!take_option(options, option, argv[optind - 1]))
-			return false;
-	}
-	if (argc - optind > MROCE_BENCH_MAX_SERVERS)
-		return MROCE_BENCH_FAIL("give %d hosts at most", MROCE_BENCH_MAX_SERVERS);
-	while (optind < argc)
-		options->hosts.items[options->hosts.count++] = argv[optind++];
-	fill_defaults(options);
-	return options->help || check_options(options);
+	if (!mroce_cli_parse(&cli, options, argc, argv, status))
+		return false;
+	if (complete(options, argv + optind, argc - optind))
+		return true;
+	*status =
+		mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s; see --help", mroce_bench_reason());
+	return false;
 }

@@ -3,8 +3,6 @@
 #ifndef MROCE_BENCH_OPTIONS_H
 #define MROCE_BENCH_OPTIONS_H
 
-#include <stdio.h>
-
 #include "tool/bench/plan.h"
 
 #define MROCE_BENCH_MAX_RUNS 99
@@ -25,7 +23,6 @@ struct mroce_bench_options {
 	uint64_t bin;
 	bool json;
 	bool progress;
-	bool help;
 
 	bool listen;
 	uint64_t port;
@@ -38,8 +35,8 @@ struct mroce_bench_options {
 	size_t cpu_count;
 };
 
-/* The options point into argv, and change it. */
-bool mroce_bench_options_parse(struct mroce_bench_options *options, int argc, char **argv);
-void mroce_bench_usage(FILE *to);
+/* The options point into argv, and change it. On false, exit with *status. */
+bool mroce_bench_options_parse(struct mroce_bench_options *options, int argc, char **argv,
+			       int *status);
 
 #endif

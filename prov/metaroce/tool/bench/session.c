@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "tool/bench/session.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

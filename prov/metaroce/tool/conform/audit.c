@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "tool/conform/audit.h"
 
-#include "tool/conform/history.h"
+#include "tool/conform/rules/history.h"
 #include "wire/mcrc.h"
 
 /* The CRC of any bytes followed by their own CRC. */

@@ -3,8 +3,9 @@
 #ifndef MROCE_AUDIT_H
 #define MROCE_AUDIT_H
 
-#include "tool/conform/describe.h"
-#include "tool/conform/rules.h"
+#include "tool/conform/capture.h"
+#include "tool/conform/rules/describe.h"
+#include "tool/conform/rules/rules.h"
 
 struct mroce_audit_finding {
 	uint64_t count;

@@ -197,7 +197,8 @@ bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char *
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	static const struct mroce_cli cli = {usage, ":h", known, take};
+	static const struct mroce_cli cli = {
+		.usage = usage, .letters = ":h", .table = known, .take = take};
 
 	options->rig.link.mtu = MROCE_LINK_DEFAULT_MTU;
 	options->rig.patience = 5 * MROCE_S;

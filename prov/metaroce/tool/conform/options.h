@@ -4,7 +4,7 @@
 #define MROCE_CONFORM_OPTIONS_H
 
 #include "tool/conform/audit.h"
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 
 struct mroce_conform_options {
 	const char *command;

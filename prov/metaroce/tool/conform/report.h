@@ -3,8 +3,8 @@
 #ifndef MROCE_REPORT_H
 #define MROCE_REPORT_H
 
-#include "tool/conform/rig.h"
-#include "tool/json.h"
+#include "tool/common/json.h"
+#include "tool/conform/rig/rig.h"
 
 struct mroce_finding {
 	const char *name;

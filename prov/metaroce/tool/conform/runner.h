@@ -3,7 +3,7 @@
 #ifndef MROCE_RUNNER_H
 #define MROCE_RUNNER_H
 
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 #include "tool/conform/report.h"
 
 struct mroce_runner {

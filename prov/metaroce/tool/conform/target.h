@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 
 struct mroce_target {
 	/* Also its process group; 0 once it is stopped. */

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "tool/doctor/doctor.h"
 
-#include <stdarg.h>
-
-#include "tool/cli.h"
 #include "tool/commands.h"
+#include "tool/common/cli.h"
 #include "util/quantity.h"
 
 struct options {
@@ -52,59 +50,6 @@ static const char *take_option(void *context, int option, const char *value)
 	return NULL;
 }
 
-void mroce_doctor_say(struct mroce_doctor *doctor, enum mroce_verdict verdict, const char *check,
-		      const char *remedy, const char *format, ...)
-{
-	static const char *const words[] = {"ok", "warn", "fail"};
-	char finding[2 * MROCE_REASON_SIZE];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(finding, sizeof(finding), format, args);
-	va_end(args);
-	doctor->counts[verdict]++;
-	if (doctor->as_json) {
-		mroce_json_object(&doctor->json, NULL);
-		mroce_json_string(&doctor->json, "check", check);
-		mroce_json_string(&doctor->json, "verdict", words[verdict]);
-		mroce_json_string(&doctor->json, "finding", finding);
-		mroce_json_string(&doctor->json, "remedy", remedy);
-		mroce_json_end(&doctor->json);
-		return;
-	}
-	mroce_cli_tame(finding);
-	printf("%-5s %-9s %s\n", words[verdict], check, finding);
-	if (remedy) {
-		snprintf(finding, sizeof(finding), "%s", remedy);
-		printf("%15s %s\n", "->", mroce_cli_tame(finding));
-	}
-	fflush(stdout);
-}
-
-const char *mroce_doctor_remedy(const char *format, ...)
-{
-	static char remedy[2 * MROCE_REASON_SIZE];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(remedy, sizeof(remedy), format, args);
-	va_end(args);
-	return remedy;
-}
-
-static void conclude(struct mroce_doctor *doctor)
-{
-	if (!doctor->as_json) {
-		printf("\nfailures: %u, warnings: %u\n", doctor->counts[MROCE_VERDICT_FAIL],
-		       doctor->counts[MROCE_VERDICT_WARN]);
-		return;
-	}
-	mroce_json_end(&doctor->json);
-	mroce_json_integer(&doctor->json, "failures", doctor->counts[MROCE_VERDICT_FAIL]);
-	mroce_json_integer(&doctor->json, "warnings", doctor->counts[MROCE_VERDICT_WARN]);
-	mroce_json_end(&doctor->json);
-}
-
 static void examine_peer(struct options *options, char **words, int count)
 {
 	static const unsigned int versions[] = {[MROCE_IP_V4] = 4, [MROCE_IP_V6] = 6};
@@ -123,7 +68,8 @@ static void examine_peer(struct options *options, char **words, int count)
 
 int mroce_doctor_main(int argc, char **argv)
 {
-	static const struct mroce_cli cli = {usage, ":r:W:I:jh", table, take_option};
+	static const struct mroce_cli cli = {
+		.usage = usage, .letters = ":r:W:I:jh", .table = table, .take = take_option};
 	struct options options = {
 		.doctor = {.ranks = 64, .timeout = 500 * MROCE_MS, .json.to = stdout}};
 	struct mroce_doctor *doctor = &options.doctor;
@@ -131,15 +77,12 @@ int mroce_doctor_main(int argc, char **argv)
 
 	if (!mroce_cli_parse(&cli, &options, argc, argv, &status))
 		return status;
-	if (doctor->as_json) {
-		mroce_json_object(&doctor->json, NULL);
-		mroce_json_array(&doctor->json, "checks");
-	}
+	mroce_doctor_begin(doctor);
 	mroce_doctor_check_settings(doctor);
 	mroce_doctor_check_provider(doctor);
 	mroce_doctor_check_host(doctor);
 	if (optind < argc)
 		examine_peer(&options, argv + optind, argc - optind);
-	conclude(doctor);
+	mroce_doctor_conclude(doctor);
 	return doctor->counts[MROCE_VERDICT_FAIL] ? MROCE_EXIT_FAILED : MROCE_EXIT_OK;
 }

@@ -1,39 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The doctor's checks, and how they report. */
+/* The doctor's checks. */
 #ifndef MROCE_DOCTOR_H
 #define MROCE_DOCTOR_H
 
 #include "device/nic_list.h"
-#include "tool/json.h"
+#include "tool/doctor/report.h"
 #include "tool/ping/roster.h"
 
 #define MROCE_DOCTOR_COMPARE "compare FI_METAROCE_IFACE and FI_METAROCE_PLANES with ip address"
-
-enum mroce_verdict {
-	MROCE_VERDICT_OK,
-	/* Jobs run, but slower than they could; or the check could not tell. */
-	MROCE_VERDICT_WARN,
-	MROCE_VERDICT_FAIL,
-};
-
-struct mroce_doctor {
-	struct mroce_settings settings;
-	/* Endpoints that a host will run, each in a process and on a UDP port of its own. */
-	uint32_t ranks;
-	/* For an answer to an echo. */
-	uint64_t timeout;
-	bool as_json;
-	struct mroce_json json;
-	unsigned int counts[MROCE_VERDICT_FAIL + 1];
-};
-
-/* Reports what a check found. remedy is NULL when all is well. */
-void mroce_doctor_say(struct mroce_doctor *doctor, enum mroce_verdict verdict, const char *check,
-		      const char *remedy, const char *format, ...)
-	__attribute__((format(printf, 5, 6)));
-
-/* Formats a remedy, which lasts until the next call. */
-const char *mroce_doctor_remedy(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Fills in doctor->settings, which the other checks use. */
 void mroce_doctor_check_settings(struct mroce_doctor *doctor);

@@ -10,9 +10,9 @@
 
 #include "conn/conn.h"
 #include "device/device.h"
-#include "tool/cli.h"
 #include "tool/commands.h"
-#include "tool/json.h"
+#include "tool/common/cli.h"
+#include "tool/common/json.h"
 #include "tool/ping/local.h"
 #include "tool/ping/roster.h"
 #include "util/clock.h"

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tool/cli.h"
 #include "tool/commands.h"
-#include "tool/json.h"
+#include "tool/common/cli.h"
+#include "tool/common/json.h"
 #include "tool/ping/echo.h"
 #include "tool/ping/listen.h"
 #include "tool/ping/local.h"
@@ -326,8 +326,10 @@ static bool find_targets(const struct options *options, char **words, int count,
 
 int mroce_ping_main(int argc, char **argv)
 {
-	static const struct mroce_cli cli = {usage, ":p:c:i:W:s:d:I:46qjlP:D:h", table,
-					     take_option};
+	static const struct mroce_cli cli = {.usage = usage,
+					     .letters = ":p:c:i:W:s:d:I:46qjlP:D:h",
+					     .table = table,
+					     .take = take_option};
 	struct options options = {.plan = {.paths = 32,
 					   .count = 10,
 					   .interval = 100 * MROCE_MS,

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tool/cli.h"
+#include "tool/common/cli.h"
 #include "tool/ping/local.h"
 #include "util/addr.h"
 #include "wire/packet.h"

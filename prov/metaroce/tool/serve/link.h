@@ -3,7 +3,7 @@
 #ifndef MROCE_TOOL_LINK_H
 #define MROCE_TOOL_LINK_H
 
-#include "tool/cli.h"
+#include "tool/common/cli.h"
 #include "util/addr.h"
 
 /* As one end sees it: psn is what it sends with, peer_psn what it expects (§10.3). */

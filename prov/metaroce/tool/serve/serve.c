@@ -8,7 +8,7 @@
 #include "conn/conn.h"
 #include "device/device.h"
 #include "tool/commands.h"
-#include "tool/json.h"
+#include "tool/common/json.h"
 #include "tool/ping/local.h"
 #include "tool/serve/link.h"
 #include "tool/serve/mirror.h"
@@ -71,7 +71,8 @@ static bool parse(struct server *server, int argc, char **argv, int *status)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	static const struct mroce_cli cli = {usage, ":h", options, take};
+	static const struct mroce_cli cli = {
+		.usage = usage, .letters = ":h", .table = options, .take = take};
 
 	if (!mroce_cli_parse(&cli, server, argc, argv, status))
 		return false;

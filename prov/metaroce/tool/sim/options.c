@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The command line. One table drives the parser and the help. */
-#include <getopt.h>
 #include <math.h>
 #include <string.h>
 
+#include "tool/commands.h"
+#include "tool/common/cli.h"
 #include "tool/sim/sim.h"
 #include "util/quantity.h"
 
@@ -13,6 +14,7 @@
 
 enum type {
 	HEADING,
+	HELP,
 	ON,
 	OFF,
 	COUNT,
@@ -105,34 +107,33 @@ static const struct entry entries[] = {
 	{"json", ON, OWN(json), NULL, 0, 0, "print one JSON object"},
 	{"plot", TEXT, OWN(plot), "FILE", 0, 0, "draw completion times and throughput as SVG"},
 	{"progress", ON, OWN(progress), NULL, 0, 0, "show progress from the start"},
-	{"help", ON, OWN(help), NULL, 0, 0, "print this"},
+	{"help", HELP, 0, NULL, 0, 0, "print this"},
 };
 
 #define HELP_COLUMN 24
 
-void mroce_sim_usage(FILE *to)
+static const char usage[] =
+	"usage: metaroce sim [OPTION...]\n"
+	"Runs the protocol engine on each host of a simulated network. See metaroce-sim(1).\n";
+
+static void print_options(void)
 {
-	fputs("usage: metaroce sim [OPTION...]\n"
-	      "Runs the protocol engine on each host of a simulated network. See "
-	      "metaroce-sim(1).\n",
-	      to);
 	for (const struct entry *entry = entries; entry < entries + MROCE_COUNT(entries); entry++) {
 		int width;
 
 		if (entry->type == HEADING) {
-			fprintf(to, "\n%s:\n", entry->help);
+			printf("\n%s:\n", entry->help);
 			continue;
 		}
-		width = fprintf(to, "  --%s %s", entry->name,
-				entry->argument ? entry->argument : "");
+		width = printf("  --%s %s", entry->name, entry->argument ? entry->argument : "");
 		if (width >= HELP_COLUMN) {
-			fputc('\n', to);
+			putchar('\n');
 			width = 0;
 		}
 		for (const char *line = entry->help; *line; width = 0) {
 			size_t length = strcspn(line, "\n");
 
-			fprintf(to, "%*s%.*s\n", HELP_COLUMN - width, "", (int)length, line);
+			printf("%*s%.*s\n", HELP_COLUMN - width, "", (int)length, line);
 			line += length + (line[length] != 0);
 		}
 	}
@@ -249,8 +250,8 @@ static bool take_quantity(struct mroce_sim_options *options, const struct entry 
 	return true;
 }
 
-static bool take(struct mroce_sim_options *options, const struct entry *entry, const char *text,
-		 char *error)
+static bool take_entry(struct mroce_sim_options *options, const struct entry *entry,
+		       const char *text, char *error)
 {
 	void *field = (char *)options + entry->offset;
 
@@ -276,33 +277,36 @@ static bool take(struct mroce_sim_options *options, const struct entry *entry, c
 	}
 }
 
-bool mroce_sim_options_parse(struct mroce_sim_options *options, int argc, char **argv,
-			     char error[MROCE_SIM_ERROR_SIZE])
+static const char *take(void *options, int option, const char *value)
+{
+	static char error[MROCE_SIM_ERROR_SIZE];
+
+	return take_entry(options, &entries[option - FIRST_OPTION], value, error) ? NULL : error;
+}
+
+bool mroce_sim_options_parse(struct mroce_sim_options *options, int argc, char **argv, int *status)
 {
 	struct option table[MROCE_COUNT(entries) + 1] = {0};
+	const struct mroce_cli cli = {.usage = usage,
+				      .print_options = print_options,
+				      .letters = "+:h",
+				      .table = table,
+				      .take = take,
+				      .own_messages = true};
 	size_t count = 0;
-	int found;
 
 	*options = (struct mroce_sim_options){0};
 	mroce_sim_scenario_init(&options->scenario);
 	for (size_t i = 0; i < MROCE_COUNT(entries); i++) {
 		if (entries[i].type != HEADING)
-			table[count++] =
-				(struct option){entries[i].name, entries[i].argument != NULL, NULL,
-						FIRST_OPTION + (int)i};
+			table[count++] = (struct option){
+				entries[i].name, entries[i].argument != NULL, NULL,
+				entries[i].type == HELP ? 'h' : FIRST_OPTION + (int)i};
 	}
-	optind = 0;
-	while ((found = getopt_long(argc, argv, "+:h", table, NULL)) >= FIRST_OPTION) {
-		if (!take(options, &entries[found - FIRST_OPTION], optarg, error))
-			return false;
-	}
-	options->help |= found == 'h';
-	if (options->help || (found == -1 && optind == argc))
-		return true;
-	if (found == '?' && optopt && optopt < FIRST_OPTION)
-		snprintf(error, MROCE_SIM_ERROR_SIZE, "\"-%c\" is not an option", optopt);
-	else
-		snprintf(error, MROCE_SIM_ERROR_SIZE, "\"%.80s\" %s", argv[optind - (found != -1)],
-			 found == ':' ? "needs a value" : "is not an option");
-	return false;
+	if (!mroce_cli_parse(&cli, options, argc, argv, status))
+		return false;
+	if (optind < argc)
+		*status = mroce_cli_error(argv[0], MROCE_EXIT_USAGE,
+					  "\"%s\" is not an option; see --help", argv[optind]);
+	return !*status;
 }

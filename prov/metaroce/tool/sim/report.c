@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tool/json.h"
+#include "tool/common/json.h"
 #include "tool/sim/sim.h"
 
 const char *mroce_sim_word(const char *words, uint32_t index, char word[MROCE_SIM_WORD_SIZE])

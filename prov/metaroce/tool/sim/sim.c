@@ -151,23 +151,15 @@ static int run(struct mroce_sim_options *options)
 int mroce_sim_main(int argc, char **argv)
 {
 	struct mroce_sim_options options;
-	char error[MROCE_SIM_ERROR_SIZE];
 	void *library = NULL;
-	int status = MROCE_EXIT_USAGE;
+	int status;
 
-	if (!mroce_sim_options_parse(&options, argc, argv, error)) {
-		fprintf(stderr, "metaroce sim: %s; see metaroce sim --help\n", error);
-		return MROCE_EXIT_USAGE;
-	}
-	if (options.help) {
-		mroce_sim_usage(stdout);
-		return MROCE_EXIT_OK;
-	}
+	if (!mroce_sim_options_parse(&options, argc, argv, &status))
+		return status;
 	mroce_log_set_sink(log_warning, METAROCE_LOG_WARN);
 	if (options.cc)
 		options.scenario.cc = mroce_cc_load("--cc", options.cc, &library);
-	if (!options.cc || options.scenario.cc)
-		status = run(&options);
+	status = !options.cc || options.scenario.cc ? run(&options) : MROCE_EXIT_USAGE;
 	mroce_plugin_close(library);
 	return status;
 }

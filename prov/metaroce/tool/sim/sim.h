@@ -19,13 +19,10 @@ struct mroce_sim_options {
 	const char *plot;
 	bool json;
 	bool progress;
-	bool help;
 };
 
-void mroce_sim_usage(FILE *to);
-/* The options point into argv. On failure, error says why. */
-bool mroce_sim_options_parse(struct mroce_sim_options *options, int argc, char **argv,
-			     char error[MROCE_SIM_ERROR_SIZE]);
+/* The options point into argv. On false, exit with *status. */
+bool mroce_sim_options_parse(struct mroce_sim_options *options, int argc, char **argv, int *status);
 /* KIND[=VALUE][,KEY=VALUE...]. Returns NULL, or what is wrong. */
 const char *mroce_sim_fault_parse(struct mroce_sim_fault *fault, const char *text);
 

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tool/cli.h"
 #include "tool/commands.h"
-#include "tool/json.h"
+#include "tool/common/cli.h"
+#include "tool/common/json.h"
 #include "tool/stat/client.h"
 
 #define PEERS_NAMED 4

@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "tool/cli.h"
+#include "tool/common/cli.h"
 
 #define PATIENCE_S 2
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A snapshot as one JSON object. */
-#include "tool/json.h"
+#include "tool/common/json.h"
 
 #include "tool/stat/snapshot.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tool/json.h"
+#include "tool/common/json.h"
 #include "tool/stat/snapshot.h"
 
 #define NAME_SIZE 96

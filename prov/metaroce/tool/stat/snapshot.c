@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tool/cli.h"
+#include "tool/common/cli.h"
 #include "util/clock.h"
 
 /* Of one device: 4,000 peers with 256 flows each. */

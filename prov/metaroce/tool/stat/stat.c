@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tool/cli.h"
 #include "tool/commands.h"
+#include "tool/common/cli.h"
 #include "tool/stat/change.h"
 #include "tool/stat/snapshot.h"
 #include "util/quantity.h"
@@ -159,7 +159,8 @@ static int show(const struct options *options)
 
 int mroce_stat_main(int argc, char **argv)
 {
-	static const struct mroce_cli cli = {usage, ":fi:wc:jpd:Fr:h", table, take_option};
+	static const struct mroce_cli cli = {
+		.usage = usage, .letters = ":fi:wc:jpd:Fr:h", .table = table, .take = take_option};
 	struct options options = {.interval = MROCE_S};
 	int status;
 

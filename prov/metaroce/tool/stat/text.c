@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tool/cli.h"
+#include "tool/common/cli.h"
 #include "tool/stat/snapshot.h"
 
 #define LINE_WIDTH 96

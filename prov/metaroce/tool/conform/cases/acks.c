@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* When the target acknowledges, and what its ACKs say. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define FAR 30000
 #define MARKS 17

@@ -2,7 +2,7 @@
 /* §8.7: control packets, which as a whole are only recommended. */
 #include <string.h>
 
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 static struct mroce_packet request(struct mroce_rig *rig, uint32_t length)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* §5.3 to §5.5: what puts a Tag or the QP in error. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 #include "util/clock.h"
 
 #define FATAL MROCE_CASE_FATAL

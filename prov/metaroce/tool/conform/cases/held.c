@@ -3,7 +3,7 @@
  * How the target takes RNRs and Flow ID NAKs. A loaded machine can only delay packets, so a case
  * that times something fails on a packet that is early, or only if every one of its tries is late.
  */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define REQUESTER MROCE_CASE_REQUESTER
 #define LONGEST_BACKOFF 15

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Each operation of table 8.1, used as it is meant to be. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 /* Also shows the state of a target that has seen nothing. */
 static void first_exchange(struct mroce_rig *rig)

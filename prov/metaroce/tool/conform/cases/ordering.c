@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Chapter 3. A message that comes back shows that its receive has completed. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 /* Delivers the second packet of a write, and returns the first. */
 static struct mroce_packet half_a_write(struct mroce_rig *rig, struct mroce_packet write)

@@ -2,7 +2,7 @@
 /* How the target recovers lost data, and which ACKs it believes. */
 #include <string.h>
 
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define REQUESTER MROCE_CASE_REQUESTER
 #define LARGE (MROCE_SERVE_RECEIVE_SIZE - 100)

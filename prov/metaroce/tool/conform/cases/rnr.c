@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the target cannot take yet: §4.10, §5.2 and the RNR rows of §5.5. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define UNKNOWN_TAG 200
 #define FAR_MSN 30000

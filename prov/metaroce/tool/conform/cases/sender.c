@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The packets that the target sends when nothing is lost. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define REQUESTER MROCE_CASE_REQUESTER
 #define LARGE (MROCE_SERVE_RECEIVE_SIZE - 100)

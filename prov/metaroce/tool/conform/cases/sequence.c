@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Chapter 2: the four sequence numbers. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define WRAP_BATCH 32
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 #include "util/clock.h"
 
 enum mroce_fate mroce_lose_all(struct mroce_rig *rig, const struct mroce_heard *heard)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* §8.1.5: packets that the target must drop without a word, and odd ones that it must take. */
-#include "tool/conform/cases.h"
+#include "tool/conform/cases/cases.h"
 
 #define METH_FLAGS (MROCE_BASE_SIZE + 5)
 #define PAD_MASK 0x0f

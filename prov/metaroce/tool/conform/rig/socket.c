@@ -4,12 +4,13 @@
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 #include "util/clock.h"
 #include "wire/mcrc.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 #include "util/clock.h"
 
 /* What Linux's default socket buffer holds at any MTU. */

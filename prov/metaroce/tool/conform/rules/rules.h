@@ -3,7 +3,7 @@
 #ifndef MROCE_RULES_H
 #define MROCE_RULES_H
 
-#include "tool/conform/capture.h"
+#include "tool/conform/datagram.h"
 
 /* X(identifier, name, section, what holds) */
 #define MROCE_RULES(X)                                                                             \

@@ -9,8 +9,8 @@
 
 #include <setjmp.h>
 
-#include "tool/conform/describe.h"
-#include "tool/conform/rules.h"
+#include "tool/conform/rules/describe.h"
+#include "tool/conform/rules/rules.h"
 #include "tool/serve/link.h"
 
 #define MROCE_RIG_FLOWS 4096

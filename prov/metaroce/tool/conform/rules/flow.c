@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rules on a data packet's place in its flow. */
-#include "tool/conform/history.h"
+#include "tool/conform/rules/history.h"
 
 #define HOP_LIMIT_MARK 0x80
 

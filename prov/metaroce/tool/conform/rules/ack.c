@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rules on ACKs and NAKs. */
-#include "tool/conform/history.h"
+#include "tool/conform/rules/history.h"
 
 #define BARE_SIZE (MROCE_BASE_SIZE + 20 + MROCE_MCRC_SIZE)
 #define VECTOR_SIZE (MROCE_VECTOR_BITS / 8)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rules on every packet and on control packets; finds each packet's connection. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tool/conform/history.h"
+#include "tool/conform/rules/history.h"
 #include "wire/mcrc.h"
 
 #define METH_END (MROCE_BASE_SIZE + 20)

@@ -3,8 +3,8 @@
 #ifndef MROCE_HISTORY_H
 #define MROCE_HISTORY_H
 
-#include "tool/conform/describe.h"
-#include "tool/conform/rules.h"
+#include "tool/conform/rules/describe.h"
+#include "tool/conform/rules/rules.h"
 #include "util/list.h"
 #include "util/map.h"
 

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The scripted peer's life, its verdicts, and its ways to wait. */
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 #include "util/clock.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

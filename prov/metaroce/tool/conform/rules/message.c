@@ -3,7 +3,7 @@
  * The rules on a data packet's place in its message. A capture does not state the MTU, so each
  * packet gives the set of MTUs under which it is valid: powers of two, as the bits of a word.
  */
-#include "tool/conform/history.h"
+#include "tool/conform/rules/history.h"
 
 #define SMALLEST_MTU 256
 #define ALL_MTUS (2 * MROCE_MTU_MAX - SMALLEST_MTU)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "tool/json.h"
+#include "tool/common/json.h"
 
 #include <inttypes.h>
 #include <math.h>

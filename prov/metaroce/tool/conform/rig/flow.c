@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The scripted peer's two halves of the reliability layer, as plain as they can be. */
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 #include "util/clock.h"
 
 #define RETRY_INTERVAL (50 * MROCE_MS)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "tool/cli.h"
+#include "tool/common/cli.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "tool/commands.h"
-#include "tool/json.h"
+#include "tool/common/json.h"
 #include "util/quantity.h"
 
 int mroce_cli_error(const char *command, int status, const char *format, ...)
@@ -20,22 +20,39 @@ int mroce_cli_error(const char *command, int status, const char *format, ...)
 	return status;
 }
 
-static int take(const struct mroce_cli *cli, void *options, int option, char **argv)
+static const struct option *find(const struct mroce_cli *cli, int option)
 {
 	const struct option *entry = cli->table;
-	const char *accepts;
 
 	while (entry->name && entry->val != option)
 		entry++;
-	if (!entry->name)
-		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s %s; see --help",
-				       argv[optind - 1],
-				       option == ':' ? "needs a value" : "is not an option");
-	accepts = cli->take(options, option, optarg);
-	if (accepts)
-		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "--%s takes %s", entry->name,
-				       accepts);
-	return MROCE_EXIT_OK;
+	return entry->name ? entry : NULL;
+}
+
+/* option is what getopt_long gives for a mistake. */
+static int refuse(const struct mroce_cli *cli, int option, char **argv)
+{
+	/* Within a group of letters, optind has not moved on yet. */
+	const char letter[] = {'-', (char)optopt, '\0'};
+
+	return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "\"%s\" %s; see --help",
+			       optopt && !find(cli, optopt) ? letter : argv[optind - 1],
+			       option == ':' ? "needs a value" : "is not an option");
+}
+
+static int take(const struct mroce_cli *cli, void *options, int option, char **argv)
+{
+	const struct option *entry = find(cli, option);
+	const char *problem;
+
+	if (!entry)
+		return refuse(cli, option, argv);
+	problem = cli->take(options, option, optarg);
+	if (!problem)
+		return MROCE_EXIT_OK;
+	if (cli->own_messages)
+		return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "%s", problem);
+	return mroce_cli_error(argv[0], MROCE_EXIT_USAGE, "--%s takes %s", entry->name, problem);
 }
 
 bool mroce_cli_parse(const struct mroce_cli *cli, void *options, int argc, char **argv, int *status)
@@ -47,6 +64,8 @@ bool mroce_cli_parse(const struct mroce_cli *cli, void *options, int argc, char 
 	       (option = getopt_long(argc, argv, cli->letters, cli->table, NULL)) != -1) {
 		if (option == 'h') {
 			fputs(cli->usage, stdout);
+			if (cli->print_options)
+				cli->print_options();
 			return false;
 		}
 		*status = take(cli, options, option, argv);

@@ -3,7 +3,7 @@
 #ifndef MROCE_CASES_H
 #define MROCE_CASES_H
 
-#include "tool/conform/rig.h"
+#include "tool/conform/rig/rig.h"
 
 /* Unless its flags say otherwise, a case tests a MUST of the responder, and leaves the QP well. */
 enum {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "tool/conform/describe.h"
+#include "tool/conform/rules/describe.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* From a captured frame to its UDP datagram. */
+#include "tool/conform/datagram.h"
+
 #include <net/ethernet.h>
 #include <netinet/in.h>
 
-#include "tool/conform/capture.h"
 #include "wire/bytes.h"
 
 #define ETHERTYPE_QINQ 0x88a8
@@ -17,7 +17,7 @@ static const struct link {
 } links[] = {
 	{0, 4, NO_ETHERTYPE},	/* BSD loopback */
 	{1, 14, 12},		/* Ethernet */
-	{12, 0, NO_ETHERTYPE},	/* raw IP, as some systems number it */
+	{12, 0, NO_ETHERTYPE},	/* raw IP, as libpcap numbers it */
 	{101, 0, NO_ETHERTYPE}, /* raw IP */
 	{113, 16, 14},		/* Linux cooked */
 	{228, 0, NO_ETHERTYPE}, /* raw IPv4 */
@@ -54,7 +54,7 @@ static const struct link *find_link(uint32_t type)
 	return NULL;
 }
 
-bool mroce_frame_link_known(uint32_t link_type)
+bool mroce_link_type_known(uint32_t link_type)
 {
 	return find_link(link_type);
 }
@@ -138,8 +138,8 @@ static bool checksum_fits(const struct mroce_datagram *datagram, const uint8_t *
 	return !field || field == pseudo || add_bytes(pseudo, udp, length) == UINT16_MAX;
 }
 
-bool mroce_frame_datagram(uint32_t link_type, const uint8_t *frame, size_t length,
-			  struct mroce_datagram *datagram)
+bool mroce_datagram_find(uint32_t link_type, const uint8_t *frame, size_t length,
+			 struct mroce_datagram *datagram)
 {
 	struct rest rest = {frame, length};
 	unsigned int version;
