@@ -3,7 +3,7 @@
 # metaroce doctor finds the faults of its own host.
 # shellcheck source=fabtests/operator/lib.sh
 . "$(dirname "$0")/lib.sh"
-need ethtool
+need ethtool python3
 isolate "$@"
 veth_pair
 on a ethtool -K eth0 gro on >/dev/null
@@ -66,6 +66,25 @@ links() {
 	says '^fail +link +eth1 has no carrier'
 }
 
+# A tap stands in for a management NIC, since its speed can be set. It has a carrier while open.
+speeds() {
+	[[ -w /dev/net/tun ]] || skip "needs /dev/net/tun"
+	exec 3<>/dev/net/tun
+	python3 -c 'import fcntl, struct
+fcntl.ioctl(3, 0x400454CA, struct.pack("16sH22x", b"eno1", 0x1002))  # TUNSETIFF, a tap'
+	ethtool -s eno1 speed 1000 duplex full
+	ip link set eno1 netns a
+	ip -n a address add 192.168.0.1/24 dev eno1
+	ip -n a link set eno1 up
+	tool 0 a doctor --json
+	finds warn speed 'eno1 seems slower than eth0.*FI_METAROCE_IFACE=eth0$'
+	FI_METAROCE_IFACE=eth0 tool 0 a doctor --json
+	lacks speed
+	on a ethtool -s eno1 speed 10000 duplex full
+	tool 0 a doctor --json
+	lacks speed
+}
+
 mistakes() {
 	tool 0 a doctor --help
 	says '^usage: metaroce doctor'
@@ -74,7 +93,7 @@ mistakes() {
 	says '^fail +peer .*not HOST'
 }
 
-for name in healthy provider settings buffers descriptors links mistakes; do
+for name in healthy provider settings buffers descriptors links speeds mistakes; do
 	run_case $name $name
 done
 finish

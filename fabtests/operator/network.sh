@@ -3,7 +3,7 @@
 # metaroce ping and metaroce doctor find the faults of a network with two planes of four paths.
 # shellcheck source=fabtests/operator/lib.sh
 . "$(dirname "$0")/lib.sh"
-need nft ethtool
+need nft ethtool tc
 isolate "$@"
 "$fabric" up -p 2
 export FI_METAROCE_PLANES=eth0,eth1
@@ -86,6 +86,14 @@ narrow_path() {
 	finds fail mtu 'FI_METAROCE_MTU=4096'
 }
 
+# The queue holds three full-sized packets, as if a job had filled the rest.
+slow_link() {
+	trap 'tc -n fab-h0 qdisc del dev eth1 root' EXIT
+	tc -n fab-h0 qdisc replace dev eth1 root tbf rate 20mbit burst 10k limit 27k
+	doctor 0 -r 1 "${peer[1]}"
+	finds ok mtu 8192
+}
+
 reported_errors() {
 	ping 1 -p 1 "${peer[1]}:3000"
 	says 'nothing listens'
@@ -112,8 +120,8 @@ mistakes() {
 	refuses '"eth7" is no interface' fab-h0 ping -I eth7 "${peer[0]}"
 }
 
-for name in healthy dead_path dead_plane lossy_port blocked_ports narrow_path reported_errors \
-	mistakes; do
+for name in healthy dead_path dead_plane lossy_port blocked_ports narrow_path slow_link \
+	reported_errors mistakes; do
 	mend
 	run_case "${name//_/ }" $name
 done

@@ -43,6 +43,44 @@ static uint32_t check_device(struct mroce_doctor *doctor, const struct mroce_nic
 	return mroce_doctor_check_datapath(doctor, nic);
 }
 
+/* Whether fi_getinfo offers this single interface for traffic to other hosts. */
+static bool takes_ranks(const struct mroce_nic *nic, const struct mroce_nic *best)
+{
+	enum mroce_reach reach = nic->ports[0].reach;
+
+	return nic->port_count == 1 && reach != MROCE_REACH_HOST &&
+	       (nic->chosen || reach <= mroce_nic_first(best)->reach);
+}
+
+/* Open MPI deals its ranks out evenly, whatever each interface's speed. */
+static void check_speeds(struct mroce_doctor *doctor, const struct mroce_nic *nics, int count)
+{
+	const struct mroce_nic *slow = NULL;
+	char fastest[MROCE_NETIF_LIST_SIZE] = "";
+	uint32_t most = 0;
+
+	for (const struct mroce_nic *nic = nics; nic < nics + count; nic++) {
+		if (takes_ranks(nic, nics))
+			most = MROCE_MAX(most, nic->ports[0].nominal_mbps);
+	}
+	for (const struct mroce_nic *nic = nics; nic < nics + count; nic++) {
+		size_t used = strlen(fastest);
+
+		if (!takes_ranks(nic, nics))
+			continue;
+		if (nic->ports[0].nominal_mbps < most)
+			slow = nic;
+		else
+			snprintf(fastest + used, sizeof(fastest) - used, "%s%s", used ? "," : "",
+				 nic->name);
+	}
+	if (slow)
+		mroce_doctor_say(doctor, MROCE_VERDICT_WARN, "speed",
+				 mroce_doctor_remedy("export FI_METAROCE_IFACE=%s", fastest),
+				 "%s seems slower than %s, but Open MPI gives it as many ranks",
+				 slow->name, fastest);
+}
+
 static void check_devices(struct mroce_doctor *doctor, const struct mroce_nic *nics, int count)
 {
 	const struct mroce_netif *running = NULL;
@@ -61,6 +99,7 @@ static void check_devices(struct mroce_doctor *doctor, const struct mroce_nic *n
 	if (running && most_flows)
 		mroce_doctor_check_conntrack(doctor, running, most_flows);
 	mroce_doctor_check_neighbours(doctor, nics, count);
+	check_speeds(doctor, nics, count);
 }
 
 /* Loopback is offered beside the others by default, but only carries a job that has no other. */

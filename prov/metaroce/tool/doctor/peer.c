@@ -10,6 +10,9 @@
 
 #define PATHS 64
 #define PROBES 5
+#define INTERVAL (20 * MROCE_MS)
+/* After a full-sized probe that is still unanswered. The largest then take under 7 Mbit/s. */
+#define LARGE_GAP (10 * MROCE_MS)
 /* So many dead source ports in a row, and no others, are no accident of the switches' hash. */
 #define RANGE_MIN 4
 #define LABEL_SIZE 96
@@ -26,22 +29,27 @@ struct way {
 	char label[LABEL_SIZE];
 };
 
-/* Returns NULL after it has reported why. */
+static struct mroce_echo_plan small_echoes(uint32_t paths, uint32_t count)
+{
+	return (struct mroce_echo_plan){.paths = paths,
+					.count = count,
+					.interval = INTERVAL,
+					.size = MROCE_ECHO_PAYLOAD_MIN};
+}
+
+/* Completes the plan from the doctor's options. Returns NULL after it has reported why. */
 static struct mroce_echo_plane *probe(struct mroce_doctor *doctor,
 				      const struct mroce_targets *among,
-				      const struct mroce_targets *targets, uint32_t paths,
-				      uint32_t count, uint32_t size)
+				      const struct mroce_targets *targets,
+				      struct mroce_echo_plan plan)
 {
-	const struct mroce_echo_plan plan = {.paths = paths,
-					     .count = count,
-					     .interval = 20 * MROCE_MS,
-					     .timeout = doctor->timeout,
-					     .size = size,
-					     .among = among,
-					     .dscp = doctor->settings.qp.data_dscp};
 	char reason[MROCE_REASON_SIZE];
-	struct mroce_echo_plane *planes = mroce_echo_run(targets, &plan, reason);
+	struct mroce_echo_plane *planes;
 
+	plan.timeout = doctor->timeout;
+	plan.among = among;
+	plan.dscp = doctor->settings.qp.data_dscp;
+	planes = mroce_echo_run(targets, &plan, reason);
 	if (!planes)
 		mroce_doctor_say(doctor, MROCE_VERDICT_FAIL, "peer", "see ulimit -n", "%s", reason);
 	return planes;
@@ -113,9 +121,13 @@ static bool check_paths(const struct way *way)
 static int count_narrow(const struct way *way, uint32_t mtu)
 {
 	const struct mroce_targets targets = {.count = 1, .planes = {*way->target}};
-	struct mroce_echo_plane *large =
-		probe(way->doctor, way->targets, &targets, PATHS, PROBES,
-		      mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE - MROCE_ECHO_OVERHEAD);
+	const struct mroce_echo_plan plan = {.paths = PATHS,
+					     .count = 2 * PATHS,
+					     .interval = PATHS * LARGE_GAP,
+					     .until_answered = true,
+					     .size = mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE -
+						     MROCE_ECHO_OVERHEAD};
+	struct mroce_echo_plane *large = probe(way->doctor, way->targets, &targets, plan);
 	int narrow = 0;
 
 	if (!large)
@@ -154,7 +166,8 @@ static void check_mtu(const struct way *way)
 			 way->label, narrow, PATHS, wanted);
 }
 
-/* An open port answers or bounces. Hosts send few ICMP errors, so only the last one is tried. */
+/* An open port answers, or draws an ICMP error. Hosts send few ICMP errors, so only the last one is
+ * tried. */
 static void check_port_range(const struct way *way)
 {
 	struct mroce_targets targets = {.count = 1, .planes = {*way->target}};
@@ -162,7 +175,7 @@ static void check_port_range(const struct way *way)
 	struct mroce_echo_plane *plane;
 
 	targets.planes[0].peer.udp_port = (uint16_t)last;
-	plane = probe(way->doctor, way->targets, &targets, 4, 1, MROCE_ECHO_PAYLOAD_MIN);
+	plane = probe(way->doctor, way->targets, &targets, small_echoes(4, 1));
 	if (!plane)
 		return;
 	if (plane->total.received || plane->error == ECONNREFUSED)
@@ -193,8 +206,7 @@ static void check_plane_count(struct mroce_doctor *doctor, unsigned int given,
 
 static void check_ways(struct mroce_doctor *doctor, const struct mroce_targets *targets)
 {
-	struct mroce_echo_plane *planes =
-		probe(doctor, NULL, targets, PATHS, PROBES, MROCE_ECHO_PAYLOAD_MIN);
+	struct mroce_echo_plane *planes = probe(doctor, NULL, targets, small_echoes(PATHS, PROBES));
 	uint16_t active_ports = 0;
 	bool answered = false;
 

@@ -24,6 +24,9 @@ struct run {
 	uint32_t total;
 	uint32_t next;
 	uint32_t waiting;
+	/* Probes sent since the last answer. */
+	uint32_t unanswered;
+	uint32_t answered_paths;
 };
 
 const char *mroce_echo_error_text(const struct mroce_echo_plane *plane)
@@ -54,7 +57,8 @@ static void write_payload(const struct run *run, uint32_t index, uint8_t *payloa
 		payload[i] = (uint8_t)(index + i);
 }
 
-static void send_probe(struct run *run)
+/* Returns false if the plan passes over this probe. */
+static bool send_probe(struct run *run)
 {
 	uint32_t index = run->next++;
 	uint32_t target = index % run->targets->count;
@@ -74,18 +78,22 @@ static void send_probe(struct run *run)
 		.payload_length = run->plan->size};
 	uint64_t now;
 
+	if (run->plan->until_answered && plane->paths[path].received)
+		return false;
+	run->unanswered++;
 	plane->paths[path].sent++;
 	plane->total.sent++;
 	if (!run->targets->planes[target].local.ifindex)
-		return;
+		return true;
 	write_payload(run, index, payload);
 	now = mroce_monotonic();
 	if (!mroce_prober_send(&run->prober, target, path, &packet)) {
 		plane->error = plane->error ? plane->error : ECOMM;
-		return;
+		return true;
 	}
 	run->sent_at[index] = now;
 	run->waiting++;
+	return true;
 }
 
 static void tally_answer(struct mroce_echo_tally *tally, uint64_t rtt)
@@ -101,6 +109,7 @@ static void take_answer(void *context, const struct mroce_packet *packet, uint64
 	struct run *run = context;
 	uint8_t expected[MROCE_PAYLOAD_MAX];
 	struct mroce_echo_plane *plane;
+	struct mroce_echo_tally *path;
 	const uint8_t *at;
 	uint32_t index;
 	uint64_t rtt;
@@ -119,9 +128,12 @@ static void take_answer(void *context, const struct mroce_packet *packet, uint64
 	if (rtt > run->plan->timeout)
 		return;
 	plane = &run->planes[index % run->targets->count];
+	run->unanswered = 0;
 	plane->active_ports = packet->control.active_ports;
 	tally_answer(&plane->total, rtt);
-	tally_answer(&plane->paths[index / run->targets->count % run->plan->paths], rtt);
+	path = &plane->paths[index / run->targets->count % run->plan->paths];
+	run->answered_paths += !path->received;
+	tally_answer(path, rtt);
 }
 
 static void take_bounce(void *context, unsigned int target, const struct metaroce_bounce *bounce)
@@ -142,23 +154,49 @@ static bool all_refused(const struct run *run)
 	return true;
 }
 
+static bool awaits_answers(const struct run *run)
+{
+	if (run->plan->until_answered &&
+	    run->answered_paths == run->plan->paths * run->targets->count)
+		return false;
+	return run->waiting && !all_refused(run);
+}
+
+static bool has_more(const struct run *run)
+{
+	const struct mroce_echo_plan *plan = run->plan;
+
+	if (plan->until_answered && run->unanswered >= 2 * plan->paths * run->targets->count)
+		return false;
+	return run->next < run->total && !(plan->stop && *plan->stop);
+}
+
+/* Takes answers until the next probe is due. */
+static void pace(struct run *run, uint64_t last_sent, uint64_t gap)
+{
+	uint64_t due;
+
+	do
+		due = last_sent + (run->plan->until_answered && !run->unanswered ? GAP_MIN : gap);
+	while (mroce_prober_wait(&run->prober, due) && mroce_monotonic() < due);
+}
+
 static void probe(struct run *run)
 {
 	const struct mroce_echo_plan *plan = run->plan;
 	uint64_t gap = MROCE_MAX(plan->interval / plan->paths / run->targets->count, GAP_MIN);
 	uint64_t deadline;
 
-	while (run->next < run->total && !(plan->stop && *plan->stop)) {
-		deadline = mroce_monotonic() + gap;
-		send_probe(run);
-		while (run->next < run->total && mroce_prober_wait(&run->prober, deadline) &&
-		       mroce_monotonic() < deadline)
-			continue;
+	while (has_more(run)) {
+		uint64_t now = mroce_monotonic();
+
+		if (send_probe(run) && has_more(run))
+			pace(run, now, gap);
 	}
 	deadline = mroce_monotonic() + plan->timeout;
 	do
-		mroce_prober_wait(&run->prober, run->waiting ? deadline : 0);
-	while (run->waiting && !all_refused(run) && mroce_monotonic() < deadline);
+		mroce_prober_wait(&run->prober, awaits_answers(run) ? deadline : 0);
+	while (awaits_answers(run) && mroce_monotonic() < deadline);
 }
 
 static void note_source_ports(struct run *run)

@@ -19,6 +19,12 @@ struct mroce_echo_plan {
 	uint32_t count;
 	uint64_t interval;
 	uint64_t timeout;
+	/*
+	 * Only finds out which paths answer, without filling a slow link. A path is probed until it
+	 * has answered, each answer lets the next probe go early, and the run ends after twice as
+	 * many unanswered probes in a row as there are paths.
+	 */
+	bool until_answered;
 	/* Of the payload. */
 	uint32_t size;
 	uint32_t dscp;
