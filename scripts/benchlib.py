@@ -220,6 +220,12 @@ def main(
             return
         if not (BUILD / "metaroce").exists():
             raise Failure(f"build the project in {BUILD} first, or set METAROCE_BUILD")
+        if "#define NDEBUG" not in (BUILD / "config.h").read_text():
+            print(
+                f"warning: {BUILD} has assertions, which cost time. To measure without them, run "
+                "scripts/build build-release, and set METAROCE_BUILD=build-release",
+                file=sys.stderr,
+            )
         isolate()
         measure(options, results)
         sys.exit(results.failed)

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tool/json.h"
+#include "tool/common/json.h"
 
 #define WORD_SIZE 16
 #define ERASE_LINE "\r\033[K"
@@ -174,6 +174,9 @@ void mroce_bench_report_heading(const struct mroce_bench_options *options,
 		printf(", median of %" PRIu64 " runs", options->runs);
 	if (options->providers[1])
 		printf(", ratio of %s", test->columns[test->principal].heading);
+#ifndef NDEBUG
+	printf(", built with assertions");
+#endif
 	printf("\n%-12s%11s", "#provider", "#bytes");
 	for (const struct mroce_bench_column *column = test->columns; column->key; column++)
 		printf("%*s", width(column), column->heading);
