@@ -44,7 +44,7 @@ noinst_LTLIBRARIES += libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(CRC_LIBS) $(MNL_LIBS) -ldl -lm
 
-# The libfabric layer.
+# The layers that use libfabric's headers.
 noinst_LTLIBRARIES += libofi.la
 libofi_la_SOURCES =
 libofi_la_LIBADD = libcore.la $(FABRIC_LIBS)
@@ -61,6 +61,7 @@ include prov/metaroce/src/engine/Makefile.include
 include prov/metaroce/src/datapath/Makefile.include
 include prov/metaroce/src/conn/Makefile.include
 include prov/metaroce/src/device/Makefile.include
+include prov/metaroce/src/framing/Makefile.include
 include prov/metaroce/src/ofi/Makefile.include
 include prov/metaroce/sim/Makefile.include
 include prov/metaroce/tool/Makefile.include

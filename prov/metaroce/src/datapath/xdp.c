@@ -95,8 +95,8 @@ static void flush_port(struct port *port)
 static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 {
 	const struct mroce_udp_port *kernel = &xdp->udp->ports[burst->port];
-	size_t headers = kernel->v4 ? MROCE_FRAME_HEADER_V4 : MROCE_FRAME_HEADER_V6;
-	struct mroce_frame frame = {.dst = burst->dst, .tclass = burst->tclass};
+	size_t headers = kernel->v4 ? MROCE_XDP_HEADER_V4 : MROCE_XDP_HEADER_V6;
+	struct mroce_xdp_frame frame = {.dst = burst->dst, .tclass = burst->tclass};
 	struct port *port = &xdp->ports[burst->port];
 	struct cursor cursor = {burst->iov, 0};
 	size_t left = burst->length;
@@ -122,7 +122,7 @@ static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 		if (!count)
 			return burst->packet_count - sent;
 		gather(&cursor, pieces, count, headers, length);
-		mroce_frame_seal(&frame, pieces, count);
+		mroce_xdp_frame_seal(&frame, pieces, count);
 		left -= length;
 	}
 	return 0;
@@ -162,7 +162,7 @@ static size_t read_queue(struct xdp *xdp, struct mroce_xdp_queue *queue, uint8_t
 			bytes = pieces->iov_base;
 		length = count == 1 ? pieces->iov_len
 				    : mroce_iov_read(pieces, count, 0, bytes, CHAIN_BYTES);
-		if (!mroce_frame_parse(bytes, length, &arrivals[got]))
+		if (!mroce_xdp_frame_parse(bytes, length, &arrivals[got]))
 			continue;
 		arrivals[got++].port = port;
 		xdp->joined += count == 1 ? 0 : length;

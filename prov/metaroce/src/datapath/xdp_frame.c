@@ -34,7 +34,7 @@ static uint16_t fold(uint64_t sum)
 	return (uint16_t)~sum;
 }
 
-static void put_ipv4(uint8_t **at, const struct mroce_frame *frame, uint16_t udp_length)
+static void put_ipv4(uint8_t **at, const struct mroce_xdp_frame *frame, uint16_t udp_length)
 {
 	uint8_t *start = *at;
 	uint16_t checksum;
@@ -52,7 +52,7 @@ static void put_ipv4(uint8_t **at, const struct mroce_frame *frame, uint16_t udp
 	memcpy(start + IPV4_CHECKSUM, &checksum, sizeof(checksum));
 }
 
-static void put_ipv6(uint8_t **at, const struct mroce_frame *frame, uint16_t udp_length)
+static void put_ipv6(uint8_t **at, const struct mroce_xdp_frame *frame, uint16_t udp_length)
 {
 	/* Some switches hash the flow label and not the ports, so it carries the entropy too. */
 	mroce_put32(at, 6U << 28 | (uint32_t)frame->tclass << 20 | frame->src.udp_port);
@@ -77,10 +77,11 @@ static uint16_t udp_checksum(bool v4, const struct iovec *pieces, size_t count, 
 	return checksum ? checksum : 0xffff;
 }
 
-void mroce_frame_seal(const struct mroce_frame *frame, const struct iovec *pieces, size_t count)
+void mroce_xdp_frame_seal(const struct mroce_xdp_frame *frame, const struct iovec *pieces,
+			  size_t count)
 {
 	bool v4 = mroce_ip_is_v4(frame->src.ip);
-	size_t headers = v4 ? MROCE_FRAME_HEADER_V4 : MROCE_FRAME_HEADER_V6;
+	size_t headers = v4 ? MROCE_XDP_HEADER_V4 : MROCE_XDP_HEADER_V6;
 	uint16_t udp_length = (uint16_t)(mroce_iov_length(pieces, count) - headers + UDP_SIZE);
 	uint8_t *at = pieces->iov_base;
 	uint16_t checksum;
@@ -98,21 +99,21 @@ void mroce_frame_seal(const struct mroce_frame *frame, const struct iovec *piece
 	memcpy(at - sizeof(checksum), &checksum, sizeof(checksum));
 }
 
-bool mroce_frame_parse(const uint8_t *bytes, size_t length, struct metaroce_arrival *arrival)
+bool mroce_xdp_frame_parse(const uint8_t *bytes, size_t length, struct metaroce_arrival *arrival)
 {
 	const uint8_t *ip = bytes + ETH_HLEN;
 	const uint8_t *at;
 	size_t headers;
 	size_t udp_length;
 
-	if (length < MROCE_FRAME_HEADER_V4)
+	if (length < MROCE_XDP_HEADER_V4)
 		return false;
 	if (ip[0] >> 4 == 4 && !fold(add_bytes(0, ip, IPV4_SIZE))) {
-		headers = MROCE_FRAME_HEADER_V4;
+		headers = MROCE_XDP_HEADER_V4;
 		arrival->tclass = ip[1];
 		mroce_ip_from_v4(arrival->src.ip, ip + 12);
-	} else if (ip[0] >> 4 == 6 && length >= MROCE_FRAME_HEADER_V6 && !mroce_ip_is_v4(ip + 8)) {
-		headers = MROCE_FRAME_HEADER_V6;
+	} else if (ip[0] >> 4 == 6 && length >= MROCE_XDP_HEADER_V6 && !mroce_ip_is_v4(ip + 8)) {
+		headers = MROCE_XDP_HEADER_V6;
 		arrival->tclass = (uint8_t)(ip[0] << 4 | ip[1] >> 4);
 		memcpy(arrival->src.ip, ip + 8, 16);
 	} else {

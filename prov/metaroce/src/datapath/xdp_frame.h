@@ -8,10 +8,10 @@
 
 #include "util/base.h"
 
-#define MROCE_FRAME_HEADER_V4 (ETH_HLEN + 20 + 8)
-#define MROCE_FRAME_HEADER_V6 (ETH_HLEN + 40 + 8)
+#define MROCE_XDP_HEADER_V4 (ETH_HLEN + 20 + 8)
+#define MROCE_XDP_HEADER_V6 (ETH_HLEN + 40 + 8)
 
-struct mroce_frame {
+struct mroce_xdp_frame {
 	uint8_t dst_mac[ETH_ALEN];
 	uint8_t src_mac[ETH_ALEN];
 	struct metaroce_addr src;
@@ -21,12 +21,13 @@ struct mroce_frame {
 
 /* Fills in the headers at the start of pieces, which the payload follows. All but the last are
  * even. */
-void mroce_frame_seal(const struct mroce_frame *frame, const struct iovec *pieces, size_t count);
+void mroce_xdp_frame_seal(const struct mroce_xdp_frame *frame, const struct iovec *pieces,
+			  size_t count);
 /*
  * Describes a UDP frame with no IP options, but for arrival->port; false if it is malformed. The
  * UDP checksum is left unchecked: the mCRC covers the payload, and a virtual link never fills it
  * in.
  */
-bool mroce_frame_parse(const uint8_t *bytes, size_t length, struct metaroce_arrival *arrival);
+bool mroce_xdp_frame_parse(const uint8_t *bytes, size_t length, struct metaroce_arrival *arrival);
 
 #endif

@@ -124,7 +124,7 @@ static void assemble(struct assembly *to, const struct mroce_xdp_program *progra
 		     const uint8_t ip[16])
 {
 	bool v4 = mroce_ip_is_v4(ip);
-	uint32_t headers = v4 ? MROCE_FRAME_HEADER_V4 : MROCE_FRAME_HEADER_V6;
+	uint32_t headers = v4 ? MROCE_XDP_HEADER_V4 : MROCE_XDP_HEADER_V6;
 
 	emit_copy(to, CONTEXT, BPF_REG_1);
 	emit_load(to, BPF_W, FRAME, CONTEXT, offsetof(struct xdp_md, data));

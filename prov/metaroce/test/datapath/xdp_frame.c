@@ -5,13 +5,14 @@
 
 static size_t build(uint8_t *bytes, const char *src, const char *dst)
 {
-	struct mroce_frame frame = {.src.udp_port = 50000, .dst.udp_port = 2766, .tclass = 0x63};
-	struct iovec piece = {
-		bytes, (strchr(src, ':') ? MROCE_FRAME_HEADER_V6 : MROCE_FRAME_HEADER_V4) + 5};
+	struct mroce_xdp_frame frame = {
+		.src.udp_port = 50000, .dst.udp_port = 2766, .tclass = 0x63};
+	struct iovec piece = {bytes,
+			      (strchr(src, ':') ? MROCE_XDP_HEADER_V6 : MROCE_XDP_HEADER_V4) + 5};
 
 	rig_parse_ip(frame.src.ip, src);
 	rig_parse_ip(frame.dst.ip, dst);
-	mroce_frame_seal(&frame, &piece, 1);
+	mroce_xdp_frame_seal(&frame, &piece, 1);
 	return piece.iov_len;
 }
 
@@ -24,13 +25,13 @@ Test(xdp_frame, padding_is_ignored_and_a_cut_frame_refused)
 		struct metaroce_arrival arrival;
 
 		for (size_t cut = 0; cut < length; cut++)
-			EXPECT(!mroce_frame_parse(bytes, cut, &arrival));
-		EXPECT(mroce_frame_parse(bytes, length + 13, &arrival));
+			EXPECT(!mroce_xdp_frame_parse(bytes, cut, &arrival));
+		EXPECT(mroce_xdp_frame_parse(bytes, length + 13, &arrival));
 		EXPECT_EQ(arrival.length, 5);
 		EXPECT_EQ(arrival.tclass, 0x63);
 		/* A UDP length that does not cover its own header. */
 		bytes[length - 5 - 3] = 7;
-		EXPECT(!mroce_frame_parse(bytes, length, &arrival));
+		EXPECT(!mroce_xdp_frame_parse(bytes, length, &arrival));
 	}
 }
 
@@ -41,7 +42,7 @@ Test(xdp_frame, a_damaged_ipv4_header_is_refused)
 	struct metaroce_arrival arrival;
 
 	bytes[ETH_HLEN + 15] ^= 1;
-	EXPECT(!mroce_frame_parse(bytes, length, &arrival));
+	EXPECT(!mroce_xdp_frame_parse(bytes, length, &arrival));
 }
 
 Test(xdp_frame, an_ipv6_packet_cannot_pose_as_an_ipv4_sender)
@@ -51,7 +52,7 @@ Test(xdp_frame, an_ipv6_packet_cannot_pose_as_an_ipv4_sender)
 	struct metaroce_arrival arrival;
 
 	rig_parse_ip(bytes + ETH_HLEN + 8, "10.0.0.1");
-	EXPECT(!mroce_frame_parse(bytes, length, &arrival));
+	EXPECT(!mroce_xdp_frame_parse(bytes, length, &arrival));
 }
 
 Test(xdp_frame, an_ipv4_datagram_has_the_checksum_that_gro_needs)
@@ -59,5 +60,5 @@ Test(xdp_frame, an_ipv4_datagram_has_the_checksum_that_gro_needs)
 	uint8_t bytes[128] = {0};
 
 	build(bytes, "10.0.0.1", "10.0.0.2");
-	EXPECT_HEX(bytes + MROCE_FRAME_HEADER_V4 - 8, 8, "c350 0ace 000d 1db3");
+	EXPECT_HEX(bytes + MROCE_XDP_HEADER_V4 - 8, 8, "c350 0ace 000d 1db3");
 }

@@ -11,10 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ofi/core/fabric.h"
+#include "framing/mesh.h"
 #include "ofi/core/info.h"
 #include "ofi/ep/ep.h"
-#include "ofi/ep/peer.h"
+#include "ofi/fabric_ops.h"
 #include "test/conn/network.h"
 #include "test/fuzz/fuzz.h"
 
@@ -239,7 +239,7 @@ static void free_request(struct mroce_wr *wr)
 /* Goes under the side's own framing, as a peer that keeps no rule would. */
 static void send_raw(struct side *side, unsigned int lane)
 {
-	struct mroce_ep *ep = mroce_ep_of(side->ep);
+	struct mroce_ep *ep = mroce_fi_ep_base(side->ep);
 	uint8_t length = fuzz_byte(script);
 	struct mroce_wr *wr = calloc(1, sizeof(*wr) + length);
 	struct mroce_peer *peer;
@@ -287,9 +287,12 @@ static void check_codec(const struct fuzz_input *input)
 	uint8_t again[MROCE_FRAME_MAX];
 	struct mroce_frame frame;
 	struct mroce_hello hello;
+	struct mroce_private data = {.length = (uint16_t)MROCE_MIN(input->left, MROCE_PRIVATE_MAX)};
 	size_t header = mroce_frame_decode(input->at, input->left, &frame);
 
-	mroce_hello_decode(input->at, input->left, &hello);
+	if (data.length)
+		memcpy(data.bytes, input->at, data.length);
+	mroce_hello_decode(&data, &hello);
 	FUZZ_CHECK(!header || (mroce_frame_encode(&frame, again) == header &&
 			       !memcmp(again, input->at, header)));
 }
@@ -313,6 +316,8 @@ void fuzz_framing(struct fuzz_input *input)
 		uint8_t byte = fuzz_byte(input);
 
 		moves[byte >> 4](&sides[byte & 1], byte >> 1 & 7);
+		mroce_fi_ep_check(sides[0].ep);
+		mroce_fi_ep_check(sides[1].ep);
 	}
 	run(sides, 7);
 	close_side(&sides[0]);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "framing/mesh.h"
 #include "ofi/core/address.h"
 #include "ofi/core/eq.h"
 #include "ofi/core/fid.h"
@@ -29,6 +30,7 @@ struct mroce_av {
 	/* No index below it is free. */
 	size_t first_free;
 	struct mroce_map by_name;
+	/* The bound endpoints that have peers, whose addresses a change may affect. */
 	struct mroce_list watchers;
 	unsigned int refs;
 	/* FI_EVENT: insertions report to eq. */
@@ -55,22 +57,24 @@ static struct mroce_av *av_of(struct fid *fid)
 	return MROCE_CONTAINER(fid, struct mroce_av, fid.fid);
 }
 
-struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain,
-			       struct mroce_av_watcher *watcher)
+struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain)
 {
 	if (!fid || fid->ops != &fid_ops || av_of(fid)->domain != domain)
 		return NULL;
 	av_of(fid)->refs++;
-	mroce_list_append(&av_of(fid)->watchers, &watcher->link);
 	return av_of(fid);
 }
 
-void mroce_av_drop(struct mroce_av *av, struct mroce_av_watcher *watcher)
+void mroce_av_drop(struct mroce_av *av)
 {
-	if (!av)
-		return;
-	av->refs--;
-	mroce_list_remove(&watcher->link);
+	if (av)
+		av->refs--;
+}
+
+void mroce_av_watch(struct mroce_av *av, struct mroce_ep *ep)
+{
+	mroce_device_assert_locked(av->domain->device);
+	mroce_list_append(&av->watchers, &ep->av_link);
 }
 
 const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr)
@@ -129,9 +133,8 @@ static int add(struct mroce_av *av, const struct mroce_name *name, fi_addr_t *ad
 	*entry = (struct entry){.name = *name, .index = *addr, .insertions = 1};
 	av->entries[*addr] = entry;
 	mroce_map_insert(&av->by_name, &entry->node, mroce_name_hash(name));
-	mroce_list_for_each (&av->watchers, watcher, struct mroce_av_watcher, link)
-		if (watcher->inserted)
-			watcher->inserted(watcher, *addr, &entry->name);
+	mroce_list_for_each (&av->watchers, ep, struct mroce_ep, av_link)
+		mroce_mesh_readdress(ep, name, FI_ADDR_NOTAVAIL);
 	return 0;
 }
 
@@ -306,9 +309,8 @@ static void remove_one(struct mroce_av *av, struct entry *entry)
 	mroce_map_remove(&av->by_name, &entry->node);
 	av->entries[entry->index] = NULL;
 	av->first_free = MROCE_MIN(av->first_free, entry->index);
-	mroce_list_for_each (&av->watchers, watcher, struct mroce_av_watcher, link)
-		if (watcher->removed)
-			watcher->removed(watcher, entry->index, &entry->name);
+	mroce_list_for_each (&av->watchers, ep, struct mroce_ep, av_link)
+		mroce_mesh_readdress(ep, &entry->name, entry->index);
 	free(entry);
 }
 

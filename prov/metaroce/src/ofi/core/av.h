@@ -6,28 +6,18 @@
 #ifndef MROCE_OFI_AV_H
 #define MROCE_OFI_AV_H
 
-#include "conn/name.h"
+#include "framing/owner.h"
 #include "ofi/core/domain.h"
-
-struct mroce_av;
-
-/* How a bound endpoint hears of changes. Both run with the lock held, outside device callbacks. */
-struct mroce_av_watcher {
-	struct mroce_list link;
-	void (*inserted)(struct mroce_av_watcher *watcher, fi_addr_t addr,
-			 const struct mroce_name *name);
-	void (*removed)(struct mroce_av_watcher *watcher, fi_addr_t addr,
-			const struct mroce_name *name);
-};
 
 int mroce_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
 		  void *context);
-/* Keeps the AV open, and links watcher. NULL unless fid is an AV of this domain. */
-struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain,
-			       struct mroce_av_watcher *watcher);
+/* Keeps the AV open. NULL unless fid is an AV of this domain. */
+struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain);
 /* av may be NULL. */
-void mroce_av_drop(struct mroce_av *av, struct mroce_av_watcher *watcher);
+void mroce_av_drop(struct mroce_av *av);
 
+/* Tells ep of every insertion and removal, until it unlinks its av_link. */
+void mroce_av_watch(struct mroce_av *av, struct mroce_ep *ep);
 /* NULL if addr is not in use. */
 const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr);
 /* FI_ADDR_NOTAVAIL if no name with this location and ID has been inserted. */

@@ -49,6 +49,7 @@ void mroce_cntr_count(struct mroce_cntr *cntr, bool success)
 {
 	if (!cntr)
 		return;
+	mroce_device_assert_locked(cntr->domain->device);
 	if (success)
 		cntr->successes++;
 	else

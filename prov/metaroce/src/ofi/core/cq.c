@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/core/cq.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,6 +91,7 @@ static bool grow(struct mroce_cq *cq)
 
 bool mroce_cq_reserve(struct mroce_cq *cq)
 {
+	mroce_device_assert_locked(cq->domain->device);
 	if (cq->count + cq->reserved == cq->capacity && !grow(cq))
 		return false;
 	cq->reserved++;
@@ -98,6 +100,7 @@ bool mroce_cq_reserve(struct mroce_cq *cq)
 
 void mroce_cq_unreserve(struct mroce_cq *cq)
 {
+	assert(cq->reserved);
 	cq->reserved--;
 }
 
@@ -105,7 +108,8 @@ static struct slot *push(struct mroce_cq *cq, const struct fi_cq_tagged_entry *e
 {
 	struct slot *slot = slot_at(cq, cq->count++);
 
-	cq->reserved--;
+	mroce_device_assert_locked(cq->domain->device);
+	mroce_cq_unreserve(cq);
 	slot->entry = *entry;
 	mroce_wait_signal(&cq->wait);
 	return slot;
@@ -129,7 +133,7 @@ void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *
 			  const struct mroce_cq_error *error)
 {
 	struct slot *slot = push(cq, entry);
-	int err = error->err ? error->err : mroce_status_errno(error->status);
+	int err = error->err ? error->err : mroce_error_number(error->status);
 
 	slot->olen = error->olen;
 	slot->err = (uint16_t)(err ? err : FI_EOTHER);
@@ -145,6 +149,14 @@ bool mroce_cq_backlogged(const struct mroce_cq *cq)
 {
 	return cq->count >= cq->backlog;
 }
+
+#ifndef NDEBUG
+void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size_t reserved)
+{
+	assert(cq->count + cq->reserved <= cq->capacity);
+	assert(cq->refs == holds ? cq->reserved == reserved : cq->reserved >= reserved);
+}
+#endif
 
 static void progress(struct mroce_cq *cq)
 {

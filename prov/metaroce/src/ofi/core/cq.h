@@ -6,20 +6,8 @@
 #ifndef MROCE_OFI_CQ_H
 #define MROCE_OFI_CQ_H
 
-#include "conn/name.h"
+#include "framing/owner.h"
 #include "ofi/core/domain.h"
-
-struct mroce_cq;
-
-struct mroce_cq_error {
-	/* Positive; 0 takes mroce_status_errno(status). */
-	int err;
-	enum mroce_status status;
-	size_t olen;
-	/* Optional; fi_cq_strerror names it. With FI_EADDRNOTAVAIL it is err_data (FI_SOURCE_ERR).
-	 */
-	const struct mroce_name *peer;
-};
 
 int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
 		  void *context);
@@ -39,6 +27,11 @@ void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *
 
 /* So many entries are unread that those which peers cause with no receive posted should wait. */
 bool mroce_cq_backlogged(const struct mroce_cq *cq);
+
+#ifndef NDEBUG
+/* Asserts that the CQ agrees with an endpoint that holds it so often, and has reserved so much. */
+void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size_t reserved);
+#endif
 
 /* Takes the lock itself. Whether a read would find something. If not and arm is set, the next entry
  * signals the waiters. */

@@ -38,11 +38,9 @@ struct mroce_domain {
 	uint16_t told_port;
 };
 
-int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
-		      void *context);
-
 /* Opens the device that info's domain name and source address select, with today's settings. */
-int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_device **device);
+int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_nic *nic,
+			   struct mroce_device **device);
 
 /* Both take the lock. The second refuses with -FI_EBUSY while *refs, the child's own count, is not
  * 0. */

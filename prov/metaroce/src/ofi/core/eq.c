@@ -129,7 +129,7 @@ void mroce_eq_post_error(struct mroce_eq *eq, struct mroce_event *event, struct 
 	event->error = (struct fi_eq_err_entry){
 		.fid = owner,
 		.context = owner->context,
-		.err = status == MROCE_OK ? FI_EOTHER : mroce_status_errno(status),
+		.err = status == MROCE_OK ? FI_EOTHER : mroce_error_number(status),
 		.prov_errno = (int)status};
 	if (peer && peer->ip_count)
 		mroce_name_text(peer, text);

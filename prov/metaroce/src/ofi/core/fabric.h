@@ -16,8 +16,6 @@ struct mroce_fabric {
 	struct mroce_instance instance;
 };
 
-int mroce_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);
-
 static inline struct mroce_fabric *mroce_fabric_of(struct fid_fabric *fid)
 {
 	return MROCE_CONTAINER(fid, struct mroce_fabric, fid);

@@ -22,7 +22,7 @@ int mroce_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **
 	return -FI_ENOSYS;
 }
 
-int mroce_status_errno(enum mroce_status status)
+int mroce_error_number(enum mroce_status status)
 {
 	switch (status) {
 	case MROCE_OK:

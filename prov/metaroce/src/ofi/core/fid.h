@@ -21,7 +21,7 @@ static inline bool mroce_info_complete(const struct fi_info *info)
 }
 
 /* The positive FI_E* number that an error entry carries; 0 for MROCE_OK. */
-int mroce_status_errno(enum mroce_status status);
+int mroce_error_number(enum mroce_status status);
 
 /*
  * fi_cq_strerror and fi_eq_strerror. The err_data of an entry with a status is the peer's address

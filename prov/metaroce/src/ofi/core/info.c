@@ -149,12 +149,12 @@ static void set_instances(const struct query *query, const struct mroce_nic *nic
 
 	info->fabric_attr->fabric = query->open.fabric;
 	info->domain_attr->domain = query->open.domain;
-	snprintf(wanted.fabric_name, sizeof(wanted.fabric_name), "%s", mroce_nic_fabric(nic));
+	snprintf(wanted.fabric_name, sizeof(wanted.fabric_name), "%s", mroce_netdev_fabric(nic));
 	if (!query->open.fabric && mroce_instance_find(&wanted, &found))
 		info->fabric_attr->fabric = found.fabric;
 	memcpy(wanted.name, nic->name, sizeof(wanted.name));
 	if (has_source(query))
-		mroce_nic_name(nic, 0, &wanted.address);
+		mroce_netdev_name(nic, 0, &wanted.address);
 	if (!query->open.domain && mroce_instance_find(&wanted, &found))
 		info->domain_attr->domain = found.domain;
 }
@@ -165,7 +165,7 @@ static int set_addresses(const struct query *query, const struct mroce_nic *nic,
 	struct mroce_name source;
 	int ret;
 
-	mroce_nic_name(nic, mroce_name_port(&query->source), &source);
+	mroce_netdev_name(nic, mroce_name_port(&query->source), &source);
 	mroce_name_set_id(&source, mroce_name_id(&query->source));
 	info->addr_format = query->hints.addr_format;
 	if (info->addr_format == FI_FORMAT_UNSPEC)
@@ -203,7 +203,7 @@ static int add_entry(struct query *query, const struct mroce_nic *nic, enum fi_e
 	query->tail = &info->next;
 	info->handle = query->hints.handle;
 	info->domain_attr->name = strdup(nic->name);
-	info->fabric_attr->name = strdup(mroce_nic_fabric(nic));
+	info->fabric_attr->name = strdup(mroce_netdev_fabric(nic));
 	if (!info->domain_attr->name || !info->fabric_attr->name)
 		return -FI_ENOMEM;
 	set_instances(query, nic, info);
@@ -223,9 +223,9 @@ static const char *unmet_name(const struct query *query, const struct mroce_nic 
 {
 	if (name_differs(query->hints.domain_attr->name, nic->name))
 		return "domain_attr->name";
-	if (name_differs(query->hints.fabric_attr->name, mroce_nic_fabric(nic)))
+	if (name_differs(query->hints.fabric_attr->name, mroce_netdev_fabric(nic)))
 		return "fabric_attr->name";
-	if (query->open.fabric && strcmp(query->open.fabric_name, mroce_nic_fabric(nic)) != 0)
+	if (query->open.fabric && strcmp(query->open.fabric_name, mroce_netdev_fabric(nic)) != 0)
 		return "fabric_attr->fabric";
 	return NULL;
 }
@@ -305,7 +305,7 @@ static int list_nics(const struct query *query, struct mroce_nic **nics)
 	if (has_source(query)) {
 		filter.source = &query->source;
 	} else if (query->destination.ip_version && !query->hints.domain_attr->name &&
-		   mroce_nic_route(&query->destination, &routed)) {
+		   mroce_netdev_route(&query->destination, &routed)) {
 		int count;
 
 		filter.source = &routed;

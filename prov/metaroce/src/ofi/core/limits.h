@@ -3,6 +3,7 @@
 #ifndef MROCE_OFI_LIMITS_H
 #define MROCE_OFI_LIMITS_H
 
+#include "framing/limits.h"
 #include "ofi/core/newer.h"
 
 #define MROCE_PROVIDER_VERSION FI_VERSION(0, 1)
@@ -13,36 +14,18 @@
 #define MROCE_PROTO_FRAMED (FI_PROV_SPECIFIC | 0x4d53)
 #define MROCE_PROTO_VERSION 1
 
-#define MROCE_IOV_LIMIT 4
 #define MROCE_RMA_IOV_LIMIT 1
-#define MROCE_MR_IOV_LIMIT 4
-#define MROCE_INJECT_SIZE 256
-#define MROCE_CM_DATA_SIZE 256
 #define MROCE_KEY_SIZE 4
 /* Bytes of one atomic operation that MROCE_ATOMIC_ORDER covers. */
 #define MROCE_ORDER_SIZE 1024
-/*
- * Operations outstanding on one side of an endpoint: by default, and at most. They take memory only
- * while they are posted. No progress frees a receive's place, so a consumer that retries hangs at
- * that limit, which must be out of its reach.
- */
-#define MROCE_TX_SIZE 1024
-#define MROCE_RX_SIZE (1U << 21)
+/* The deepest queue that an application may ask for. */
 #define MROCE_QUEUE_MAX (1U << 24)
 /* Only memory and UDP ports limit these. */
 #define MROCE_OBJECT_COUNT 32768
 #define MROCE_REGION_COUNT (1U << 24)
-/* An FI_EP_RDM endpoint with this many connections accepts no more. */
-#define MROCE_CONNECTIONS_MAX (1U << 18)
 
 #define MROCE_PLAIN_CQ_DATA_SIZE 4
 #define MROCE_FRAMED_CQ_DATA_SIZE 8
-/* §2.3's limit at the smallest MTU, which a peer may impose. */
-#define MROCE_PLAIN_MAX_MESSAGE ((size_t)64 << 20)
-#define MROCE_FRAMED_MAX_MESSAGE (SIZE_MAX >> 1)
-
-/* Keys that the application registers; endpoints use the other spaces. */
-#define MROCE_USER_KEY_SPACE 0
 
 #define MROCE_PLAIN_CAPS                                                                           \
 	(FI_MSG | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ |   \
@@ -52,12 +35,6 @@
 	(FI_DIRECTED_RECV | MROCE_TAGGED_DIRECTED_RECV | MROCE_EXACT_DIRECTED_RECV)
 #define MROCE_RDM_CAPS (MROCE_FRAMED_CAPS | MROCE_DIRECTED_CAPS | FI_SOURCE | FI_SOURCE_ERR)
 #define MROCE_DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
-
-/* Flags that may be an endpoint's defaults. */
-#define MROCE_PLAIN_TX_FLAGS (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)
-#define MROCE_FRAMED_TX_FLAGS (MROCE_PLAIN_TX_FLAGS | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
-#define MROCE_PLAIN_RX_FLAGS FI_COMPLETION
-#define MROCE_FRAMED_RX_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
 
 /* Packets are placed as they come (§3.2.5), so RMA has no order. */
 #define MROCE_PLAIN_ORDER FI_ORDER_SAS

@@ -117,7 +117,7 @@ int mroce_locality_describe(const struct mroce_nic *nic, const struct mroce_sett
 	if (!find_function(first->port.name, &locality.bus.attr.pci))
 		return 0;
 	memcpy(locality.name, nic->name, sizeof(locality.name));
-	mroce_nic_name(nic, 0, &name);
+	mroce_netdev_name(nic, 0, &name);
 	mroce_name_text(&name, locality.address);
 	for (unsigned int i = 0; i < nic->port_count; i++) {
 		uint32_t mbps = settings->link_rate ? settings->link_rate : nic->ports[i].mbps;

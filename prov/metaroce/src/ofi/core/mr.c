@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "framing/peer.h"
 #include "ofi/core/cntr.h"
-#include "ofi/core/endpoints.h"
 #include "ofi/core/fid.h"
 #include "ofi/core/limits.h"
 
@@ -35,7 +35,7 @@ static void region_accessed(struct mroce_region *region, struct mroce_qp *qp, en
 {
 	if (op != MROCE_OP_READ)
 		mroce_cntr_count(MROCE_CONTAINER(region, struct mr, region)->cntr, true);
-	mroce_ep_accessed(qp, op);
+	mroce_peer_accessed(qp, op);
 }
 
 static int mr_close(struct fid *fid)

@@ -9,7 +9,7 @@
  * aws-ofi-nccl counts the entries of the first one's fabric as its NICs, so devices that cannot
  * reach one another's peers are on different fabrics.
  */
-const char *mroce_nic_fabric(const struct mroce_nic *nic)
+const char *mroce_netdev_fabric(const struct mroce_nic *nic)
 {
 	const struct mroce_netif *first = mroce_nic_first(nic);
 
@@ -18,7 +18,7 @@ const char *mroce_nic_fabric(const struct mroce_nic *nic)
 	return mroce_ip_is_v4(first->port.ip) ? "metaroce-ipv4" : "metaroce-ipv6";
 }
 
-void mroce_nic_name(const struct mroce_nic *nic, uint16_t udp_port, struct mroce_name *name)
+void mroce_netdev_name(const struct mroce_nic *nic, uint16_t udp_port, struct mroce_name *name)
 {
 	struct metaroce_addr addr = {.udp_port = udp_port};
 	const struct mroce_netif *first = mroce_nic_first(nic);
@@ -33,7 +33,7 @@ void mroce_nic_name(const struct mroce_nic *nic, uint16_t udp_port, struct mroce
 }
 
 /* Connecting a UDP socket looks the route up, and sends nothing. */
-bool mroce_nic_route(const struct mroce_name *destination, struct mroce_name *source)
+bool mroce_netdev_route(const struct mroce_name *destination, struct mroce_name *source)
 {
 	struct sockaddr_storage storage;
 	struct sockaddr *address = (struct sockaddr *)&storage;

@@ -5,9 +5,9 @@
 
 #include "device/nic_list.h"
 
-const char *mroce_nic_fabric(const struct mroce_nic *nic);
-void mroce_nic_name(const struct mroce_nic *nic, uint16_t udp_port, struct mroce_name *name);
+const char *mroce_netdev_fabric(const struct mroce_nic *nic);
+void mroce_netdev_name(const struct mroce_nic *nic, uint16_t udp_port, struct mroce_name *name);
 /* The local address from which the kernel would reach destination; false if it has no route. */
-bool mroce_nic_route(const struct mroce_name *destination, struct mroce_name *source);
+bool mroce_netdev_route(const struct mroce_name *destination, struct mroce_name *source);
 
 #endif

@@ -4,24 +4,16 @@
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_log.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ofi/core/endpoints.h"
-#include "ofi/core/fabric.h"
-#include "ofi/core/info.h"
 #include "ofi/core/limits.h"
 #include "util/log.h"
 
 #define LINE_SIZE 400
 
-static struct fi_provider provider = {
-	.version = MROCE_PROVIDER_VERSION,
-	.name = "metaroce",
-	.getinfo = mroce_getinfo,
-	.fabric = mroce_fabric_open,
-	.cleanup = mroce_eps_finish,
-};
+static struct fi_provider provider = {.version = MROCE_PROVIDER_VERSION, .name = "metaroce"};
 
 /* What libfabric.conf gives each setting while its variable is unset, and set; NULL until asked. */
 static _Atomic(const char *) from_file[MROCE_SETTING_COUNT][2];
@@ -129,9 +121,7 @@ static void define_parameter(const struct mroce_setting *setting)
 			setting->help, accepts, setting->fallback[0] ? setting->fallback : "unset");
 }
 
-FI_EXT_INI;
-
-FI_EXT_INI
+struct fi_provider *mroce_provider_init(void)
 {
 	/* libfabric skips a provider that is older than the API which the application asks for. */
 	provider.fi_version = fi_version();

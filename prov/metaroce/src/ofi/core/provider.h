@@ -3,7 +3,12 @@
 #ifndef MROCE_OFI_PROVIDER_H
 #define MROCE_OFI_PROVIDER_H
 
+#include <rdma/providers/fi_prov.h>
+
 #include "util/settings.h"
+
+/* Starts the log and declares the settings. The caller adds the functions. */
+struct fi_provider *mroce_provider_init(void);
 
 /*
  * Reads FI_METAROCE_* as they stand now, in the environment and in libfabric.conf. A wrong value

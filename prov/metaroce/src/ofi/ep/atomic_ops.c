@@ -2,9 +2,9 @@
 /* The calls of fi_atomic(3). */
 #include <rdma/fi_rma.h>
 
-#include "ofi/core/endpoints.h"
-#include "ofi/ep/arithmetic.h"
-#include "ofi/ep/atomic.h"
+#include "framing/arithmetic.h"
+#include "framing/atomic.h"
+#include "ofi/ep/ep.h"
 
 #define IOC_OF(buf, count) (&(struct fi_ioc){(void *)(buf), count})
 
@@ -55,17 +55,17 @@ int mroce_query_atomic(struct fid_domain *domain, enum fi_datatype datatype, enu
 static int valid(struct fid_ep *fid, uint64_t form, enum fi_datatype datatype, enum fi_op op,
 		 size_t *count)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_ep *ep = mroce_fi_ep_base(fid);
 	size_t size = element_size(form, datatype, op);
-	bool framed;
+	bool any;
 
 	mroce_device_lock(ep->device);
-	framed = ep->framed;
+	any = ep->channel->extras & FI_ATOMIC;
 	mroce_device_unlock(ep->device);
-	if (!size || (!framed && !mroce_atomic_is_native(datatype, op)))
+	if (!size || (!any && !mroce_atomic_is_native(datatype, op)))
 		return -FI_EOPNOTSUPP;
 	if (count)
-		*count = framed ? MROCE_ATOMIC_MAX / size : 1;
+		*count = any ? MROCE_ATOMIC_MAX / size : 1;
 	return 0;
 }
 
@@ -113,13 +113,13 @@ static ssize_t post(struct fid_ep *fid, const struct call *call)
 	atomic.request.kind = FI_ATOMIC | (call->form ? FI_READ : FI_WRITE);
 	atomic.request.iov = results;
 	atomic.request.iov_count = call->results.count;
-	return mroce_tx_call(fid, &atomic.request, &mroce_atomic_tx_ops);
+	return mroce_tx_call(mroce_fi_ep_base(fid), &atomic.request);
 }
 
 static ssize_t post_to(struct fid_ep *fid, struct call *call, fi_addr_t peer, uint64_t address,
 		       uint64_t key, void *context)
 {
-	call->request = (struct mroce_request){.flags = mroce_tx_defaults(fid),
+	call->request = (struct mroce_request){.flags = mroce_fi_ep_tx_flags(fid),
 					       .addr = peer,
 					       .context = context,
 					       .address = address,
@@ -267,7 +267,7 @@ static int compare_valid(struct fid_ep *fid, enum fi_datatype datatype, enum fi_
 	return valid(fid, FI_COMPARE_ATOMIC, datatype, op, count);
 }
 
-struct fi_ops_atomic mroce_atomic_ops = {
+struct fi_ops_atomic mroce_fi_atomic_ops = {
 	.size = sizeof(struct fi_ops_atomic),
 	.write = base,
 	.writev = base_v,

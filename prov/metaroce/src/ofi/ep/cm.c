@@ -5,17 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "framing/receive.h"
 #include "ofi/core/address.h"
-#include "ofi/ep/recv.h"
 
-int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, struct mroce_name *source)
+int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mroce_name *source)
 {
 	struct mroce_cm *cm = calloc(1, sizeof(*cm));
 
 	if (!cm)
 		return -FI_ENOMEM;
 	ep->cm = cm;
-	cm->settings = mroce_device_settings(ep->device)->qp;
+	ep->base.state = MROCE_EP_IDLE;
+	cm->settings = mroce_device_settings(ep->base.device)->qp;
+	cm->settings.data_dscp = ep->base.dscp;
 	cm->events[0] = mroce_event_alloc();
 	cm->events[1] = mroce_event_alloc();
 	if (!cm->events[0] || !cm->events[1])
@@ -32,14 +34,20 @@ int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, struct mroce_
 	return mroce_pep_yield_name(info->handle, source);
 }
 
-void mroce_cm_close(struct mroce_ep *ep)
+void mroce_cm_close(struct mroce_cm *cm)
 {
-	if (ep->peer)
-		mroce_peer_put(ep->peer);
-	free(ep->cm->events[0]);
-	free(ep->cm->events[1]);
-	free(ep->cm->tags);
-	free(ep->cm);
+	if (!cm)
+		return;
+	free(cm->events[0]);
+	free(cm->events[1]);
+	free(cm);
+}
+
+static struct mroce_fi_ep *ep_of(const struct mroce_conn *conn)
+{
+	const struct mroce_peer *peer = mroce_conn_context(conn);
+
+	return MROCE_CONTAINER(peer->ep, struct mroce_fi_ep, base);
 }
 
 static struct mroce_event *take_event(struct mroce_cm *cm, size_t index)
@@ -50,179 +58,107 @@ static struct mroce_event *take_event(struct mroce_cm *cm, size_t index)
 	return event;
 }
 
-/* The application's part of a peer's private data. */
-static size_t user_size(const struct mroce_private *data)
+static void tell_connected(struct mroce_fi_ep *ep, struct iovec data)
 {
-	if (!data || data->length < MROCE_HELLO_SIZE)
-		return 0;
-	return MROCE_MIN((size_t)data->length - MROCE_HELLO_SIZE, MROCE_CM_DATA_SIZE);
-}
-
-static int add_tag(struct mroce_qp *qp, const struct fi_metaroce_tag_attr *tag)
-{
-	struct mroce_tag_attr attr = {
-		.key_space = MROCE_USER_KEY_SPACE,
-		.unordered_send = tag->options & FI_METAROCE_TAG_UNORDERED_SEND,
-		.unordered_receive = tag->options & FI_METAROCE_TAG_UNORDERED_RECV,
-	};
-	int error = mroce_qp_add_tag(qp, tag->tag, &attr);
-
-	if (error || !(tag->options & FI_METAROCE_TAG_PSN))
-		return error;
-	error = mroce_qp_reset_send(qp, tag->tag, tag->psn);
-	return error ? error : mroce_qp_reset_recv(qp, tag->tag, tag->peer_psn);
-}
-
-static int make_plain(struct mroce_ep *ep)
-{
-	bool has_default = false;
-	int error = 0;
-
-	for (size_t i = 0; i < ep->cm->tag_count && !error; i++) {
-		has_default |= !ep->cm->tags[i].tag;
-		error = add_tag(ep->peer->qp, &ep->cm->tags[i]);
-	}
-	if (!error && !has_default)
-		error = add_tag(ep->peer->qp, &(struct fi_metaroce_tag_attr){0});
-	if (!error)
-		mroce_plain_post_waiting(ep);
-	return error;
-}
-
-/* Makes the QP framed if either side asks for that, and else plain. */
-static enum mroce_status negotiate(struct mroce_ep *ep, const struct mroce_private *peer_data)
-{
-	struct mroce_hello hello;
-
-	if (!mroce_hello_decode(peer_data->bytes, peer_data->length, &hello) ||
-	    (hello.framed && ep->cm->tag_count))
-		return MROCE_INCOMPATIBLE;
-	ep->framed |= hello.framed;
-	if (ep->framed ? mroce_peer_frame(ep->peer) : make_plain(ep))
-		return MROCE_NO_MEMORY;
-	mroce_peer_greet(ep->peer, &hello);
-	return MROCE_OK;
-}
-
-static void tell_connected(struct mroce_ep *ep, const void *data, size_t size)
-{
-	mroce_eq_post_cm(ep->eq, take_event(ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL, data,
-			 size);
+	mroce_eq_post_cm(ep->eq, take_event(ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL,
+			 data.iov_base, data.iov_len);
 }
 
 static void established(struct mroce_conn *conn, const struct mroce_private *peer_data)
 {
 	struct mroce_peer *peer = mroce_conn_context(conn);
-	struct mroce_ep *ep = peer->ep;
-	bool active = ep->cm->state == MROCE_CM_CONNECTING;
-	enum mroce_status status = active ? negotiate(ep, peer_data) : MROCE_OK;
+	struct mroce_fi_ep *ep = ep_of(conn);
+	bool active = ep->base.state == MROCE_EP_CONNECTING;
+	enum mroce_status status = active ? mroce_ep_negotiate(&ep->base, peer_data) : MROCE_OK;
 
 	if (status) {
 		mroce_peer_fail(peer, status);
 		return;
 	}
-	ep->cm->state = MROCE_CM_CONNECTED;
+	ep->base.state = MROCE_EP_CONNECTED;
 	/* An idle connection must learn of a dead peer too, to report FI_SHUTDOWN. */
 	mroce_peer_watch(peer, true);
 	if (active)
-		tell_connected(ep, peer_data->bytes + MROCE_HELLO_SIZE, user_size(peer_data));
+		tell_connected(ep, mroce_hello_data(peer_data));
 }
 
-void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
+void mroce_cm_end(struct mroce_fi_ep *ep, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {
 	struct mroce_cm *cm = ep->cm;
-	bool was_connected = mroce_cm_connected(ep);
-	bool tell = ep->peer && ep->eq && !mroce_cm_ended(ep) && !ep->closing;
+	bool was_connected = mroce_ep_connected(&ep->base);
+	bool tell =
+		ep->base.peer && ep->eq && ep->base.state != MROCE_EP_ENDED && !ep->base.closing;
 	/* It may lie in the connection, which closes first: completions precede the event. */
 	struct mroce_private data = peer_data ? *peer_data : (struct mroce_private){0};
+	struct iovec user = mroce_hello_data(&data);
 
-	cm->state = MROCE_CM_ENDED;
-	if (ep->peer)
-		mroce_peer_detach(ep->peer, status);
-	mroce_recv_cancel_all(ep);
+	ep->base.state = MROCE_EP_ENDED;
+	if (ep->base.peer)
+		mroce_peer_detach(ep->base.peer, status);
+	mroce_receive_cancel_all(&ep->base);
 	if (tell && was_connected)
 		mroce_eq_post_cm(ep->eq, take_event(cm, 1), FI_SHUTDOWN, &ep->fid.fid, NULL, NULL,
 				 0);
 	else if (tell)
-		mroce_eq_post_error(ep->eq, take_event(cm, 1), &ep->fid.fid, ep->peer->status,
-				    &ep->peer->name, data.bytes + MROCE_HELLO_SIZE,
-				    user_size(&data));
-}
-
-static bool has_extra_tags(const struct mroce_cm *cm)
-{
-	return cm->tag_count > 1 || (cm->tag_count && cm->tags[0].tag);
-}
-
-/* The requester ends it, as only it knows that the NAK has arrived and the cause is reported. */
-void mroce_cm_tag_failed(struct mroce_ep *ep)
-{
-	struct mroce_qp_info info;
-
-	if (!ep->peer->conn || has_extra_tags(ep->cm))
-		return;
-	mroce_qp_query(ep->peer->qp, &info);
-	if (info.peer.features)
-		mroce_conn_disconnect(ep->peer->conn);
+		mroce_eq_post_error(ep->eq, take_event(cm, 1), &ep->fid.fid, ep->base.peer->status,
+				    &ep->base.peer->name, user.iov_base, user.iov_len);
 }
 
 static void ended(struct mroce_conn *conn, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {
-	struct mroce_peer *peer = mroce_conn_context(conn);
-
-	mroce_cm_end(peer->ep, status, peer_data);
+	mroce_cm_end(ep_of(conn), status, peer_data);
 }
 
 static const struct mroce_conn_ops conn_ops = {.established = established, .ended = ended};
 
 /* Gives the endpoint its peer, and a connection that has not started. */
-static int open_conn(struct mroce_ep *ep, const struct mroce_name *name, uint32_t qp_number)
+static int open_conn(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number)
 {
 	struct mroce_conn *conn;
-	int error = ep->cm->state == MROCE_CM_IDLE ? mroce_ep_enable(ep) : -FI_EOPBADSTATE;
+	int error = ep->base.state == MROCE_EP_IDLE ? mroce_fi_ep_enable(ep) : -FI_EOPBADSTATE;
 
 	if (!error)
-		error = mroce_conn_open(ep->service, NULL, qp_number, &conn);
+		error = mroce_conn_open(ep->base.service, NULL, qp_number, &conn);
 	if (error)
 		return error;
-	ep->peer = mroce_peer_alloc(ep, name);
-	if (!ep->peer) {
+	ep->base.peer = mroce_peer_alloc(&ep->base, name);
+	if (!ep->base.peer) {
 		mroce_conn_close(conn);
 		return -FI_ENOMEM;
 	}
-	mroce_peer_attach(ep->peer, conn, &conn_ops);
-	*mroce_qp_settings(ep->peer->qp) = ep->cm->settings;
+	mroce_peer_attach(ep->base.peer, conn, &conn_ops);
+	*mroce_qp_settings(ep->base.peer->qp) = ep->cm->settings;
 	return 0;
 }
 
 /* Undoes open_conn, so that the application may try again. */
-static void abandon(struct mroce_ep *ep)
+static void abandon(struct mroce_fi_ep *ep)
 {
-	mroce_peer_detach(ep->peer, MROCE_CANCELED);
-	mroce_peer_put(ep->peer);
-	ep->peer = NULL;
+	mroce_peer_detach(ep->base.peer, MROCE_CANCELED);
+	mroce_peer_put(ep->base.peer);
+	ep->base.peer = NULL;
 }
 
-int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, uint32_t qp_number,
+int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number,
 			  const struct mroce_qp_peer *remote)
 {
 	int error = open_conn(ep, name, qp_number);
 
 	if (error)
 		return error;
-	error = make_plain(ep);
+	error = mroce_peer_open(ep->base.peer, &mroce_plain_channel);
 	if (!error)
-		error = mroce_conn_start_static(ep->peer->conn, remote);
+		error = mroce_conn_start_static(ep->base.peer->conn, remote);
 	if (error)
 		abandon(ep);
 	else
-		ep->cm->state = MROCE_CM_CONNECTED;
+		ep->base.state = MROCE_EP_CONNECTED;
 	return error;
 }
 
-static int connect_locked(struct mroce_ep *ep, const struct mroce_name *name, const void *param,
+static int connect_locked(struct mroce_fi_ep *ep, const struct mroce_name *name, const void *param,
 			  size_t size)
 {
 	struct mroce_private data;
@@ -230,16 +166,16 @@ static int connect_locked(struct mroce_ep *ep, const struct mroce_name *name, co
 
 	if (error)
 		return error;
-	mroce_ep_hello(ep, param, size, &data);
-	error = mroce_conn_connect(ep->peer->conn, name, &data);
+	mroce_ep_hello(&ep->base, param, size, &data);
+	error = mroce_conn_connect(ep->base.peer->conn, name, &data);
 	if (error)
 		abandon(ep);
 	else
-		ep->cm->state = MROCE_CM_CONNECTING;
+		ep->base.state = MROCE_EP_CONNECTING;
 	return error;
 }
 
-static int accept_locked(struct mroce_ep *ep, const void *param, size_t size)
+static int accept_locked(struct mroce_fi_ep *ep, const void *param, size_t size)
 {
 	struct mroce_cm *cm = ep->cm;
 	struct mroce_private data;
@@ -248,26 +184,26 @@ static int accept_locked(struct mroce_ep *ep, const void *param, size_t size)
 
 	if (error)
 		return error;
-	status = negotiate(ep, &cm->offer.private_data);
+	status = mroce_ep_negotiate(&ep->base, &cm->offer.private_data);
 	if (status) {
 		abandon(ep);
 		return status == MROCE_NO_MEMORY ? -FI_ENOMEM : -FI_EOPNOTSUPP;
 	}
-	mroce_ep_hello(ep, param, size, &data);
-	error = mroce_conn_accept(ep->peer->conn, &cm->offer, &data);
+	mroce_ep_hello(&ep->base, param, size, &data);
+	error = mroce_conn_accept(ep->base.peer->conn, &cm->offer, &data);
 	if (error) {
 		abandon(ep);
 		return error;
 	}
-	cm->state = MROCE_CM_ACCEPTING;
+	ep->base.state = MROCE_EP_ACCEPTING;
 	/* Now, as over TCP: applications expect it before the same peer's next request. */
-	tell_connected(ep, NULL, 0);
+	tell_connected(ep, (struct iovec){0});
 	return 0;
 }
 
-static int check_handshake(const struct mroce_ep *ep, const void *param, size_t size)
+static int check_handshake(const struct mroce_fi_ep *ep, const void *param, size_t size)
 {
-	if (!ep->cm)
+	if (ep->type != FI_EP_MSG)
 		return -FI_ENOSYS;
 	if (size && !param)
 		return -FI_EINVAL;
@@ -276,7 +212,7 @@ static int check_handshake(const struct mroce_ep *ep, const void *param, size_t 
 
 static int ep_connect(struct fid_ep *fid, const void *addr, const void *param, size_t size)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	struct mroce_name name;
 	int error = check_handshake(ep, param, size);
 
@@ -285,24 +221,24 @@ static int ep_connect(struct fid_ep *fid, const void *addr, const void *param, s
 	name = ep->cm->destination;
 	if ((addr && mroce_address_read(addr, SIZE_MAX, &name) < 0) || !mroce_name_valid(&name))
 		return -FI_EINVAL;
-	mroce_device_lock(ep->device);
+	mroce_device_lock(ep->base.device);
 	error = connect_locked(ep, &name, param, size);
-	mroce_device_yield(ep->device);
-	mroce_device_unlock(ep->device);
+	mroce_device_yield(ep->base.device);
+	mroce_device_unlock(ep->base.device);
 	return error;
 }
 
 static int ep_accept(struct fid_ep *fid, const void *param, size_t size)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	int error = check_handshake(ep, param, size);
 
 	if (error)
 		return error;
-	mroce_device_lock(ep->device);
+	mroce_device_lock(ep->base.device);
 	error = accept_locked(ep, param, size);
-	mroce_device_yield(ep->device);
-	mroce_device_unlock(ep->device);
+	mroce_device_yield(ep->base.device);
+	mroce_device_unlock(ep->base.device);
 	if (!error)
 		mroce_connreq_forget(ep->cm->serial);
 	return error;
@@ -310,19 +246,19 @@ static int ep_accept(struct fid_ep *fid, const void *param, size_t size)
 
 static int ep_shutdown(struct fid_ep *fid, uint64_t flags)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	int error = 0;
 
-	if (!ep->cm)
+	if (ep->type != FI_EP_MSG)
 		return -FI_ENOSYS;
 	if (flags)
 		return -FI_EBADFLAGS;
-	mroce_device_lock(ep->device);
-	if (ep->cm->state == MROCE_CM_IDLE)
+	mroce_device_lock(ep->base.device);
+	if (ep->base.state == MROCE_EP_IDLE)
 		error = -FI_ENOTCONN;
 	else
-		mroce_ep_drain(ep);
-	mroce_device_unlock(ep->device);
+		mroce_fi_ep_drain(ep);
+	mroce_device_unlock(ep->base.device);
 	return error;
 }
 
@@ -339,7 +275,7 @@ static bool has_ip(const struct mroce_name *own, const struct metaroce_addr *add
 
 static int ep_setname(fid_t fid, void *addr, size_t size)
 {
-	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(fid);
 	struct metaroce_addr wanted;
 	struct mroce_name name;
 	int error;
@@ -347,38 +283,39 @@ static int ep_setname(fid_t fid, void *addr, size_t size)
 	if (!addr || mroce_address_read(addr, size, &name) < 0)
 		return -FI_EINVAL;
 	mroce_name_addr(&name, 0, &wanted);
-	mroce_device_lock(ep->device);
-	if (ep->enabled)
+	mroce_device_lock(ep->base.device);
+	if (ep->base.enabled)
 		error = -FI_EOPBADSTATE;
-	else if (!has_ip(mroce_service_name(ep->service), &wanted))
+	else if (!has_ip(mroce_service_name(ep->base.service), &wanted))
 		error = -FI_EADDRNOTAVAIL;
 	else
-		error = wanted.udp_port ? mroce_ep_take_name(ep, &name) : 0;
-	mroce_device_unlock(ep->device);
+		error = wanted.udp_port ? mroce_fi_ep_take_name(ep, &name) : 0;
+	mroce_device_unlock(ep->base.device);
 	return error;
 }
 
 static int ep_getname(fid_t fid, void *addr, size_t *size)
 {
-	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(fid);
 	struct mroce_name name;
 
-	mroce_device_lock(ep->device);
+	mroce_device_lock(ep->base.device);
 	/* As with a socket, an accepted endpoint has the name by which its peer knows it. */
-	name = ep->cm && ep->cm->serial ? ep->cm->listener : *mroce_service_name(ep->service);
-	mroce_device_unlock(ep->device);
+	name = ep->type == FI_EP_MSG && ep->cm->serial ? ep->cm->listener
+						       : *mroce_service_name(ep->base.service);
+	mroce_device_unlock(ep->base.device);
 	return mroce_address_write(ep->addr_format, &name, addr, size);
 }
 
 static int ep_getpeer(struct fid_ep *fid, void *addr, size_t *size)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	int error = -FI_ENOTCONN;
 
-	mroce_device_lock(ep->device);
-	if (ep->peer)
-		error = mroce_address_write(ep->addr_format, &ep->peer->name, addr, size);
-	mroce_device_unlock(ep->device);
+	mroce_device_lock(ep->base.device);
+	if (ep->base.peer)
+		error = mroce_address_write(ep->addr_format, &ep->base.peer->name, addr, size);
+	mroce_device_unlock(ep->base.device);
 	return error;
 }
 

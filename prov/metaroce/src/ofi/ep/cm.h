@@ -4,21 +4,12 @@
 #define MROCE_OFI_CM_H
 
 #include <rdma/fi_cm.h>
-#include <rdma/fi_ext_metaroce.h>
 
+#include "framing/peer.h"
 #include "ofi/core/eq.h"
-#include "ofi/ep/peer.h"
+#include "ofi/ep/ep.h"
 
 struct mroce_cm {
-	enum {
-		MROCE_CM_IDLE,
-		/* Until the peer answers, it is unknown whether the QP will be framed. */
-		MROCE_CM_CONNECTING,
-		/* Connected for the application, but the peer has yet to confirm. */
-		MROCE_CM_ACCEPTING,
-		MROCE_CM_CONNECTED,
-		MROCE_CM_ENDED,
-	} state;
 	/* For the outcome of the handshake, and for the end. */
 	struct mroce_event *events[2];
 
@@ -31,35 +22,24 @@ struct mroce_cm {
 
 	/* From the extensions. */
 	struct mroce_qp_settings settings;
-	struct fi_metaroce_tag_attr *tags;
-	size_t tag_count;
 };
 
-/* Whether work may be posted to its QP. */
-static inline bool mroce_cm_connected(const struct mroce_ep *ep)
-{
-	return ep->cm->state == MROCE_CM_CONNECTED || ep->cm->state == MROCE_CM_ACCEPTING;
-}
-
-static inline bool mroce_cm_ended(const struct mroce_ep *ep)
-{
-	return ep->cm->state == MROCE_CM_ENDED;
-}
-
 /* Without the lock. Sets ep->cm, and gives the UDP port that the endpoint must have, or 0. */
-int mroce_cm_open(struct mroce_ep *ep, const struct fi_info *info, struct mroce_name *source);
-/* Its connection must be closed. */
-void mroce_cm_close(struct mroce_ep *ep);
+int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mroce_name *source);
+/* cm may be NULL. */
+void mroce_cm_close(struct mroce_cm *cm);
 /* Closes the connection now, cancels the receives and tells the EQ. peer_data may be NULL. */
-void mroce_cm_end(struct mroce_ep *ep, enum mroce_status status,
+void mroce_cm_end(struct mroce_fi_ep *ep, enum mroce_status status,
 		  const struct mroce_private *peer_data);
-/* A request on its plain QP has failed, and with it that direction of its Tag. */
-void mroce_cm_tag_failed(struct mroce_ep *ep);
-int mroce_cm_start_static(struct mroce_ep *ep, const struct mroce_name *name, uint32_t qp_number,
+/* Connects it to a QP of which remote says all, with no handshake. */
+int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number,
 			  const struct mroce_qp_peer *remote);
 
 /* A passive endpoint's part, all without a lock. */
 
+/* info has all five attribute structures. */
+int mroce_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
+		   void *context);
 /* Gives cm the request that handle names; false if it names none. */
 bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
 /* The request has been accepted, and its handle is no longer valid. */

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "framing/atomic.h"
+#include "framing/mesh.h"
+#include "framing/receive.h"
 #include "ofi/core/address.h"
-#include "ofi/ep/atomic.h"
 #include "ofi/ep/cm.h"
-#include "ofi/ep/recv.h"
-#include "ofi/ep/send.h"
 #include "util/log.h"
 
 #define TAG_MAX 255
@@ -32,74 +32,74 @@ static bool import(void *ours, size_t our_size, const void *theirs)
 	return true;
 }
 
-static int check_unconnected(const struct mroce_ep *ep)
+static int check_unconnected(const struct mroce_fi_ep *ep)
 {
-	if (!ep->cm)
+	if (ep->type != FI_EP_MSG)
 		return -FI_EOPNOTSUPP;
-	return ep->cm->state == MROCE_CM_IDLE ? 0 : -FI_EOPBADSTATE;
+	return ep->base.state == MROCE_EP_IDLE ? 0 : -FI_EOPBADSTATE;
 }
 
-static int check_plain_unconnected(const struct mroce_ep *ep)
+static int check_plain_unconnected(const struct mroce_fi_ep *ep)
 {
-	return ep->framed ? -FI_EOPNOTSUPP : check_unconnected(ep);
+	return ep->base.channel != &mroce_plain_channel ? -FI_EOPNOTSUPP : check_unconnected(ep);
 }
 
 static int set(struct fid_ep *fid, const char *name, const char *value, char *text, size_t size)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	char reason[MROCE_SETTINGS_ERROR_SIZE] =
 		"only an unconnected FI_EP_MSG endpoint has settings";
 	int error;
 
 	if (!name || !value)
 		return -FI_EINVAL;
-	mroce_device_lock(ep->device);
+	mroce_device_lock(ep->base.device);
 	error = check_unconnected(ep);
 	if (!error)
 		error = mroce_qp_settings_set(&ep->cm->settings, name, value, reason);
-	mroce_device_unlock(ep->device);
+	mroce_device_unlock(ep->base.device);
 	if (error && text)
 		(void)snprintf(text, size, "%s", reason);
 	return error;
 }
 
-static bool has_tag(const struct mroce_cm *cm, uint32_t tag)
+static bool has_tag(const struct mroce_ep *ep, uint32_t tag)
 {
-	for (size_t i = 0; i < cm->tag_count; i++) {
-		if (cm->tags[i].tag == tag)
+	for (size_t i = 0; i < ep->tag_count; i++) {
+		if (ep->tags[i].tag == tag)
 			return true;
 	}
 	return false;
 }
 
-static int append_tag(struct mroce_cm *cm, const struct fi_metaroce_tag_attr *attr)
+static int append_tag(struct mroce_ep *ep, const struct fi_metaroce_tag_attr *attr)
 {
 	struct fi_metaroce_tag_attr *tags;
 
-	if (has_tag(cm, attr->tag))
+	if (has_tag(ep, attr->tag))
 		return -FI_EALREADY;
-	tags = realloc(cm->tags, (cm->tag_count + 1) * sizeof(*tags));
+	tags = realloc(ep->tags, (ep->tag_count + 1) * sizeof(*tags));
 	if (!tags)
 		return -FI_ENOMEM;
-	tags[cm->tag_count++] = *attr;
-	cm->tags = tags;
+	tags[ep->tag_count++] = *attr;
+	ep->tags = tags;
 	return 0;
 }
 
 static int add_tag(struct fid_ep *fid, const struct fi_metaroce_tag_attr *given)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	struct fi_metaroce_tag_attr attr;
 	int error;
 
 	if (!import(&attr, sizeof(attr), given) || attr.tag > TAG_MAX ||
 	    attr.options & ~TAG_OPTIONS)
 		return -FI_EINVAL;
-	mroce_device_lock(ep->device);
+	mroce_device_lock(ep->base.device);
 	error = check_plain_unconnected(ep);
 	if (!error)
-		error = append_tag(ep->cm, &attr);
-	mroce_device_unlock(ep->device);
+		error = append_tag(&ep->base, &attr);
+	mroce_device_unlock(ep->base.device);
 	return error;
 }
 
@@ -135,13 +135,13 @@ static bool wire(const struct fi_metaroce_static_attr *attr, struct mroce_name *
  * No handshake tells the peer our port. This is no error, as the application may have read the
  * port back and passed it on.
  */
-static void tell_unexpected_port(struct mroce_ep *ep, uint32_t qp_number)
+static void tell_unexpected_port(struct mroce_fi_ep *ep, uint32_t qp_number)
 {
-	uint16_t pinned = (uint16_t)mroce_device_settings(ep->device)->port;
+	uint16_t pinned = (uint16_t)mroce_device_settings(ep->base.device)->port;
 	uint16_t expected = pinned ? pinned : MROCE_UDP_PORT;
 	struct metaroce_addr addr;
 
-	mroce_name_addr(mroce_service_name(ep->service), 0, &addr);
+	mroce_name_addr(mroce_service_name(ep->base.service), 0, &addr);
 	if (ep->port_chosen || addr.udp_port == expected || addr.udp_port == ep->domain->told_port)
 		return;
 	ep->domain->told_port = addr.udp_port;
@@ -152,7 +152,7 @@ static void tell_unexpected_port(struct mroce_ep *ep, uint32_t qp_number)
 
 static int connect_static(struct fid_ep *fid, const struct fi_metaroce_static_attr *given)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	struct fi_metaroce_static_attr attr;
 	struct mroce_qp_peer remote = {0};
 	struct mroce_name name;
@@ -166,13 +166,13 @@ static int connect_static(struct fid_ep *fid, const struct fi_metaroce_static_at
 	remote.mtu = attr.mtu;
 	remote.tx_psn = attr.psn;
 	remote.rx_psn = attr.peer_psn;
-	mroce_device_lock(ep->device);
+	mroce_device_lock(ep->base.device);
 	error = check_plain_unconnected(ep);
 	if (!error)
 		error = mroce_cm_start_static(ep, &name, attr.qp_number, &remote);
 	if (!error)
 		tell_unexpected_port(ep, attr.qp_number);
-	mroce_device_unlock(ep->device);
+	mroce_device_unlock(ep->base.device);
 	return error == -EEXIST ? -FI_EADDRINUSE : error;
 }
 
@@ -209,7 +209,7 @@ static ssize_t post_recv(struct fid_ep *fid, const struct fi_metaroce_request *g
 					.lane = (uint8_t)given->tag,
 					.wr_flags = wr_flags(given->options)};
 
-	return mroce_recv_call(fid, &receive);
+	return mroce_receive_call(mroce_fi_ep_base(fid), &receive);
 }
 
 static ssize_t post_atomic(struct fid_ep *fid, const struct mroce_request *request,
@@ -227,7 +227,7 @@ static ssize_t post_atomic(struct fid_ep *fid, const struct mroce_request *reque
 	};
 
 	atomic.request.kind = FI_ATOMIC | FI_READ;
-	return mroce_tx_call(fid, &atomic.request, &mroce_atomic_tx_ops);
+	return mroce_tx_call(mroce_fi_ep_base(fid), &atomic.request);
 }
 
 static ssize_t post_transmit(struct fid_ep *fid, struct fi_metaroce_request *given)
@@ -243,31 +243,30 @@ static ssize_t post_transmit(struct fid_ep *fid, struct fi_metaroce_request *giv
 					.lane = (uint8_t)given->tag,
 					.wr_flags = wr_flags(given->options)};
 
-	if (given->op == FI_METAROCE_OP_SEND)
-		return mroce_tx_call(fid, &request, &mroce_send_ops);
 	if (given->op >= FI_METAROCE_OP_FETCH_ADD)
 		return post_atomic(fid, &request, given);
-	request.kind = FI_RMA | (given->op == FI_METAROCE_OP_READ ? FI_READ : FI_WRITE);
-	return mroce_tx_call(fid, &request, &mroce_rma_tx_ops);
+	if (given->op != FI_METAROCE_OP_SEND)
+		request.kind = FI_RMA | (given->op == FI_METAROCE_OP_READ ? FI_READ : FI_WRITE);
+	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
 }
 
 static ssize_t post(struct fid_ep *fid, const struct fi_metaroce_request *given)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	struct fi_metaroce_request request;
 	int error = 0;
 
 	if (!import(&request, sizeof(request), given) || !well_formed(&request))
 		return -FI_EINVAL;
-	mroce_device_lock(ep->device);
-	if (ep->framed)
+	mroce_device_lock(ep->base.device);
+	if (ep->base.channel != &mroce_plain_channel)
 		error = -FI_EOPNOTSUPP;
-	else if (request.tag && !has_tag(ep->cm, request.tag))
+	else if (request.tag && !has_tag(&ep->base, request.tag))
 		error = -FI_EINVAL;
 	/* Until then the peer could still make it framed. */
-	else if (request.op != FI_METAROCE_OP_RECV && !mroce_cm_connected(ep))
+	else if (request.op != FI_METAROCE_OP_RECV && !mroce_ep_connected(&ep->base))
 		error = -FI_ENOTCONN;
-	mroce_device_unlock(ep->device);
+	mroce_device_unlock(ep->base.device);
 	if (error)
 		return error;
 	return request.op == FI_METAROCE_OP_RECV ? post_recv(fid, &request)
@@ -303,10 +302,10 @@ static int describe(const struct mroce_peer *peer, struct fi_metaroce_qp_info *g
 	return 0;
 }
 
-static int query_mesh(struct mroce_ep *ep, fi_addr_t addr, struct fi_metaroce_qp_info *info)
+static int query_mesh(struct mroce_fi_ep *ep, fi_addr_t addr, struct fi_metaroce_qp_info *info)
 {
 	struct mroce_peer *peer;
-	int error = ep->enabled ? mroce_mesh_find(ep, addr, &peer) : -FI_EOPBADSTATE;
+	int error = ep->base.enabled ? mroce_mesh_find(&ep->base, addr, &peer) : -FI_EOPBADSTATE;
 
 	if (error)
 		return error;
@@ -317,18 +316,19 @@ static int query_mesh(struct mroce_ep *ep, fi_addr_t addr, struct fi_metaroce_qp
 
 static int query(struct fid_ep *fid, fi_addr_t addr, struct fi_metaroce_qp_info *info)
 {
-	struct mroce_ep *ep = mroce_ep_of(fid);
+	struct mroce_fi_ep *ep = mroce_fi_ep_of(&fid->fid);
 	int error;
 
 	if (!info || info->size <= sizeof(info->size))
 		return -FI_EINVAL;
-	mroce_device_lock(ep->device);
-	error = ep->cm ? describe(ep->peer, info) : query_mesh(ep, addr, info);
-	mroce_device_unlock(ep->device);
+	mroce_device_lock(ep->base.device);
+	error = ep->type == FI_EP_MSG ? describe(ep->base.peer, info) : query_mesh(ep, addr, info);
+	mroce_device_unlock(ep->base.device);
 	return error;
 }
 
-int mroce_ep_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context)
+int mroce_fi_ep_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
+			 void *context)
 {
 	static struct fi_metaroce_ep_ops table = {
 		.size = sizeof(table),

@@ -2,8 +2,9 @@
 /* The calls of fi_msg(3) and fi_tagged(3). An untagged message is matched as if its tag were 0. */
 #include <rdma/fi_tagged.h>
 
-#include "ofi/ep/recv.h"
-#include "ofi/ep/send.h"
+#include "framing/receive.h"
+#include "framing/tx.h"
+#include "ofi/ep/ep.h"
 
 static ssize_t post_send(struct fid_ep *fid, uint64_t kind, const struct iovec *iov, size_t count,
 			 fi_addr_t addr, uint64_t tag, uint64_t data, void *context, uint64_t flags)
@@ -17,7 +18,7 @@ static ssize_t post_send(struct fid_ep *fid, uint64_t kind, const struct iovec *
 					.tag = tag,
 					.data = data};
 
-	return mroce_tx_call(fid, &request, &mroce_send_ops);
+	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
 }
 
 static ssize_t post_inject(struct fid_ep *fid, uint64_t kind, const struct iovec *iov,
@@ -32,7 +33,7 @@ static ssize_t post_inject(struct fid_ep *fid, uint64_t kind, const struct iovec
 					.data = data,
 					.silent = true};
 
-	return mroce_tx_call(fid, &request, &mroce_send_ops);
+	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
 }
 
 static ssize_t post_recv(struct fid_ep *fid, uint64_t kind, const struct iovec *iov, size_t count,
@@ -48,7 +49,7 @@ static ssize_t post_recv(struct fid_ep *fid, uint64_t kind, const struct iovec *
 					.tag = tag,
 					.ignore = ignore};
 
-	return mroce_recv_call(fid, &receive);
+	return mroce_receive_call(mroce_fi_ep_base(fid), &receive);
 }
 
 static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
@@ -56,7 +57,7 @@ static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov, void **des
 {
 	(void)desc;
 	return post_recv(fid, FI_MSG, iov, count, addr, 0, 0, context,
-			 mroce_ep_of(fid)->rx.op_flags);
+			 mroce_fi_ep_base(fid)->rx.op_flags);
 }
 
 static ssize_t msg_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, fi_addr_t addr,
@@ -75,7 +76,7 @@ static ssize_t msg_sendv(struct fid_ep *fid, const struct iovec *iov, void **des
 			 fi_addr_t addr, void *context)
 {
 	(void)desc;
-	return post_send(fid, FI_MSG, iov, count, addr, 0, 0, context, mroce_tx_defaults(fid));
+	return post_send(fid, FI_MSG, iov, count, addr, 0, 0, context, mroce_fi_ep_tx_flags(fid));
 }
 
 static ssize_t msg_send(struct fid_ep *fid, const void *buf, size_t len, void *desc, fi_addr_t addr,
@@ -100,7 +101,7 @@ static ssize_t msg_senddata(struct fid_ep *fid, const void *buf, size_t len, voi
 {
 	(void)desc;
 	return post_send(fid, FI_MSG, MROCE_IOV_OF(buf, len), 1, addr, 0, data, context,
-			 mroce_tx_defaults(fid) | FI_REMOTE_CQ_DATA);
+			 mroce_fi_ep_tx_flags(fid) | FI_REMOTE_CQ_DATA);
 }
 
 static ssize_t msg_injectdata(struct fid_ep *fid, const void *buf, size_t len, uint64_t data,
@@ -125,7 +126,7 @@ struct fi_ops_msg mroce_msg_ops = {
 static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context)
 {
-	const struct mroce_ep *ep = mroce_ep_of(fid);
+	const struct mroce_ep *ep = mroce_fi_ep_base(fid);
 	uint64_t flags = ep->rx.op_flags;
 
 	(void)desc;
@@ -153,7 +154,8 @@ static ssize_t tagged_sendv(struct fid_ep *fid, const struct iovec *iov, void **
 			    fi_addr_t addr, uint64_t tag, void *context)
 {
 	(void)desc;
-	return post_send(fid, FI_TAGGED, iov, count, addr, tag, 0, context, mroce_tx_defaults(fid));
+	return post_send(fid, FI_TAGGED, iov, count, addr, tag, 0, context,
+			 mroce_fi_ep_tx_flags(fid));
 }
 
 static ssize_t tagged_send(struct fid_ep *fid, const void *buf, size_t len, void *desc,
@@ -179,7 +181,7 @@ static ssize_t tagged_senddata(struct fid_ep *fid, const void *buf, size_t len, 
 {
 	(void)desc;
 	return post_send(fid, FI_TAGGED, MROCE_IOV_OF(buf, len), 1, addr, tag, data, context,
-			 mroce_tx_defaults(fid) | FI_REMOTE_CQ_DATA);
+			 mroce_fi_ep_tx_flags(fid) | FI_REMOTE_CQ_DATA);
 }
 
 static ssize_t tagged_injectdata(struct fid_ep *fid, const void *buf, size_t len, uint64_t data,

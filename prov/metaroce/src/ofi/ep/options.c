@@ -1,45 +1,34 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The small calls on an endpoint: options, default flags, cancel, and what we do not offer. */
-#include "ofi/ep/recv.h"
-#include "ofi/ep/tx.h"
-
-static int get_flags(const struct mroce_side *side, uint64_t *flags)
-{
-	*flags = side->op_flags;
-	return 0;
-}
-
-static int set_flags(struct mroce_side *side, uint64_t flags, uint64_t allowed)
-{
-	if (flags & ~allowed)
-		return -FI_EBADFLAGS;
-	side->op_flags = flags;
-	return 0;
-}
+#include "framing/receive.h"
+#include "framing/tx.h"
+#include "ofi/ep/ep.h"
 
 static int op_flags(struct mroce_ep *ep, int command, uint64_t *flags)
 {
-	uint64_t side = flags ? *flags & (FI_TRANSMIT | FI_RECV) : 0;
+	uint64_t which = flags ? *flags & (FI_TRANSMIT | FI_RECV) : 0;
+	struct mroce_side *side = which == FI_RECV ? &ep->rx : &ep->tx;
+	uint64_t allowed = which == FI_RECV ? ep->channel->rx_flags : ep->channel->tx_flags;
 
-	if (side != FI_TRANSMIT && side != FI_RECV)
+	if (which != FI_TRANSMIT && which != FI_RECV)
 		return -FI_EINVAL;
 	if (command == FI_GETOPSFLAG)
-		return get_flags(side == FI_RECV ? &ep->rx : &ep->tx, flags);
-	if (side == FI_RECV)
-		return set_flags(&ep->rx, *flags & ~side,
-				 ep->framed ? MROCE_FRAMED_RX_FLAGS : MROCE_PLAIN_RX_FLAGS);
-	return set_flags(&ep->tx, *flags & ~side,
-			 ep->framed ? MROCE_FRAMED_TX_FLAGS : MROCE_PLAIN_TX_FLAGS);
+		*flags = side->op_flags;
+	else if (*flags & ~(which | allowed))
+		return -FI_EBADFLAGS;
+	else
+		side->op_flags = *flags & ~which;
+	return 0;
 }
 
-int mroce_ep_control(struct fid *fid, int command, void *arg)
+int mroce_fi_ep_control(struct fid *fid, int command, void *arg)
 {
-	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	struct mroce_ep *ep = &mroce_fi_ep_of(fid)->base;
 	int error = -FI_ENOSYS;
 
 	mroce_device_lock(ep->device);
 	if (command == FI_ENABLE)
-		error = mroce_ep_enable(ep);
+		error = mroce_fi_ep_enable(mroce_fi_ep_of(fid));
 	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
 		error = op_flags(ep, command, arg);
 	mroce_device_unlock(ep->device);
@@ -48,11 +37,11 @@ int mroce_ep_control(struct fid *fid, int command, void *arg)
 
 static ssize_t ep_cancel(fid_t fid, void *context)
 {
-	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	struct mroce_ep *ep = &mroce_fi_ep_of(fid)->base;
 
 	/* It is no error if the operation is past canceling: its completion is coming. */
 	mroce_device_lock(ep->device);
-	if (!mroce_recv_cancel(ep, context) && mroce_tx_cancel(ep, context))
+	if (!mroce_receive_cancel(ep, context) && mroce_tx_cancel(ep, context))
 		mroce_device_submit(ep->device, false);
 	mroce_device_unlock(ep->device);
 	return 0;
@@ -82,11 +71,13 @@ static int pep_getopt(fid_t fid, int level, int name, void *optval, size_t *optl
 
 static int ep_getopt(fid_t fid, int level, int name, void *optval, size_t *optlen)
 {
-	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	struct mroce_ep *ep = &mroce_fi_ep_of(fid)->base;
 	size_t value;
 
 	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
-		return ep->cm ? pep_getopt(fid, level, name, optval, optlen) : -FI_ENOPROTOOPT;
+		return mroce_fi_ep_of(fid)->type == FI_EP_MSG
+			       ? pep_getopt(fid, level, name, optval, optlen)
+			       : -FI_ENOPROTOOPT;
 	mroce_device_lock(ep->device);
 	value = ep->min_multi_recv;
 	mroce_device_unlock(ep->device);
@@ -95,7 +86,7 @@ static int ep_getopt(fid_t fid, int level, int name, void *optval, size_t *optle
 
 static int ep_setopt(fid_t fid, int level, int name, const void *optval, size_t optlen)
 {
-	struct mroce_ep *ep = mroce_ep_of_fid(fid);
+	struct mroce_ep *ep = &mroce_fi_ep_of(fid)->base;
 
 	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
 		return -FI_ENOPROTOOPT;
@@ -139,7 +130,7 @@ static ssize_t no_size_left(struct fid_ep *fid)
 	return -FI_ENOSYS;
 }
 
-struct fi_ops_ep mroce_ep_ops = {
+struct fi_ops_ep mroce_fi_ep_ops = {
 	.size = sizeof(struct fi_ops_ep),
 	.cancel = ep_cancel,
 	.getopt = ep_getopt,

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "ofi/core/address.h"
-#include "ofi/core/endpoints.h"
 #include "ofi/core/fid.h"
 #include "ofi/ep/cm.h"
 
@@ -120,11 +119,10 @@ void mroce_connreq_forget(uint64_t serial)
 
 static void reject(struct pep *pep, const struct mroce_offer *offer, const void *param, size_t size)
 {
-	struct mroce_private data = {.length = (uint16_t)(MROCE_HELLO_SIZE + size)};
+	struct mroce_private data;
 
-	mroce_hello_encode(&(struct mroce_hello){.eager_limit = MROCE_EAGER_MIN}, data.bytes);
-	if (size)
-		memcpy(data.bytes + MROCE_HELLO_SIZE, param, size);
+	mroce_hello_encode(&(struct mroce_hello){.eager_limit = MROCE_EAGER_MIN}, param, size,
+			   &data);
 	mroce_service_reject(pep->service, offer, &data);
 }
 
@@ -205,7 +203,7 @@ static struct fi_info *request_info(const struct pep *pep, const struct mroce_of
 
 static int report_request(struct pep *pep, const struct mroce_offer *offer)
 {
-	const struct mroce_private *data = &offer->private_data;
+	struct iovec data = mroce_hello_data(&offer->private_data);
 	struct connreq *request = calloc(1, sizeof(*request));
 	struct mroce_event *event = mroce_event_alloc();
 	struct fi_info *info = request && event ? request_info(pep, offer) : NULL;
@@ -224,9 +222,8 @@ static int report_request(struct pep *pep, const struct mroce_offer *offer)
 	request->serial = ++last_serial;
 	mroce_list_append(&requests, &request->link);
 	pthread_mutex_unlock(&requests_lock);
-	mroce_eq_post_cm(pep->eq, event, FI_CONNREQ, &pep->fid.fid, info,
-			 data->bytes + MROCE_HELLO_SIZE,
-			 MROCE_MIN((size_t)data->length - MROCE_HELLO_SIZE, MROCE_CM_DATA_SIZE));
+	mroce_eq_post_cm(pep->eq, event, FI_CONNREQ, &pep->fid.fid, info, data.iov_base,
+			 data.iov_len);
 	return 0;
 }
 
@@ -237,7 +234,7 @@ static int requested(void *context, const struct mroce_offer *offer)
 
 	if (!pep->listening || pep->waiting >= pep->backlog)
 		return -FI_EAGAIN;
-	if (mroce_hello_decode(offer->private_data.bytes, offer->private_data.length, &hello))
+	if (mroce_hello_decode(&offer->private_data, &hello))
 		return report_request(pep, offer);
 	reject(pep, offer, NULL, 0);
 	return 0;
@@ -290,7 +287,7 @@ static int bind_address(struct pep *pep)
 
 	if (pep->device)
 		return 0;
-	error = mroce_info_open_device(pep->info, true, &device);
+	error = mroce_info_open_device(pep->info, true, &(struct mroce_nic){0}, &device);
 	if (error)
 		return error;
 	pep->device = device;

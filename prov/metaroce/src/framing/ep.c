@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "framing/ep.h"
+
+#include <stdlib.h>
+
+#include "framing/store.h"
+#include "framing/tx.h"
+
+#define SPARE_RECEIVES 1024
+/* Transfers that the application abandons may never be matched, so they get only this long. */
+#define GRACE (200 * MROCE_MS)
+
+void mroce_ep_init(struct mroce_ep *ep)
+{
+	const struct mroce_settings *settings = mroce_device_settings(ep->device);
+
+	/* A quarter of the limit is for inboxes, which need several buffers to flow. */
+	ep->eager_limit =
+		(uint32_t)MROCE_MIN(settings->eager_limit, settings->unexpected_limit / 64);
+	ep->next_key = (uint32_t)mroce_device_random(ep->device);
+	mroce_list_init(&ep->peers);
+	mroce_list_init(&ep->av_link);
+	mroce_index_init(&ep->rx.cancelable);
+	mroce_credit_pool_init(&ep->credit, settings->unexpected_limit / 8 * 5);
+	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++)
+		mroce_matcher_init(&ep->matchers[i]);
+	mroce_pool_init(&ep->rx.pool, sizeof(struct mroce_rx), SPARE_RECEIVES);
+	mroce_tx_init(ep);
+	mroce_outbox_init(ep);
+	mroce_store_init(ep);
+}
+
+void mroce_ep_destroy(struct mroce_ep *ep)
+{
+	mroce_device_assert_locked(ep->device);
+	mroce_store_destroy(ep);
+	mroce_inboxes_close(ep);
+	if (ep->peer)
+		mroce_peer_put(ep->peer);
+	assert(mroce_list_empty(&ep->peers) && !ep->busy && !ep->committed && !ep->rx.used);
+	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++)
+		mroce_matcher_destroy(&ep->matchers[i]);
+	mroce_index_destroy(&ep->tx.cancelable);
+	mroce_index_destroy(&ep->rx.cancelable);
+	mroce_pool_destroy(&ep->tx.pool);
+	mroce_pool_destroy(&ep->rx.pool);
+	mroce_pool_destroy(&ep->small_copies);
+	mroce_pool_destroy(&ep->large_copies);
+	mroce_pool_destroy(&ep->outbox_frames);
+	mroce_map_destroy(&ep->awaiting);
+	mroce_map_destroy(&ep->by_name);
+	free(ep->by_addr);
+	free(ep->tags);
+}
+
+enum mroce_status mroce_ep_negotiate(struct mroce_ep *ep, const struct mroce_private *peer_data)
+{
+	struct mroce_hello hello;
+
+	if (!mroce_hello_decode(peer_data, &hello) || (hello.framed && ep->tag_count))
+		return MROCE_INCOMPATIBLE;
+	if (hello.framed)
+		ep->channel = &mroce_framed_channel;
+	if (mroce_peer_open(ep->peer, ep->channel))
+		return MROCE_NO_MEMORY;
+	mroce_peer_greet(ep->peer, &hello);
+	return MROCE_OK;
+}
+
+/* An acceptance counts too: the peer should see the connection before its end. */
+static bool delivered(void *context)
+{
+	const struct mroce_ep *ep = context;
+
+	return !ep->committed && ep->state != MROCE_EP_ACCEPTING;
+}
+
+static bool idle(void *context)
+{
+	const struct mroce_ep *ep = context;
+
+	return !ep->busy && delivered(context);
+}
+
+static bool disconnected(void *context)
+{
+	return !((const struct mroce_ep *)context)->connections;
+}
+
+static void wait_until(struct mroce_ep *ep, bool (*done)(void *context), uint64_t deadline)
+{
+	uint64_t now = mroce_device_now(ep->device);
+
+	if (now < deadline && !done(ep))
+		mroce_device_wait(ep->device, done, ep, deadline - now);
+}
+
+/* Makes progress once, which brings the device's clock up to date. */
+static uint64_t start_waiting(struct mroce_ep *ep, bool (*done)(void *context))
+{
+	mroce_device_wait(ep->device, done, ep, 0);
+	return mroce_device_now(ep->device);
+}
+
+uint64_t mroce_ep_flush(struct mroce_ep *ep, uint64_t timeout)
+{
+	uint64_t start = start_waiting(ep, delivered);
+
+	wait_until(ep, delivered, start + timeout);
+	return mroce_device_now(ep->device) - start;
+}
+
+void mroce_ep_linger(struct mroce_ep *ep)
+{
+	uint64_t limit = mroce_device_settings(ep->device)->linger;
+	uint64_t start;
+
+	if (!ep->connections)
+		return;
+	start = start_waiting(ep, idle);
+	wait_until(ep, idle, start + MROCE_MIN(GRACE, limit));
+	wait_until(ep, delivered, start + limit);
+	mroce_list_for_each (&ep->peers, peer, struct mroce_peer, link) {
+		if (peer->conn)
+			mroce_conn_disconnect(peer->conn);
+	}
+	wait_until(ep, disconnected, start + limit);
+}
+
+void mroce_ep_abort(struct mroce_ep *ep)
+{
+	mroce_list_for_each (&ep->peers, peer, struct mroce_peer, link)
+		mroce_peer_detach(peer, MROCE_CANCELED);
+}

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/domain_ops.h"
+
+#include <rdma/fi_ext_metaroce.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ofi/core/av.h"
+#include "ofi/core/cntr.h"
+#include "ofi/core/cq.h"
+#include "ofi/core/eq.h"
+#include "ofi/core/fid.h"
+#include "ofi/core/limits.h"
+#include "ofi/core/mr.h"
+#include "ofi/core/nic.h"
+#include "ofi/core/poll.h"
+#include "ofi/ep/ep.h"
+
+static struct mroce_domain *domain_of(struct fid *fid)
+{
+	return MROCE_CONTAINER(fid, struct mroce_domain, fid.fid);
+}
+
+static int domain_close(struct fid *fid)
+{
+	struct mroce_domain *domain = domain_of(fid);
+	bool busy;
+
+	mroce_device_lock(domain->device);
+	busy = domain->refs;
+	mroce_device_unlock(domain->device);
+	if (busy)
+		return -FI_EBUSY;
+	mroce_instance_unregister(&domain->instance);
+	mroce_device_close(domain->device);
+	mroce_eq_drop(domain->eq, fid);
+	domain->fabric->refs--;
+	free(domain);
+	return 0;
+}
+
+static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct mroce_domain *domain = domain_of(fid);
+	int ret = -FI_EINVAL;
+
+	/* Registration is synchronous, so FI_REG_MR is not offered. */
+	if (flags)
+		return -FI_EBADFLAGS;
+	mroce_device_lock(domain->device);
+	if (!domain->eq) {
+		domain->eq = mroce_eq_hold(other);
+		ret = domain->eq ? 0 : -FI_EINVAL;
+	}
+	mroce_device_unlock(domain->device);
+	return ret;
+}
+
+static int domain_control(struct fid *fid, int command, void *arg)
+{
+	(void)fid;
+	if (command == FI_MAP_RAW_MR)
+		return mroce_mr_map_raw(arg);
+	return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
+}
+
+static int domain_endpoint(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
+			   void *context)
+{
+	if (!mroce_info_complete(info) ||
+	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_MSG))
+		return -FI_EINVAL;
+	return mroce_fi_ep_open(fid, info, ep, context);
+}
+
+static int domain_endpoint2(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
+			    uint64_t flags, void *context)
+{
+	return flags ? -FI_EBADFLAGS : domain_endpoint(fid, info, ep, context);
+}
+
+static int no_scalable_ep(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
+			  void *context)
+{
+	(void)fid, (void)info, (void)ep, (void)context;
+	return -FI_ENOSYS;
+}
+
+static int no_stx(struct fid_domain *fid, struct fi_tx_attr *attr, struct fid_stx **stx,
+		  void *context)
+{
+	(void)fid, (void)attr, (void)stx, (void)context;
+	return -FI_ENOSYS;
+}
+
+static int no_srx(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep **srx,
+		  void *context)
+{
+	(void)fid, (void)attr, (void)srx, (void)context;
+	return -FI_ENOSYS;
+}
+
+static int no_collective(struct fid_domain *fid, enum fi_collective_op op,
+			 struct fi_collective_attr *attr, uint64_t flags)
+{
+	(void)fid, (void)op, (void)attr, (void)flags;
+	return -FI_ENOSYS;
+}
+
+static const struct {
+	const char *name;
+	const char *help;
+	size_t offset;
+} counters[] = {
+#define X(name, text) {#name, text, offsetof(struct mroce_counters, name)},
+	MROCE_COUNTERS(X)
+#undef X
+};
+
+static const char *counter_name(size_t index, const char **help)
+{
+	if (index >= MROCE_COUNT(counters))
+		return NULL;
+	if (help)
+		*help = counters[index].help;
+	return counters[index].name;
+}
+
+static int read_counter(struct fid_domain *fid, const char *name, uint64_t *value)
+{
+	struct mroce_device *device = mroce_domain_of(fid)->device;
+
+	if (!name || !value)
+		return -FI_EINVAL;
+	for (size_t i = 0; i < MROCE_COUNT(counters); i++) {
+		const char *table;
+
+		if (strcmp(name, counters[i].name) != 0)
+			continue;
+		mroce_device_lock(device);
+		table = (const char *)mroce_device_counters(device);
+		memcpy(value, table + counters[i].offset, sizeof(*value));
+		mroce_device_unlock(device);
+		return 0;
+	}
+	return -FI_ENOENT;
+}
+
+static int drain(struct fid_domain *fid, unsigned int plane, int drained)
+{
+	struct mroce_device *device = mroce_domain_of(fid)->device;
+	int error;
+
+	mroce_device_lock(device);
+	error = mroce_device_drain(device, plane, drained);
+	mroce_device_unlock(device);
+	return error;
+}
+
+/* The extensions of fi_ext_metaroce(3). */
+static int domain_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
+			   void *context)
+{
+	static struct fi_metaroce_domain_ops table = {
+		.size = sizeof(table),
+		.counter_name = counter_name,
+		.read_counter = read_counter,
+		.drain = drain,
+	};
+
+	(void)fid, (void)context;
+	if (!name || strcmp(name, FI_METAROCE_DOMAIN_OPS) != 0)
+		return -FI_ENOSYS;
+	if (flags)
+		return -FI_EBADFLAGS;
+	*ops = &table;
+	return 0;
+}
+
+static struct fi_ops fid_ops = {
+	.size = sizeof(fid_ops),
+	.close = domain_close,
+	.bind = domain_bind,
+	.control = domain_control,
+	.ops_open = domain_ops_open,
+};
+
+static struct fi_ops_domain domain_ops = {
+	.size = sizeof(domain_ops),
+	.av_open = mroce_av_open,
+	.cq_open = mroce_cq_open,
+	.endpoint = domain_endpoint,
+	.scalable_ep = no_scalable_ep,
+	.cntr_open = mroce_cntr_open,
+	.poll_open = mroce_poll_open,
+	.stx_ctx = no_stx,
+	.srx_ctx = no_srx,
+	.query_atomic = mroce_query_atomic,
+	.query_collective = no_collective,
+	.endpoint2 = domain_endpoint2,
+};
+
+static int register_instance(struct mroce_domain *domain, const struct mroce_nic *nic)
+{
+	struct mroce_instance *instance = &domain->instance;
+
+	instance->fabric = &domain->fabric->fid;
+	instance->domain = &domain->fid;
+	instance->addr_format = domain->addr_format;
+	snprintf(instance->fabric_name, sizeof(instance->fabric_name), "%s",
+		 mroce_netdev_fabric(nic));
+	memcpy(instance->name, nic->name, sizeof(instance->name));
+	mroce_netdev_name(nic, 0, &instance->address);
+	mroce_list_init(&instance->link);
+	return mroce_instance_register(instance);
+}
+
+int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		      void *context)
+{
+	struct mroce_domain *domain = calloc(1, sizeof(*domain));
+	struct mroce_nic nic;
+	int ret;
+
+	if (!domain)
+		return -FI_ENOMEM;
+	ret = mroce_info_open_device(info, false, &nic, &domain->device);
+	if (ret) {
+		free(domain);
+		return ret;
+	}
+	domain->fid.fid = (struct fid){FI_CLASS_DOMAIN, context, &fid_ops};
+	domain->fid.ops = &domain_ops;
+	domain->fid.mr = &mroce_mr_ops;
+	domain->fabric = mroce_fabric_of(fabric);
+	domain->fabric->refs++;
+	domain->addr_format = info->addr_format ? info->addr_format : MROCE_ADDR_FORMAT;
+	domain->ip_version = mroce_ip_is_v4(nic.ports[0].port.ip) ? 4 : 6;
+	domain->tclass = info->domain_attr->tclass;
+	domain->virtual_addresses = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
+	domain->provider_keys = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
+	ret = register_instance(domain, &nic);
+	if (ret)
+		domain_close(&domain->fid.fid);
+	else
+		*fid = &domain->fid;
+	return ret;
+}
