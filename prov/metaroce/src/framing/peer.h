@@ -90,7 +90,7 @@ static inline struct mroce_peer *mroce_peer_of(const struct mroce_qp *qp)
  */
 static inline uint32_t mroce_peer_key_space(const struct mroce_peer *peer)
 {
-	return mroce_qp_number(peer->qp) | 1U << 31;
+	return mroce_qp_number(peer->qp);
 }
 
 /* Returns it with one reference, or NULL. */

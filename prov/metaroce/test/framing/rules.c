@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* An endpoint against a scripted peer: the rules of docs/framing.md, and what breaking them costs.
  */
-#include "framing/peer.h"
+#include "framing/receive.h"
+#include "framing/rendezvous.h"
 #include "ofi/ep/ep.h"
 #include "test/framing/script.h"
 
@@ -375,4 +376,41 @@ CASE(rules, a_peer_past_the_limit_waits_for_a_place)
 	AWAIT(&bob, &received);
 	pretend_connections(2 - (ssize_t)MROCE_CONNECTIONS_MAX);
 	script_close(&script);
+}
+
+/* A peer whose QP has this number and never starts. */
+static struct mroce_peer *open_peer(struct mroce_ep *ep, uint32_t qp_number)
+{
+	static const struct mroce_conn_ops ops;
+	struct mroce_peer *peer = mroce_peer_alloc(ep, &ep->peer->name);
+	struct mroce_conn *conn;
+
+	OK(mroce_conn_open(ep->service, NULL, qp_number, &conn));
+	mroce_peer_attach(peer, conn, &ops);
+	mroce_peer_put(peer);
+	OK(mroce_peer_open(peer, ep->channel));
+	return peer;
+}
+
+CASE(rules, a_single_use_key_serves_one_peer_whatever_their_qp_numbers)
+{
+	struct mroce_peer *sender, *other;
+	struct op received = {0};
+	struct mroce_ep *ep;
+	uint32_t key;
+
+	pair_open((struct setup){.kind = FRAMED});
+	receive_tag(1, &received);
+	ep = mroce_fi_ep_base(bob.ep);
+	mroce_device_lock(ep->device);
+	sender = open_peer(ep, 7);
+	other = open_peer(ep, 7 | 1U << 31);
+	key = ep->next_key;
+	EXPECT(mroce_receive_input(sender, &FRAME(OFFER, TAGGED(1), .length = 8), NULL, 0));
+	EXPECT(!mroce_rendezvous_input(other, key));
+	EXPECT(mroce_rendezvous_input(sender, key));
+	mroce_peer_detach(sender, MROCE_CANCELED);
+	mroce_peer_detach(other, MROCE_CANCELED);
+	mroce_device_unlock(ep->device);
+	AWAIT(&bob, &received);
 }
