@@ -55,7 +55,7 @@ bool mroce_planes_describe(struct mroce_device *device)
 static bool needs_new_sockets(const struct metaroce_port *old, const struct metaroce_port *new)
 {
 	return old->ifindex != new->ifindex || old->link_mtu != new->link_mtu ||
-	       memcmp(old->ip, new->ip, sizeof(old->ip));
+	       memcmp(old->ip, new->ip, sizeof(old->ip)) != 0;
 }
 
 /* Has the datapath follow the plane, which then stays down if that fails. */

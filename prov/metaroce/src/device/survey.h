@@ -18,7 +18,7 @@ struct mroce_survey {
 int mroce_survey_construct(struct mroce_survey *survey);
 void mroce_survey_destruct(struct mroce_survey *survey);
 
-/* The item that stands for the interfaces offered by default, in a list with only exclusions. */
+/* The item that stands for the interfaces listed by default, in a list with only exclusions. */
 extern const struct mroce_ifitem mroce_every_interface;
 
 /*

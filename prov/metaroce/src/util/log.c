@@ -6,7 +6,6 @@
 
 #define LIMITED_INTERVAL MROCE_S
 #define LIMITED_BURST 10
-
 #define LINE_SIZE 512
 
 static void (*alert_sink)(const char *text);

@@ -34,6 +34,5 @@ void mroce_warn_limited(struct mroce_log_source *source, uint64_t now, const cha
 
 #define mroce_warn(...) mroce_log(METAROCE_LOG_WARN, __VA_ARGS__)
 #define mroce_info(...) mroce_log(METAROCE_LOG_INFO, __VA_ARGS__)
-#define mroce_debug(...) mroce_log(METAROCE_LOG_DEBUG, __VA_ARGS__)
 
 #endif
