@@ -16,7 +16,7 @@ void mroce_announce(struct mroce_conn *conn)
 
 	mroce_qp_query(conn->qp, &info);
 	if (conn->state != MROCE_CONN_ESTABLISHED || conn->revision == announcer->revision ||
-	    !mroce_peer_can(&info.peer, MROCE_FEATURE_PLANES))
+	    !mroce_qp_peer_can(&info.peer, MROCE_FEATURE_PLANES))
 		return;
 	if (!mroce_list_linked(&conn->unannounced_link))
 		mroce_list_append(&announcer->conns, &conn->unannounced_link);

@@ -152,7 +152,7 @@ void mroce_path_log_too_big(const struct mroce_conn *conn, const struct metaroce
 	struct mroce_qp_info info;
 
 	mroce_qp_query(conn->qp, &info);
-	if (!mroce_peer_can(&info.peer, MROCE_FEATURE_FRAGMENTS))
+	if (!mroce_qp_peer_can(&info.peer, MROCE_FEATURE_FRAGMENTS))
 		mroce_warn_limited(manager->host.log, manager->now,
 				   "peer %s: the path's MTU is %u, too small for our packets; "
 				   "mend it or lower FI_METAROCE_MTU",

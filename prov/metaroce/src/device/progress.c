@@ -208,8 +208,7 @@ void mroce_device_assert_locked(const struct mroce_device *device)
 static void wake(struct mroce_device *device)
 {
 	mroce_device_tick(device);
-	/* With no kinds, this only hands it the time. */
-	mroce_engine_output(device->engine, &device->batch, 0, 0, device->now);
+	mroce_engine_set_time(device->engine, device->now);
 }
 
 void mroce_device_lock(struct mroce_device *device)

@@ -23,24 +23,6 @@
 
 struct mroce_engine;
 struct mroce_qp;
-struct mroce_srq;
-
-enum mroce_path_event {
-	MROCE_PATH_LOST,
-	MROCE_PATH_BACK,
-	MROCE_PLANE_LOST,
-	MROCE_PLANE_BACK,
-	MROCE_PATH_MTU_CHANGED,
-};
-
-struct mroce_path_report {
-	enum mroce_path_event event;
-	uint8_t port;
-	/* Of a path. */
-	uint16_t entropy;
-	/* The longest IP packet that the port now sends to this peer; 0 if that is no limit. */
-	uint32_t mtu;
-};
 
 struct mroce_engine_attr {
 	/* Copied into each new QP. */
@@ -74,6 +56,8 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 /* Every QP, shared receive queue and region must be gone. */
 void mroce_engine_close(struct mroce_engine *engine);
 
+/* For the calls that take no time of their own, such as posting. Time never goes back. */
+void mroce_engine_set_time(struct mroce_engine *engine, uint64_t now);
 /* Takes in each datagram of arrival. Any bytes are safe. */
 void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
 			uint64_t now);
@@ -136,6 +120,10 @@ void mroce_engine_query_port(const struct mroce_engine *engine, unsigned int por
 			     struct mroce_port_state *state);
 struct mroce_counters *mroce_engine_counters(struct mroce_engine *engine);
 struct mroce_qp *mroce_engine_find_qp(const struct mroce_engine *engine, uint32_t number);
+#ifndef NDEBUG
+/* Recomputes every sum that is kept by hand, and asserts that it is right. Slow: for tests. */
+void mroce_engine_check(struct mroce_engine *engine);
+#endif
 /* Iterates over all QPs: pass NULL for the first; returns NULL after the last. */
 struct mroce_qp *mroce_engine_next_qp(struct mroce_engine *engine, struct mroce_qp *qp);
 
@@ -177,14 +165,6 @@ struct mroce_qp_attr {
 	void *context;
 	void (*event)(struct mroce_qp *qp, enum mroce_qp_event event, unsigned int tag,
 		      enum mroce_status status);
-};
-
-struct mroce_tag_attr {
-	/* NULL for a private receive queue. */
-	struct mroce_srq *srq;
-	uint32_t key_space;
-	bool unordered_send;
-	bool unordered_receive;
 };
 
 /* A new QP has no Tag and answers data with HRNR until it is started. */

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What a QP knows of its peer when it starts. */
+/* What a QP knows of its peer, and what it learns of the paths there. */
 #ifndef MROCE_ENGINE_PEER_H
 #define MROCE_ENGINE_PEER_H
 
 #include <metaroce/datapath.h>
 
-#include "util/base.h"
+#include "util/settings.h"
+
+#define MROCE_VERBS_TIMEOUT_UNIT 4096ULL
 
 /*
  * What a peer can do beyond what §9.1 obliges every implementation to. A static QP's peer has none
@@ -56,9 +58,48 @@ struct mroce_qp_peer {
 	} wiring[METAROCE_MAX_PORTS];
 };
 
-static inline bool mroce_peer_can(const struct mroce_qp_peer *peer, uint32_t feature)
+enum mroce_path_event {
+	MROCE_PATH_LOST,
+	MROCE_PATH_BACK,
+	MROCE_PLANE_LOST,
+	MROCE_PLANE_BACK,
+	MROCE_PATH_MTU_CHANGED,
+	/* A port of the QP is drained, here or at the peer, and no other works. */
+	MROCE_PLANES_STRANDED,
+};
+
+struct mroce_path_report {
+	enum mroce_path_event event;
+	uint8_t port;
+	/* Of a path. */
+	uint16_t entropy;
+	/* The longest IP packet that the port now sends to this peer; 0 if that is no limit. */
+	uint32_t mtu;
+};
+
+static inline bool mroce_qp_peer_can(const struct mroce_qp_peer *peer, uint32_t feature)
 {
 	return peer->features & feature;
+}
+
+/* The silence after which the peer is given up (§10.4). */
+static inline uint64_t mroce_silence_limit(const struct mroce_qp_settings *settings)
+{
+	if (settings->qp_timeout)
+		return (MROCE_VERBS_TIMEOUT_UNIT << settings->qp_timeout) *
+		       (settings->retry_count + 1);
+	return settings->timeout;
+}
+
+/* The local ports that are wired to these ports of the peer. */
+static inline uint16_t mroce_qp_peer_wired_to(const struct mroce_qp_peer *peer, uint16_t remote)
+{
+	uint16_t local = 0;
+
+	for (unsigned int port = 0; peer->ports >> port; port++)
+		local |= (remote >> peer->wiring[port].remote_port % METAROCE_MAX_PORTS & 1U)
+			 << port;
+	return local & peer->ports;
 }
 
 #endif

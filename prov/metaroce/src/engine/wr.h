@@ -81,6 +81,16 @@ struct mroce_wr {
 	bool unnumbered;
 };
 
+struct mroce_srq;
+
+struct mroce_tag_attr {
+	/* NULL for a private receive queue. */
+	struct mroce_srq *srq;
+	uint32_t key_space;
+	bool unordered_send;
+	bool unordered_receive;
+};
+
 enum {
 	MROCE_ACCESS_READ = 1 << 0,
 	MROCE_ACCESS_WRITE = 1 << 1,

@@ -48,6 +48,15 @@ static inline void mroce_list_remove(struct mroce_list *node)
 	mroce_list_init(node);
 }
 
+/* Moves node to the tail of list, unless it is in no list. */
+static inline void mroce_list_rotate(struct mroce_list *list, struct mroce_list *node)
+{
+	if (!mroce_list_linked(node))
+		return;
+	mroce_list_remove(node);
+	mroce_list_append(list, node);
+}
+
 static inline void *mroce_list_item(const struct mroce_list *list, struct mroce_list *node,
 				    size_t offset)
 {

@@ -208,6 +208,11 @@ static inline uint8_t mroce_ack_kind(uint8_t status)
 	return high == MROCE_ACK_HRNR || high == MROCE_ACK_BRNR ? high : status;
 }
 
+static inline bool mroce_opcode_is_response(uint8_t opcode)
+{
+	return opcode == MROCE_READ_RESPONSE || opcode == MROCE_ATOMIC_ACK;
+}
+
 static inline bool mroce_mtu_valid(uint64_t mtu)
 {
 	return mtu >= MROCE_MTU_MIN && mtu <= MROCE_MTU_MAX && !(mtu & (mtu - 1));

@@ -1,83 +1,85 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Thousands of QPs overflow a network even at one packet each, so a device caps their sum. The cap
- * follows the queueing delay as one QP's window would, with room for several QPs' queues.
- */
-#include <math.h>
+#include "engine/cc/budget.h"
 
-#include "engine/qp/qp.h"
+#include <math.h>
 
 #define QUEUES 4
 #define GAIN 0.5
 #define BACKOFF 0.8
-/* Trouble with more than one packet in so many is congestion, whatever the delay. */
+/* Loss or marks on more than one packet in so many are congestion, whatever the delay. */
 #define TROUBLE 16
 
-static double least(const struct mroce_qp *qp)
+static double least(const struct mroce_window *window)
 {
-	return 2.0 * (double)qp->settings.initial_window / qp->peer.mtu;
+	return 2.0 * (double)window->settings->initial_window / window->mtu;
 }
 
-static void evaluate(struct mroce_budget *budget, const struct mroce_qp *qp, uint64_t now)
+static void evaluate(struct mroce_budget *budget, const struct mroce_window *window, uint64_t now)
 {
+	const struct mroce_qp_settings *settings = window->settings;
 	const struct mroce_round *round = &budget->round;
 	const struct metaroce_cc_counts *counts = &round->counts;
 	double rate = counts->delivered / (double)(now - round->started_at);
 	double delay = (double)round->rtt_sum / MROCE_MAX(round->samples, 1);
-	double queues = QUEUES * (double)qp->settings.target_queue * qp->engine->attr.port_count;
-	double spare = queues / qp->peer.mtu + rate * ((double)qp->settings.target_delay - delay);
+	double queues = QUEUES * (double)settings->target_queue * budget->port_count;
+	double spare = queues / window->mtu + rate * ((double)settings->target_delay - delay);
 	double trouble = (double)counts->retransmitted - counts->spurious + counts->marked;
 
 	if (trouble * TROUBLE > counts->delivered)
 		budget->limit *= BACKOFF;
 	else if (spare < 0 || round->window_limited)
 		budget->limit *= MROCE_CLAMP(1 + GAIN * spare / budget->limit, BACKOFF, 2);
-	budget->limit = fmax(budget->limit, least(qp));
+	budget->limit = fmax(budget->limit, least(window));
 	budget->round = (struct mroce_round){.started_at = now};
 }
 
-void mroce_budget_feedback(struct mroce_qp *qp, const struct mroce_feedback *feedback, uint64_t now)
+void mroce_budget_feedback(struct mroce_budget *budget, const struct mroce_window *window,
+			   struct mroce_feedback feedback, uint64_t acked_at, uint64_t now)
 {
-	struct mroce_budget *budget = &qp->engine->budget;
-	struct mroce_feedback queueing = *feedback;
-
-	budget->newest_echo = MROCE_MAX(budget->newest_echo, qp->recovery.newest_echo);
-	budget->leak_at = now + qp->settings.rto_min;
-	queueing.rtt = feedback->rtt - qp->recovery.min_rtt + 1;
-	mroce_round_add(&budget->round, &queueing);
-	if (now - budget->round.started_at >= mroce_qp_srtt(qp))
-		evaluate(budget, qp, now);
+	budget->newest_acked_at = MROCE_MAX(budget->newest_acked_at, acked_at);
+	budget->trickle_at = now + window->settings->rto_min;
+	/* Peers are at different distances, so only the queueing delay is comparable. */
+	feedback.rtt = feedback.rtt - feedback.min_rtt + 1;
+	mroce_round_add(&budget->round, &feedback);
+	if (now - budget->round.started_at >= feedback.srtt)
+		evaluate(budget, window, now);
 }
 
-bool mroce_budget_admits(struct mroce_qp *qp, uint64_t now)
+static uint32_t counted(const struct mroce_budget_share *share)
 {
-	struct mroce_budget *budget = &qp->engine->budget;
-	/* One QP alone is limited by its own window only. */
-	uint32_t others = budget->in_flight - (qp->excused ? 0 : qp->in_flight);
+	return share->exempt ? 0 : share->in_flight;
+}
 
-	budget->limit = fmax(budget->limit, least(qp));
+bool mroce_budget_admits(struct mroce_budget *budget, const struct mroce_budget_share *share,
+			 const struct mroce_window *window, uint32_t granted, uint64_t now)
+{
+	budget->limit = fmax(budget->limit, least(window));
 	if (!budget->in_flight)
-		budget->leak_at = now + qp->settings.rto_min;
-	if (!others || budget->in_flight < fmax(budget->limit, qp->window.qwnd))
+		budget->trickle_at = now + window->settings->rto_min;
+	/* One QP alone is limited by its own window only. */
+	if (budget->in_flight == counted(share) || budget->in_flight < fmax(budget->limit, granted))
 		return true;
 	budget->round.window_limited = true;
 	/* It may all be on its way to dead peers. A trickle finds out whether others answer. */
-	if (now >= budget->leak_at) {
-		budget->leak_at = now + qp->settings.rto_min;
+	if (now >= budget->trickle_at) {
+		budget->trickle_at = now + window->settings->rto_min;
 		return true;
 	}
 	budget->blocked = true;
 	return false;
 }
 
-void mroce_budget_excuse(struct mroce_qp *qp, bool excused)
+void mroce_budget_set_share(struct mroce_budget *budget, struct mroce_budget_share *share,
+			    uint32_t in_flight, bool exempt)
 {
-	struct mroce_budget *budget = &qp->engine->budget;
+	if (in_flight < share->in_flight || exempt != share->exempt)
+		budget->blocked = false;
+	budget->in_flight -= counted(share);
+	*share = (struct mroce_budget_share){in_flight, exempt};
+	budget->in_flight += counted(share);
+}
 
-	if (qp->excused == excused)
-		return;
-	qp->excused = excused;
-	budget->in_flight =
-		excused ? budget->in_flight - qp->in_flight : budget->in_flight + qp->in_flight;
-	budget->blocked = false;
+void mroce_budget_expire(struct mroce_budget *budget, uint64_t now)
+{
+	budget->blocked &= budget->trickle_at > now;
 }

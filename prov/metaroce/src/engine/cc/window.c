@@ -1,146 +1,181 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* QWND's response to each ACK: the baseline algorithm (§6.1.2) and the target rate (§6.3.3). */
+#include "engine/cc/window.h"
+
 #include <math.h>
 
-#include "engine/qp/qp.h"
+/* A pacer that ran late may catch up by this much. */
+#define PACING_SLACK (100 * MROCE_US)
 
-void mroce_window_start(struct mroce_qp *qp, uint64_t now)
+void mroce_window_start(struct mroce_window *window, uint32_t mtu,
+			const struct mroce_window_bounds *bounds)
 {
-	const struct mroce_qp_settings *settings = &qp->settings;
-	struct mroce_window *window = &qp->window;
+	const struct mroce_qp_settings *settings = window->settings;
 
+	window->mtu = mtu;
 	window->controls = (struct metaroce_cc_controls){.epsilon = settings->epsilon,
 							 .beta = settings->beta,
 							 .lambda = settings->lambda,
 							 .gamma = settings->gamma,
 							 .omega = settings->omega};
-	window->burst = MROCE_MIN(settings->fast_start_burst, qp->engine->attr.burst_packets);
-	window->fast_start = true;
-	mroce_rate_apply(qp, 0);
-	window->controls.qwnd = mroce_fast_start_limit(qp);
-	mroce_cc_start(qp, now);
+	mroce_window_cap(window, 0, bounds);
+	window->controls.qwnd = mroce_window_initial(window);
 }
 
-void mroce_window_set_fwnd(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint32_t fwnd)
+/* A peer in software drops what its socket buffers cannot hold while it is off its CPU. */
+static double buffer_limit(const struct mroce_window *window,
+			   const struct mroce_window_bounds *bounds)
 {
-	struct mroce_window *window = &qp->window;
-
-	/* An idle flow is not moved when its port fails (§7.5.4). */
-	if (fwnd && !(qp->paths.usable >> flow->port & 1))
-		mroce_steering_assign(qp, flow);
-	window->active_flows = window->active_flows + (fwnd > 0) - (flow->fwnd > 0);
-	window->qwnd = window->qwnd + fwnd - flow->fwnd;
-	flow->fwnd = (uint16_t)fwnd;
-	mroce_flows_refresh(qp, flow);
+	if (!bounds->buffer_bytes)
+		return INFINITY;
+	return (double)bounds->buffer_bytes / window->mtu + window->rate * bounds->min_rtt;
 }
 
-void mroce_round_add(struct mroce_round *round, const struct mroce_feedback *feedback)
+/* The least RTT stands in for RateWeightedRTT (§6.3.2): the cap then does not grow with queues. */
+void mroce_window_cap(struct mroce_window *window, uint16_t hint_gbps,
+		      const struct mroce_window_bounds *bounds)
 {
-	round->counts.delivered += feedback->acked;
-	round->counts.marked += feedback->marked;
-	round->bytes += feedback->bytes;
-	if (!feedback->rtt)
-		return;
-	if (!round->samples++ || feedback->rtt < round->min_rtt)
-		round->min_rtt = feedback->rtt;
-	round->rtt_sum += feedback->rtt;
-	round->in_flight_sum += feedback->in_flight;
+	uint64_t rtt = bounds->min_rtt ? bounds->min_rtt : window->settings->default_rtt;
+	double gbps = (double)bounds->link_mbps / 1000;
+	double limit;
+
+	if (hint_gbps)
+		window->target_gbps = hint_gbps;
+	if (window->target_gbps)
+		gbps = MROCE_MIN(gbps, window->target_gbps);
+	limit = window->controls.gamma * gbps * (double)(rtt + window->controls.omega) /
+		(8.0 * window->mtu);
+	limit = fmin(limit, fmin(buffer_limit(window, bounds), (double)bounds->flow_windows));
+	window->qwnd_max = fmax(limit, window->settings->qwnd_min);
 }
 
-static void reduce(struct mroce_qp *qp, double packets)
+uint32_t mroce_window_initial(const struct mroce_window *window)
 {
-	struct metaroce_cc_controls *controls = &qp->window.controls;
+	uint64_t packets = window->settings->initial_window / window->mtu;
+	double limit = MROCE_MIN((double)packets, window->qwnd_max);
+
+	return MROCE_MAX((uint32_t)limit, window->settings->qwnd_min);
+}
+
+void mroce_window_settle(struct mroce_window *window, double packets)
+{
+	if (isfinite(packets))
+		window->controls.qwnd = fmax(packets, window->settings->qwnd_min);
+}
+
+void mroce_window_restart_round(struct mroce_window *window, uint64_t now)
+{
+	window->round = (struct mroce_round){.started_at = now};
+}
+
+static void reduce(struct mroce_window *window, double packets, double claimed)
+{
+	struct metaroce_cc_controls *controls = &window->controls;
 
 	if (packets <= 0)
 		return;
-	/* Growth that no flow has claimed is not there to give back. */
-	if (!qp->settings.path_health && controls->qwnd >= qp->window.qwnd + 1)
-		controls->qwnd = qp->window.qwnd;
+	if (controls->qwnd >= claimed + 1)
+		controls->qwnd = claimed;
 	controls->qwnd -= packets;
-	if (controls->qwnd < qp->settings.qwnd_min) {
-		controls->qwnd = qp->settings.qwnd_min;
-		qp->engine->counters.qwnd_min_hits++;
+	if (controls->qwnd < window->settings->qwnd_min) {
+		controls->qwnd = window->settings->qwnd_min;
+		window->counters->qwnd_min_hits++;
 	}
 }
 
-static void increase(struct mroce_qp *qp, uint32_t packets)
+static void increase(struct mroce_window *window, uint32_t packets, uint32_t granted)
 {
-	struct mroce_window *window = &qp->window;
-	double qwnd = MROCE_MAX(window->qwnd, 1);
+	double qwnd = MROCE_MAX(granted, 1);
 	double grown =
 		window->controls.qwnd + packets * MROCE_MIN(window->controls.epsilon, qwnd) / qwnd;
 
 	if (grown > window->qwnd_max) {
 		grown = MROCE_MAX(window->qwnd_max, window->controls.qwnd);
-		qp->engine->counters.qwnd_max_hits++;
+		window->counters->qwnd_max_hits++;
 	}
-	/* Or ten steps of a tenth would fall just short of a packet. */
+	/* The small term makes up for rounding: ten steps of a tenth must add a whole packet. */
 	window->controls.qwnd = grown + 1e-9 * (grown < window->qwnd_max);
 }
 
-/*
- * How far a target rate may reduce QWND on this flow's account: a low flow keeps fwnd_floor. Which
- * are low follows from QWND_max, as in the example of §6.3.3: by QWND, as in its rule, all would be
- * once all were at the floor. Flows that share the window evenly have no order to go by.
- */
-static double unprotected(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+static void approach_target(struct mroce_window *window, uint32_t acked,
+			    const struct mroce_window_use *use)
 {
-	const struct mroce_window *window = &qp->window;
-	uint32_t floor = qp->settings.fwnd_floor;
-
-	if (qp->settings.path_health || window->qwnd_max <= flow->id * floor)
-		return window->controls.qwnd;
-	return flow->fwnd > floor ? window->controls.qwnd - (window->qwnd - flow->fwnd + floor) : 0;
-}
-
-static void approach_target(struct mroce_qp *qp, const struct mroce_tx_flow *flow, uint32_t acked)
-{
-	struct mroce_window *window = &qp->window;
 	double excess = window->controls.qwnd - window->qwnd_max;
 	double step = excess > window->qwnd_max ? acked : acked / 2.0;
 
-	step = fmin(fmin(step, excess), unprotected(qp, flow));
-	qp->engine->counters.rcn_reductions += step > 0;
-	reduce(qp, step);
+	step = fmin(fmin(step, excess), window->controls.qwnd - use->protected);
+	window->counters->rcn_reductions += step > 0;
+	reduce(window, step, use->claimed);
 }
 
-static void respond(struct mroce_qp *qp, const struct mroce_tx_flow *flow,
-		    const struct mroce_feedback *feedback, bool over_target)
+void mroce_window_respond(struct mroce_window *window, const struct mroce_feedback *feedback,
+			  const struct mroce_window_use *use)
 {
-	const struct metaroce_cc_controls *controls = &qp->window.controls;
+	const struct metaroce_cc_controls *controls = &window->controls;
+	bool over_target = controls->qwnd > window->qwnd_max;
 
+	mroce_round_add(&window->round, feedback);
 	/* Marks add nothing to what the target rate already says (§6.3.4). */
 	if (over_target)
-		approach_target(qp, flow, feedback->acked);
+		approach_target(window, feedback->acked, use);
 	else
-		reduce(qp, controls->beta * feedback->marked);
-	reduce(qp, controls->lambda * feedback->lost);
+		reduce(window, controls->beta * feedback->marked, use->claimed);
+	reduce(window, controls->lambda * feedback->lost, use->claimed);
 	if (!over_target && feedback->window_limited && controls->epsilon > 0 &&
 	    feedback->acked > feedback->marked)
-		increase(qp, feedback->acked - feedback->marked);
+		increase(window, feedback->acked - feedback->marked, use->granted);
 }
 
-void mroce_window_feedback(struct mroce_qp *qp, struct mroce_tx_flow *flow,
-			   const struct mroce_feedback *feedback, uint64_t now)
+static void add_own_signals(struct mroce_window *window, struct metaroce_cc_signals *signals)
 {
-	struct mroce_window *window = &qp->window;
-	bool had_window = flow->fwnd;
-	bool over_target;
+	const struct mroce_round *round = &window->round;
 
-	flow->counts.delivered += feedback->acked;
-	flow->counts.marked += feedback->marked;
-	mroce_round_add(&window->round, feedback);
-	if (window->fast_start && (qp->backlog || feedback->marked || feedback->lost))
-		mroce_fast_start_exit(qp, feedback->marked || feedback->lost);
-	if (window->fast_start) {
-		window->round = (struct mroce_round){.started_at = now};
-		mroce_flows_refresh(qp, flow);
-		return;
-	}
-	over_target = window->controls.qwnd > window->qwnd_max;
-	respond(qp, flow, feedback, over_target);
-	if (now - window->round.started_at >= mroce_qp_srtt(qp))
-		mroce_cc_evaluate(qp, now);
-	mroce_flows_balance(qp, flow, feedback);
-	qp->engine->counters.rcn_flows_closed += over_target && had_window && !flow->fwnd;
+	signals->last_evaluation = round->started_at;
+	signals->counts = round->counts;
+	signals->mtu = window->mtu;
+	signals->target_gbps = window->target_gbps;
+	signals->qwnd_max = window->qwnd_max;
+	signals->window_limited = round->window_limited;
+	signals->round_min_rtt = round->min_rtt;
+	signals->round_mean_rtt = round->samples ? round->rtt_sum / round->samples : 0;
+	signals->target_delay = window->settings->target_delay;
+	signals->target_queue = window->settings->target_queue;
+	signals->counters = window->counters->cc;
+}
+
+/* fmin and fmax also dispose of a NaN. */
+static double bound(double value, double low, double high)
+{
+	return fmax(low, fmin(value, high));
+}
+
+void mroce_window_run(struct mroce_window *window, bool start, struct metaroce_cc_signals *signals)
+{
+	const struct metaroce_cc_ops *algorithm = window->algorithm;
+	struct metaroce_cc_controls *controls = &window->controls;
+	/* The approach to a target rate is gradual, and not the algorithm's (§6.3.3). */
+	double most = fmax(window->qwnd_max, controls->qwnd);
+
+	add_own_signals(window, signals);
+	window->shift = 0;
+	if (!start)
+		window->rate = signals->counts.delivered /
+			       (double)(signals->now - signals->last_evaluation);
+	if (start ? algorithm->start : algorithm->evaluate)
+		(start ? algorithm->start : algorithm->evaluate)(window->state, signals, controls);
+	controls->qwnd = bound(controls->qwnd + window->shift, window->settings->qwnd_min, most);
+	controls->epsilon = bound(controls->epsilon, 0, most);
+	controls->beta = bound(controls->beta, 0, 1);
+	controls->lambda = bound(controls->lambda, 0, 1);
+	controls->gamma = bound(controls->gamma, 1, 2);
+	controls->omega = MROCE_MIN(controls->omega, MROCE_S);
+	mroce_window_restart_round(window, signals->now);
+}
+
+void mroce_window_pace(struct mroce_window *window, size_t bytes, uint64_t srtt, uint64_t now)
+{
+	uint64_t slack = MROCE_MIN(PACING_SLACK, srtt / 8);
+
+	if (window->controls.rate_limit)
+		window->paced_until = MROCE_MAX(window->paced_until + slack, now) - slack +
+				      bytes * MROCE_S / window->controls.rate_limit;
 }

@@ -1,100 +1,95 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A QP's windows (chapter 6): how large QWND is, and how the flows share it. */
+/*
+ * A QP's congestion window (chapter 6). The baseline algorithm moves it on every ACK, a
+ * programmable one once in a round trip, and the receiver's target rate caps it. How the flows
+ * share it is the scheduler's business.
+ */
 #ifndef MROCE_WINDOW_H
 #define MROCE_WINDOW_H
 
-#include "engine/reliability/tx_flow.h"
-
-/* What has been seen since the algorithm was last evaluated. */
-struct mroce_round {
-	struct metaroce_cc_counts counts;
-	uint64_t started_at;
-	uint64_t bytes;
-	uint64_t rtt_sum;
-	uint64_t in_flight_sum;
-	uint32_t samples;
-	uint32_t min_rtt;
-	bool window_limited;
-};
+#include "engine/counters.h"
+#include "engine/feedback.h"
+#include "util/settings.h"
 
 struct mroce_window {
-	/* controls.qwnd is QWND with its fraction; qwnd is the sum of the flow windows. */
+	const struct mroce_qp_settings *settings;
+	const struct metaroce_cc_ops *algorithm;
+	struct mroce_counters *counters;
+	/* controls.qwnd is QWND, with its fraction. */
 	struct metaroce_cc_controls controls;
-	uint32_t qwnd;
-	uint32_t active_flows;
-	/* Packets that one flow sends at a time. */
-	uint32_t burst;
-	/* A burst takes several sends. */
-	bool long_burst;
-	/* Even on a small flow window, two packets share an ACK. */
-	bool paired;
+	uint32_t mtu;
 	uint32_t target_gbps;
 	double qwnd_max;
 	/* Packets delivered per nanosecond, in the last round. */
 	double rate;
-	/* The flow that fast start fills, and later the one that bootstraps (§7.4.2). */
-	struct mroce_tx_flow *chosen;
-	bool fast_start;
-	uint64_t fast_start_at;
+	/* What the running algorithm has added to single flows' windows. */
+	double shift;
+	/* Nothing may be sent before this time. */
 	uint64_t paced_until;
 	struct mroce_round round;
 	_Alignas(max_align_t) uint8_t state[METAROCE_CC_STATE_SIZE];
 };
 
-/* The senders that share a device's links (§6.3.1), least recently heard first. */
-struct mroce_senders {
-	struct mroce_list qps;
-	uint32_t count;
+/* What limits QWND besides the target rate. */
+struct mroce_window_bounds {
+	/* The least RTT; 0 if none is known. */
+	uint32_t min_rtt;
+	uint32_t link_mbps;
+	/* What the peer's sockets hold, on all planes; 0 if unknown. */
+	uint64_t buffer_bytes;
+	/* The packets that all flows together can have in flight. */
+	uint64_t flow_windows;
 };
 
-/* The cap on what all the QPs of a device have in flight. */
-struct mroce_budget {
-	double limit;
-	uint32_t in_flight;
-	bool blocked;
-	uint64_t leak_at;
-	uint64_t newest_echo;
-	struct mroce_round round;
+/* How the flows hold QWND, in packets. */
+struct mroce_window_use {
+	/* The sum of their windows. */
+	uint32_t granted;
+	/* A reduction starts from here if QWND is larger. INFINITY: it starts from QWND. */
+	double claimed;
+	/* A target rate may not take QWND below this on the present flow's account. */
+	double protected;
 };
 
-/* Flows give up window only as their ACKs arrive, and an idle one gets none. A cut holds at once.
+/* Starts at the initial window. The first three members must be set. */
+void mroce_window_start(struct mroce_window *window, uint32_t mtu,
+			const struct mroce_window_bounds *bounds);
+/* Recomputes QWND_max (§6.3.2); a hint of 0 keeps the last target rate. */
+void mroce_window_cap(struct mroce_window *window, uint16_t hint_gbps,
+		      const struct mroce_window_bounds *bounds);
+/* The packets that fast start may send (§6.1.3). */
+uint32_t mroce_window_initial(const struct mroce_window *window);
+/* Fast start is over, and QWND becomes this many packets; INFINITY leaves it as it is. */
+void mroce_window_settle(struct mroce_window *window, double packets);
+/* Takes feedback that comes in fast start, and so changes nothing: the first round begins anew. */
+void mroce_window_restart_round(struct mroce_window *window, uint64_t now);
+/* The baseline algorithm's response (§6.1.2, §6.3.3). */
+void mroce_window_respond(struct mroce_window *window, const struct mroce_feedback *feedback,
+			  const struct mroce_window_use *use);
+/*
+ * Runs the algorithm's start or evaluate (§6.2), and begins a round. The caller fills in the
+ * signals that come from other mechanisms; its set_fwnd reports each change through
+ * mroce_window_shift.
  */
-static inline uint32_t mroce_window_limit(const struct mroce_window *window)
+void mroce_window_run(struct mroce_window *window, bool start, struct metaroce_cc_signals *signals);
+/* So many bytes have been sent; sets paced_until. */
+void mroce_window_pace(struct mroce_window *window, size_t bytes, uint64_t srtt, uint64_t now);
+
+static inline void mroce_window_shift(struct mroce_window *window, double packets)
 {
-	return window->fast_start ? window->qwnd
-				  : MROCE_MIN(window->qwnd, (uint32_t)window->controls.qwnd);
+	window->shift += packets;
 }
 
-/* window.c: §6.1.2 and §6.3.3 */
-void mroce_window_start(struct mroce_qp *qp, uint64_t now);
-void mroce_window_feedback(struct mroce_qp *qp, struct mroce_tx_flow *flow,
-			   const struct mroce_feedback *feedback, uint64_t now);
-void mroce_window_set_fwnd(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint32_t fwnd);
-void mroce_round_add(struct mroce_round *round, const struct mroce_feedback *feedback);
+/* The window has held data back. */
+static inline void mroce_window_note_limited(struct mroce_window *window)
+{
+	window->round.window_limited = true;
+}
 
-/* fast_start.c: §6.1.3 */
-uint32_t mroce_fast_start_limit(const struct mroce_qp *qp);
-/* Opens window for more of the backlog; false once fast start is over. */
-bool mroce_fast_start_extend(struct mroce_qp *qp, uint64_t now);
-void mroce_fast_start_exit(struct mroce_qp *qp, bool congested);
-
-/* evaluate.c: §6.2 */
-void mroce_cc_start(struct mroce_qp *qp, uint64_t now);
-void mroce_cc_evaluate(struct mroce_qp *qp, uint64_t now);
-
-/* rate.c: §6.3 and §8.2.1 */
-void mroce_rate_note_sender(struct mroce_qp *qp, uint32_t desired_gbps, uint64_t now);
-void mroce_rate_forget_sender(struct mroce_qp *qp);
-uint16_t mroce_rate_target(struct mroce_qp *qp);
-uint32_t mroce_rate_desired(const struct mroce_qp *qp);
-/* Recomputes QWND_max; a hint of 0 keeps the last one. */
-void mroce_rate_apply(struct mroce_qp *qp, uint16_t hint_gbps);
-
-/* budget.c */
-void mroce_budget_feedback(struct mroce_qp *qp, const struct mroce_feedback *feedback,
-			   uint64_t now);
-bool mroce_budget_admits(struct mroce_qp *qp, uint64_t now);
-/* Whether the QP's packets count. Those to a silent peer do not, lest it starve the others. */
-void mroce_budget_excuse(struct mroce_qp *qp, bool excused);
+static inline void mroce_window_note_resent(struct mroce_window *window, bool by_timeout)
+{
+	window->round.counts.retransmitted++;
+	window->round.counts.timeouts += by_timeout;
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "engine/qp/qp.h"
+#include "engine/multipath/paths.h"
 #include "util/addr.h"
 
 /* Every IP path carries this. */
@@ -14,189 +14,175 @@
 /* What networks commonly carry: §2.3.1's expectation, Ethernet, tunnels and the least of IPv6. */
 static const uint16_t common_mtus[] = {4200, 1500, 1400, 1280, LEAST_MTU};
 
-static uint32_t overhead(const struct mroce_qp *qp, unsigned int port)
+static uint32_t overhead(const struct mroce_paths *paths, unsigned int port)
 {
-	return mroce_ip_overhead(qp->peer.wiring[port].ip);
+	return mroce_ip_overhead(paths->peer->wiring[port].ip);
 }
 
 /* The longest datagram of ours in an IP packet of mtu bytes. */
-static uint32_t datagram_in(const struct mroce_qp *qp, unsigned int port, uint32_t mtu)
+static uint32_t datagram_in(const struct mroce_paths *paths, unsigned int port, uint32_t mtu)
 {
-	return (MROCE_MAX(mtu, LEAST_MTU) - overhead(qp, port)) & ~3U;
+	return (MROCE_MAX(mtu, LEAST_MTU) - overhead(paths, port)) & ~3U;
 }
 
-static uint32_t full_datagram(const struct mroce_qp *qp)
+static uint32_t full_datagram(const struct mroce_paths *paths)
 {
-	return mroce_datagram_bound(qp->peer.mtu);
+	return mroce_datagram_bound(paths->peer->mtu);
 }
 
-static uint32_t longest_sent(const struct mroce_qp *qp, unsigned int port)
+static uint32_t longest_sent(const struct mroce_paths *paths, unsigned int port)
 {
-	uint32_t limit = qp->path_mtu.ports[port].limit;
+	uint32_t limit = paths->mtu.ports[port].limit;
 
-	return limit ? limit : full_datagram(qp);
+	return limit ? limit : full_datagram(paths);
 }
 
-static void set_limit(struct mroce_qp *qp, unsigned int port, uint32_t length)
+static void set_limit(struct mroce_paths *paths, unsigned int port, uint32_t length, uint64_t now)
 {
-	const struct mroce_engine_attr *attr = &qp->engine->attr;
-	uint32_t limit = length < full_datagram(qp) ? length : 0;
+	uint32_t limit = length < full_datagram(paths) ? length : 0;
 
-	qp->path_mtu.ports[port] = (struct mroce_port_mtu){.limit = (uint16_t)limit};
-	qp->path_mtu.raise_wait = RAISE_WAIT_FIRST;
-	qp->path_mtu.raise_at = qp->engine->now + RAISE_WAIT_FIRST;
-	qp->engine->counters.path_mtu_changes++;
-	if (attr->path_event)
-		attr->path_event(
-			attr->context, qp,
-			&(struct mroce_path_report){.event = MROCE_PATH_MTU_CHANGED,
-						    .port = (uint8_t)port,
-						    .mtu = limit ? limit + overhead(qp, port) : 0});
+	paths->mtu.ports[port] = (struct mroce_port_mtu){.limit = (uint16_t)limit};
+	paths->mtu.raise_wait = RAISE_WAIT_FIRST;
+	paths->mtu.raise_at = now + RAISE_WAIT_FIRST;
+	paths->counters->path_mtu_changes++;
+	paths->ops->report(paths, &(struct mroce_path_report){
+					  .event = MROCE_PATH_MTU_CHANGED,
+					  .port = (uint8_t)port,
+					  .mtu = limit ? limit + overhead(paths, port) : 0});
 }
 
-void mroce_path_mtu_reported(struct mroce_qp *qp, unsigned int port, uint32_t mtu)
+void mroce_path_mtu_reported(struct mroce_paths *paths, unsigned int port, uint32_t mtu,
+			     uint64_t now)
 {
-	if (mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS) && mtu &&
-	    datagram_in(qp, port, mtu) < longest_sent(qp, port))
-		set_limit(qp, port, datagram_in(qp, port, mtu));
+	if (mroce_qp_peer_can(paths->peer, MROCE_FEATURE_FRAGMENTS) && mtu &&
+	    datagram_in(paths, port, mtu) < longest_sent(paths, port))
+		set_limit(paths, port, datagram_in(paths, port, mtu), now);
 }
 
 /* Sends an echo of longest bytes, and one of each common length down to just above shortest. */
-static void probe(struct mroce_qp *qp, unsigned int port, uint32_t longest, uint32_t shortest)
+static void probe(struct mroce_paths *paths, unsigned int port, uint32_t longest, uint32_t shortest)
 {
-	uint64_t entropy = mroce_random(&qp->engine->random) % qp->engine->attr.entropy_count;
-	struct mroce_route route;
+	uint16_t entropy = (uint16_t)(mroce_random(paths->random) % paths->ports->entropy_count);
 
-	if (!(qp->engine->ports.ready >> port & 1))
-		return;
-	mroce_steering_route(qp, port, (uint16_t)entropy, false, &route);
-	/* In the data's class, to meet what the data meets. */
-	route.tclass = (uint8_t)(qp->settings.data_dscp << 2);
-	mroce_echo_send_padded(qp, &route, longest);
+	mroce_paths_probe(paths, port, entropy, longest);
 	for (size_t i = 0; i < MROCE_COUNT(common_mtus); i++) {
-		uint32_t length = datagram_in(qp, port, common_mtus[i]);
+		uint32_t length = datagram_in(paths, port, common_mtus[i]);
 
 		if (length < longest && length > shortest)
-			mroce_echo_send_padded(qp, &route, length);
+			mroce_paths_probe(paths, port, entropy, length);
 	}
 }
 
-void mroce_path_mtu_answered(struct mroce_qp *qp, unsigned int port, uint32_t length)
+void mroce_path_mtu_answered(struct mroce_paths *paths, unsigned int port, uint32_t length,
+			     uint64_t now)
 {
-	struct mroce_port_mtu *state = &qp->path_mtu.ports[port];
+	struct mroce_port_mtu *state = &paths->mtu.ports[port];
 
 	state->answered = (uint16_t)MROCE_MAX(state->answered, length);
 	state->heard = true;
 	if (state->limit && length > state->limit)
-		set_limit(qp, port, length);
+		set_limit(paths, port, length, now);
 }
 
-static void await_round(struct mroce_qp *qp, uint64_t now)
+static void await_round(struct mroce_paths *paths, uint64_t srtt, uint64_t now)
 {
-	qp->path_mtu.round_at = now + MROCE_MAX(ROUND_MIN, mroce_qp_srtt(qp) * 3 / 2);
-	mroce_qp_wake_at(qp, qp->path_mtu.round_at);
+	paths->mtu.round_at = now + MROCE_MAX(ROUND_MIN, srtt * 3 / 2);
 }
 
 /* The first round waits too: after ordinary loss, an ACK ends the search before it sends anything.
  */
-void mroce_path_mtu_suspect(struct mroce_qp *qp, unsigned int port, uint32_t payload_length,
-			    uint64_t now)
+void mroce_path_mtu_suspect(struct mroce_paths *paths, unsigned int port, uint32_t payload_length,
+			    uint64_t srtt, uint64_t now)
 {
-	struct mroce_port_mtu *state = &qp->path_mtu.ports[port];
-	uint32_t length = MROCE_MIN(mroce_datagram_bound(payload_length), longest_sent(qp, port));
+	struct mroce_port_mtu *state = &paths->mtu.ports[port];
+	uint32_t length =
+		MROCE_MIN(mroce_datagram_bound(payload_length), longest_sent(paths, port));
 
-	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS) || state->doubted ||
-	    length <= datagram_in(qp, port, LEAST_MTU))
+	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_FRAGMENTS) || state->doubted ||
+	    length <= datagram_in(paths, port, LEAST_MTU))
 		return;
 	*state =
 		(struct mroce_port_mtu){.limit = state->limit, .doubted = (uint16_t)payload_length};
-	if (!qp->path_mtu.round_at)
-		await_round(qp, now);
+	if (!paths->mtu.round_at)
+		await_round(paths, srtt, now);
 }
 
 /* Returns whether the search goes on. */
-static bool search(struct mroce_qp *qp, unsigned int port)
+static bool search(struct mroce_paths *paths, unsigned int port, uint64_t now)
 {
-	struct mroce_port_mtu *state = &qp->path_mtu.ports[port];
-	uint32_t doubted = MROCE_MIN(mroce_datagram_bound(state->doubted), longest_sent(qp, port));
+	struct mroce_port_mtu *state = &paths->mtu.ports[port];
+	uint32_t doubted =
+		MROCE_MIN(mroce_datagram_bound(state->doubted), longest_sent(paths, port));
 
 	/* A path that carries that length, or no length at all, has some other fault. */
 	if (state->answered >= doubted || (state->rounds && !state->heard))
 		state->doubted = 0;
 	else if (state->rounds > ROUNDS)
-		set_limit(qp, port, state->answered);
+		set_limit(paths, port, state->answered, now);
 	/* A short echo goes ahead, so that long ones do not fill the socket of a stopped peer. */
 	else if (state->rounds++)
-		probe(qp, port, longest_sent(qp, port), 0);
+		probe(paths, port, longest_sent(paths, port), 0);
 	else
-		probe(qp, port, datagram_in(qp, port, LEAST_MTU), 0);
+		probe(paths, port, datagram_in(paths, port, LEAST_MTU), 0);
 	state->heard = false;
 	return state->doubted;
 }
 
-static void step_searches(struct mroce_qp *qp, uint64_t now)
+static void step_searches(struct mroce_paths *paths, uint64_t srtt, uint64_t now)
 {
 	bool searching = false;
 
-	for (unsigned int port = 0; port < qp->engine->attr.port_count; port++) {
-		if (qp->path_mtu.ports[port].doubted)
-			searching |= search(qp, port);
+	for (unsigned int port = 0; port < paths->ports->count; port++) {
+		if (paths->mtu.ports[port].doubted)
+			searching |= search(paths, port, now);
 	}
-	qp->path_mtu.round_at = 0;
+	paths->mtu.round_at = 0;
 	if (searching)
-		await_round(qp, now);
+		await_round(paths, srtt, now);
 }
 
 /* Lowers the limit to the route's MTU, or tries what the route allows above the limit. */
-static void follow_route(struct mroce_qp *qp, unsigned int port)
+static void follow_route(struct mroce_paths *paths, unsigned int port, uint64_t now)
 {
-	const struct mroce_engine_attr *attr = &qp->engine->attr;
-	uint32_t mtu = attr->route_mtu
-			       ? attr->route_mtu(attr->context, port, qp->peer.wiring[port].ip)
-			       : 0;
+	uint32_t mtu = paths->ops->route_mtu(paths, port);
 	uint32_t allowed =
-		MROCE_MIN(datagram_in(qp, port, mtu ? mtu : UINT16_MAX), full_datagram(qp));
+		MROCE_MIN(datagram_in(paths, port, mtu ? mtu : UINT16_MAX), full_datagram(paths));
 
-	if (allowed > longest_sent(qp, port))
-		probe(qp, port, allowed, longest_sent(qp, port));
+	if (allowed > longest_sent(paths, port))
+		probe(paths, port, allowed, longest_sent(paths, port));
 	else
-		mroce_path_mtu_reported(qp, port, mtu);
+		mroce_path_mtu_reported(paths, port, mtu, now);
 }
 
-static void review(struct mroce_qp *qp, uint64_t now)
+static void review(struct mroce_paths *paths, uint64_t now)
 {
-	struct mroce_path_mtu *path_mtu = &qp->path_mtu;
-	bool rerouted = path_mtu->route_changes != qp->engine->route_changes;
+	struct mroce_path_mtu *path_mtu = &paths->mtu;
+	bool rerouted = path_mtu->route_changes != paths->ports->route_changes;
 
 	if (!rerouted && now < path_mtu->raise_at)
 		return;
-	path_mtu->route_changes = qp->engine->route_changes;
+	path_mtu->route_changes = paths->ports->route_changes;
 	path_mtu->raise_wait = MROCE_MIN(2 * path_mtu->raise_wait, RAISE_WAIT_MAX);
 	path_mtu->raise_at = path_mtu->raise_wait ? now + path_mtu->raise_wait : MROCE_NEVER;
-	for (unsigned int port = 0; port < qp->engine->attr.port_count; port++) {
-		if ((qp->peer.ports >> port & 1) && (rerouted || path_mtu->ports[port].limit))
-			follow_route(qp, port);
+	for (unsigned int port = 0; port < paths->ports->count; port++) {
+		if ((paths->peer->ports >> port & 1) && (rerouted || path_mtu->ports[port].limit))
+			follow_route(paths, port, now);
 	}
 }
 
-uint64_t mroce_path_mtu_expire(struct mroce_qp *qp, uint64_t now)
+uint64_t mroce_path_mtu_expire(struct mroce_paths *paths, uint64_t srtt, uint64_t now)
 {
-	struct mroce_path_mtu *path_mtu = &qp->path_mtu;
+	struct mroce_path_mtu *path_mtu = &paths->mtu;
 
-	if (!mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS))
+	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_FRAGMENTS))
 		return MROCE_NEVER;
-	review(qp, now);
+	review(paths, now);
 	if (path_mtu->round_at && path_mtu->round_at <= now)
-		step_searches(qp, now);
+		step_searches(paths, srtt, now);
 	return path_mtu->round_at ? path_mtu->round_at : MROCE_NEVER;
 }
 
-void mroce_path_mtu_reroute(struct mroce_qp *qp)
+void mroce_path_mtu_reroute(struct mroce_paths *paths)
 {
-	qp->path_mtu.route_changes = qp->engine->route_changes - 1;
-}
-
-void mroce_engine_routes_changed(struct mroce_engine *engine)
-{
-	engine->route_changes++;
+	paths->mtu.route_changes = paths->ports->route_changes - 1;
 }

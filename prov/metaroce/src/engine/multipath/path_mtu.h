@@ -10,7 +10,11 @@
 #ifndef MROCE_PATH_MTU_H
 #define MROCE_PATH_MTU_H
 
-#include "engine/engine.h"
+#include <metaroce/datapath.h>
+
+#include "util/base.h"
+
+struct mroce_paths;
 
 /* Lengths are of UDP payload. */
 struct mroce_port_mtu {
@@ -32,9 +36,8 @@ struct mroce_path_mtu {
 	/* When longer packets are next tried, and the wait that led up to it. */
 	uint64_t raise_at;
 	uint64_t raise_wait;
-	/* The engine's count when the routes were last asked. */
+	/* The ports' count when the routes were last asked. */
 	uint32_t route_changes;
-	uint16_t fragment_id;
 };
 
 /* A packet with this much payload has been acknowledged, so its length is not what is wrong. */
@@ -46,17 +49,17 @@ static inline void mroce_path_mtu_acked(struct mroce_path_mtu *path_mtu, unsigne
 }
 
 /* A packet with this much payload has timed out. */
-void mroce_path_mtu_suspect(struct mroce_qp *qp, unsigned int port, uint32_t payload_length,
-			    uint64_t now);
+void mroce_path_mtu_suspect(struct mroce_paths *paths, unsigned int port, uint32_t payload_length,
+			    uint64_t srtt, uint64_t now);
 /* A padded echo has returned. */
-void mroce_path_mtu_answered(struct mroce_qp *qp, unsigned int port, uint32_t length);
-/* A route or a router says that the path carries IP packets of at most mtu bytes; 0 says nothing.
- */
-void mroce_path_mtu_reported(struct mroce_qp *qp, unsigned int port, uint32_t mtu);
-/* The QP's wiring is new, so its routes must be asked. */
-void mroce_path_mtu_reroute(struct mroce_qp *qp);
-/* Runs with each of the QP's timers, so that an idle QP costs nothing. Returns its next deadline.
- */
-uint64_t mroce_path_mtu_expire(struct mroce_qp *qp, uint64_t now);
+void mroce_path_mtu_answered(struct mroce_paths *paths, unsigned int port, uint32_t length,
+			     uint64_t now);
+/* A route or a router says that IP packets of at most mtu bytes get through; 0 says nothing. */
+void mroce_path_mtu_reported(struct mroce_paths *paths, unsigned int port, uint32_t mtu,
+			     uint64_t now);
+/* The wiring is new, so its routes must be asked. */
+void mroce_path_mtu_reroute(struct mroce_paths *paths);
+/* Run it with each of the QP's timers, so that an idle QP costs nothing. Returns its deadline. */
+uint64_t mroce_path_mtu_expire(struct mroce_paths *paths, uint64_t srtt, uint64_t now);
 
 #endif

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Packets that are sent once, as they were built: NAKs, RNR-Cancels and control (§8.7). */
+#include "engine/qp/control.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/qp/qp.h"
+#include "engine/qp/output.h"
 
 #define QUEUE_BYTES (1 << 20)
 

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Echo requests and responses (§8.7.1). */
+#include "engine/qp/echo.h"
+
 #include <string.h>
 
-#include "engine/qp/qp.h"
+#include "engine/qp/control.h"
+#include "engine/reliability/timeout.h"
 #include "wire/bytes.h"
 
 #define ANSWER_INTERVAL (10 * MROCE_US)
@@ -13,33 +15,29 @@
 /* The base, control and echo headers, and the mCRC. */
 #define ECHO_OVERHEAD (MROCE_BASE_SIZE + 16 + MROCE_MCRC_SIZE)
 
-void mroce_echo_send_padded(struct mroce_qp *qp, const struct mroce_route *route, uint32_t length)
+void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route, uint32_t length)
 {
 	uint8_t payload[MROCE_PAYLOAD_MAX];
 	uint8_t *at = payload + MROCE_ECHO_RETURN_SIZE;
-	struct mroce_packet packet = {.opcode = MROCE_CONTROL,
-				      .dst_qp = qp->peer.number,
-				      .src_qp = qp->attr.number,
-				      .control = {.type = MROCE_ECHO_REQUEST,
-						  .id = qp->liveness.echo_id,
-						  .timestamp = (uint32_t)qp->engine->now,
-						  .flow_count = (uint16_t)qp->paths.flow_limit,
-						  .active_ports = mroce_ports_active(qp->engine)},
-				      .payload = payload,
-				      .payload_length = length - ECHO_OVERHEAD};
+	struct mroce_packet packet = {
+		.opcode = MROCE_CONTROL,
+		.dst_qp = qp->peer.number,
+		.src_qp = qp->attr.number,
+		.control = {.type = MROCE_ECHO_REQUEST,
+			    .id = qp->liveness.echo_id,
+			    .timestamp = (uint32_t)qp->engine->now,
+			    .flow_count = (uint16_t)qp->scheduler.flow_limit,
+			    .active_ports = mroce_ports_active(&qp->engine->ports)},
+		.payload = payload,
+		.payload_length = length ? length - ECHO_OVERHEAD : PROBE_SIZE};
 
 	memset(payload, 0, packet.payload_length);
 	mroce_echo_write_return(payload, qp->attr.udp_port);
 	mroce_put16(&at, route->port);
 	mroce_put16(&at, route->entropy);
-	mroce_drain_write_notice(qp->engine, at);
+	mroce_drain_write_notice(&qp->paths, at);
 	qp->engine->counters.echoes_sent++;
 	mroce_engine_send_control(qp->engine, route, &packet);
-}
-
-void mroce_echo_send(struct mroce_qp *qp, const struct mroce_route *route)
-{
-	mroce_echo_send_padded(qp, route, ECHO_OVERHEAD + PROBE_SIZE);
 }
 
 static bool is_peer_address(const struct mroce_qp *qp, const uint8_t ip[16])
@@ -56,11 +54,11 @@ static enum mroce_echo_error error_state(const struct mroce_qp *qp,
 					 const struct mroce_packet *packet,
 					 const struct metaroce_arrival *arrival)
 {
-	if (!qp || qp->status != MROCE_OK)
+	if (!qp || qp->tags.status != MROCE_OK)
 		return MROCE_ECHO_UNKNOWN_QP;
-	if (qp->started && !is_peer_address(qp, arrival->src.ip))
+	if (qp->tags.started && !is_peer_address(qp, arrival->src.ip))
 		return MROCE_ECHO_WRONG_SOURCE;
-	if (!mroce_qp_tag(qp, packet->control.tag))
+	if (!mroce_tags_get(&qp->tags, packet->control.tag))
 		return MROCE_ECHO_UNKNOWN_TAG;
 	return packet->flow_id < qp->settings.rx_flows ? MROCE_ECHO_OK : MROCE_ECHO_UNKNOWN_FLOW;
 }
@@ -83,8 +81,8 @@ static void answer(struct mroce_engine *engine, const struct mroce_qp *qp,
 	response.control.type = MROCE_ECHO_RESPONSE;
 	response.control.error = error_state(qp, request, arrival);
 	response.control.flow_count = (uint16_t)settings->rx_flows;
-	response.control.active_ports = mroce_ports_active(engine);
-	mroce_control_reply_route(engine, qp && qp->started ? qp : NULL, arrival, &route);
+	response.control.active_ports = mroce_ports_active(&engine->ports);
+	mroce_control_reply_route(engine, qp && qp->tags.started ? qp : NULL, arrival, &route);
 	if (return_port)
 		route.dst.udp_port = return_port;
 	engine->counters.echoes_answered++;
@@ -98,22 +96,31 @@ static void take_response(struct mroce_qp *qp, const struct mroce_packet *respon
 	uint16_t entropy = mroce_get16(&at);
 
 	if (response->control.error == MROCE_ECHO_UNKNOWN_QP &&
-	    mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES)) {
+	    mroce_qp_can(qp, MROCE_FEATURE_ECHOES)) {
 		mroce_qp_fail(qp, MROCE_PEER_RESTARTED);
 		return;
 	}
 	qp->liveness.heard_at = now;
-	mroce_drain_take_receipt(qp, at);
-	mroce_ports_remote(qp, response->control.active_ports, now);
-	mroce_health_answered(qp, port, entropy);
-	if (port < qp->engine->attr.port_count && response->payload_length > PROBE_SIZE)
-		mroce_path_mtu_answered(qp, port, ECHO_OVERHEAD + response->payload_length);
+	mroce_drain_take_receipt(&qp->paths, at);
+	mroce_paths_remote(&qp->paths, response->control.active_ports, now);
+	if (port >= qp->engine->ports.count)
+		return;
+	if (qp->tracker.silent_timeouts) {
+		mroce_paths_confirm(&qp->paths, port, entropy, now);
+		qp->scheduler.policy->answered(&qp->paths);
+		mroce_timeout_answered(&qp->tracker, now);
+		mroce_qp_wake_at(qp, qp->tracker.timer_at);
+	}
+	mroce_health_answered(&qp->paths, port, entropy);
+	if (response->payload_length > PROBE_SIZE)
+		mroce_path_mtu_answered(&qp->paths, port, ECHO_OVERHEAD + response->payload_length,
+					now);
 }
 
 static bool brings_notice(const struct mroce_qp *qp, const struct mroce_packet *packet)
 {
-	return qp && packet->control.type == MROCE_ECHO_REQUEST &&
-	       (!qp->started || packet->src_qp == qp->peer.number) &&
+	return qp && qp->tags.status == MROCE_OK && packet->control.type == MROCE_ECHO_REQUEST &&
+	       (!qp->tags.started || packet->src_qp == qp->peer.number) &&
 	       packet->payload_length >= PROBE_SIZE && mroce_echo_read_return(packet);
 }
 
@@ -123,8 +130,8 @@ void mroce_echo_input(struct mroce_engine *engine, const struct mroce_packet *pa
 	struct mroce_qp *qp = mroce_engine_find_qp(engine, packet->dst_qp);
 
 	if (brings_notice(qp, packet))
-		mroce_drain_take_notice(qp, packet->payload + NOTICE_AT,
-					packet->control.active_ports);
+		mroce_drain_take_notice(&qp->paths, packet->payload + NOTICE_AT,
+					packet->control.active_ports, now);
 	if (packet->control.type == MROCE_ECHO_REQUEST)
 		answer(engine, qp, packet, arrival);
 	else if (qp && mroce_qp_running(qp) && packet->src_qp == qp->peer.number &&

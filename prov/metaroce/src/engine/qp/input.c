@@ -2,7 +2,11 @@
 /* Packet validation (§8.1.5), and the way from there to each opcode's handler. */
 #include <errno.h>
 
-#include "engine/qp/qp.h"
+#include "engine/message/rnr.h"
+#include "engine/qp/acknowledge.h"
+#include "engine/qp/echo.h"
+#include "engine/qp/on_ack.h"
+#include "engine/qp/on_data.h"
 
 static bool decoded(struct mroce_counters *counters, enum mroce_decode_result result)
 {
@@ -27,28 +31,28 @@ static void refuse_unready(struct mroce_engine *engine, struct mroce_qp *qp,
 	engine->counters.drop_unknown_qp++;
 	if (!answerable(packet))
 		return;
-	if (qp && qp->status != MROCE_OK) {
-		mroce_nak_send(engine, qp->started ? qp : NULL, packet, arrival,
-			       MROCE_NAK_OPERATIONAL);
+	if (qp && qp->tags.status != MROCE_OK) {
+		mroce_acknowledge_nak(engine, qp->tags.started ? qp : NULL, packet, arrival,
+				      MROCE_NAK_OPERATIONAL);
 		return;
 	}
 	if (qp)
-		qp->hrnr.sent = true;
-	mroce_nak_send(engine, NULL, packet, arrival, MROCE_ACK_HRNR);
+		mroce_rnr_note_busy(&qp->tags);
+	mroce_acknowledge_nak(engine, NULL, packet, arrival, MROCE_ACK_HRNR);
 }
 
 /* §5.5.2: the NAK is made from our own state, as the rest of the packet means nothing to us. */
 static void refuse_opcode(struct mroce_qp *qp, struct mroce_packet *packet,
 			  const struct metaroce_arrival *arrival)
 {
-	const struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx_flows, packet->flow_id);
-	const struct mroce_tag *tag = mroce_qp_tag(qp, 0);
+	const struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx.flows, packet->flow_id);
+	const struct mroce_tag *tag = mroce_tags_get(&qp->tags, 0);
 
 	packet->data.fsn = flow ? (uint16_t)(flow->cumulative + 1) : 0;
 	packet->data.timestamp = flow ? flow->timestamp : 0;
 	packet->data.msn = tag ? (uint16_t)(tag->rq.cdmsn + 1) : 0;
 	qp->engine->counters.drop_opcode++;
-	mroce_nak_send(qp->engine, qp, packet, arrival, MROCE_NAK_INVALID);
+	mroce_acknowledge_nak(qp->engine, qp, packet, arrival, MROCE_NAK_INVALID);
 	mroce_qp_fail(qp, MROCE_BAD_REQUEST);
 }
 
@@ -57,23 +61,23 @@ static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
 {
 	qp->liveness.heard_at = now;
 	if (packet->opcode == MROCE_ACK) {
-		mroce_ack_input(qp, packet, now);
+		mroce_on_ack(qp, packet, now);
 	} else if (packet->opcode == MROCE_RNR_CANCEL) {
-		mroce_rnr_cancel_input(qp, &packet->cancel, now);
+		mroce_on_rnr_cancel(qp, &packet->cancel, now);
 	} else if (packet->flow_id >= qp->settings.rx_flows) {
 		qp->engine->counters.drop_flow++;
-		mroce_nak_send(qp->engine, qp, packet, arrival, MROCE_NAK_FLOW_ID);
+		mroce_acknowledge_nak(qp->engine, qp, packet, arrival, MROCE_NAK_FLOW_ID);
 	} else if (!mroce_opcode_headers(packet->opcode)) {
 		refuse_opcode(qp, packet, arrival);
 	} else {
-		mroce_data_input(qp, packet, arrival, now);
+		mroce_on_data(qp, packet, arrival, now);
 	}
 }
 
 /* Whether a fragment comes from the peer of a QP that has agreed to fragments. */
 static bool expected(const struct mroce_qp *qp, const struct mroce_packet *packet)
 {
-	return qp && mroce_qp_running(qp) && mroce_peer_can(&qp->peer, MROCE_FEATURE_FRAGMENTS) &&
+	return qp && mroce_qp_running(qp) && mroce_qp_can(qp, MROCE_FEATURE_FRAGMENTS) &&
 	       packet->src_qp == qp->peer.number;
 }
 
@@ -137,7 +141,7 @@ static void input_datagram(struct mroce_engine *engine, const struct metaroce_ar
 		return;
 	}
 	qp = mroce_engine_find_qp(engine, packet.dst_qp);
-	if (qp && qp->started && packet.src_qp != qp->peer.number)
+	if (qp && qp->tags.started && packet.src_qp != qp->peer.number)
 		engine->counters.drop_source_qp++;
 	else if (!qp || !mroce_qp_running(qp))
 		refuse_unready(engine, qp, &packet, arrival);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Giving up on a peer that is gone (§5.3.1), and on no peer that is merely slow. */
+#include "engine/qp/liveness.h"
+
 #include <errno.h>
 
-#include "engine/qp/qp.h"
+#include "engine/message/requester.h"
+#include "engine/qp/echo.h"
 
 #define CHECK_PERIOD_MAX (250 * MROCE_MS)
 #define CONFIRM_INTERVAL (2 * MROCE_MS)
@@ -10,17 +12,6 @@
 #define SECOND_BOUNCE (500 * MROCE_MS)
 /* Every IP link carries a packet with this much payload. */
 #define SMALL_PAYLOAD 480
-
-uint64_t mroce_qp_timeout(const struct mroce_qp *qp)
-{
-	const struct mroce_qp_settings *settings = &qp->settings;
-
-	/* §10.4 */
-	if (settings->qp_timeout)
-		return (MROCE_VERBS_TIMEOUT_UNIT << settings->qp_timeout) *
-		       (settings->retry_count + 1);
-	return settings->timeout;
-}
 
 static uint64_t check_period(const struct mroce_qp *qp)
 {
@@ -33,9 +24,8 @@ static uint64_t check_period(const struct mroce_qp *qp)
 
 void mroce_liveness_arm(struct mroce_qp *qp)
 {
-	if (qp->liveness.check_at != MROCE_NEVER || !qp->started)
+	if (qp->liveness.check_at != MROCE_NEVER || !qp->tags.started)
 		return;
-	/* A watch may come while the device sleeps, and engine->now is old; the check sees that. */
 	qp->liveness.waiting_since = qp->engine->now;
 	qp->liveness.check_at = qp->engine->now + check_period(qp);
 	mroce_qp_wake_at(qp, qp->liveness.check_at);
@@ -52,31 +42,31 @@ void mroce_qp_confirm(struct mroce_qp *qp)
 {
 	struct mroce_route route;
 
-	/* A static peer owes us no answer to an echo. */
-	if (!mroce_qp_running(qp) || !mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) ||
+	/* A static peer need not answer an echo. */
+	if (!mroce_qp_running(qp) || !mroce_qp_can(qp, MROCE_FEATURE_ECHOES) ||
 	    qp->engine->now < qp->liveness.confirmed_at + CONFIRM_INTERVAL)
 		return;
 	qp->liveness.confirmed_at = qp->engine->now;
-	mroce_steering_any_route(qp, &route);
-	mroce_echo_send(qp, &route);
+	mroce_paths_any_route(&qp->paths, &route);
+	mroce_echo_send(qp, &route, 0);
 }
 
 static bool waits_on_peer(const struct mroce_qp *qp)
 {
-	return qp->in_flight || qp->reads ||
-	       (mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) &&
-		(qp->messages || qp->liveness.watched));
+	return qp->tracker.in_flight || qp->tags.reads ||
+	       (mroce_qp_can(qp, MROCE_FEATURE_ECHOES) &&
+		(qp->tags.messages || qp->liveness.watched));
 }
 
 /* The peer answers, yet some packet has not got through in all that time. */
 static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
 {
-	for (uint32_t id = 0; id < qp->tx_flows.count; id++) {
-		const struct mroce_tx_flow *flow = mroce_qp_flow(qp, id);
+	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
+		const struct mroce_tx_flow *flow = mroce_tracker_flow(&qp->tracker, id);
 
 		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;
-		return mroce_payload_length(qp, mroce_tx_flow_oldest(flow)) > SMALL_PAYLOAD &&
+		return mroce_tx_flow_oldest(flow)->length > SMALL_PAYLOAD &&
 				       now - qp->liveness.heard_at < mroce_qp_timeout(qp) / 2
 			       ? MROCE_PATH_MTU
 			       : MROCE_PEER_SILENT;
@@ -96,26 +86,7 @@ static enum mroce_status check_peer(struct mroce_qp *qp, uint64_t now)
 	if (now - liveness->heard_at >= timeout)
 		return liveness->heard_at ? MROCE_PEER_SILENT : MROCE_PEER_UNANSWERED;
 	/* The HRNR limit applies instead (§10.4). */
-	return qp->hrnr.since ? MROCE_OK : check_flows(qp, now);
-}
-
-/* Returns whether any request is left to time. */
-static bool check_requests(struct mroce_qp *qp, uint64_t now)
-{
-	bool outstanding = false;
-
-	for (uint32_t id = 0; qp->settings.wqe_timeout && id < qp->tags.count; id++) {
-		struct mroce_tag *tag = mroce_qp_tag(qp, id);
-		struct mroce_wr *wr =
-			tag ? mroce_list_first(&tag->sq.wrs, struct mroce_wr, link) : NULL;
-
-		if (!wr)
-			continue;
-		outstanding = true;
-		if (wr->started_at && now - wr->started_at >= qp->settings.wqe_timeout)
-			mroce_requester_fail(tag, wr->msn, MROCE_WQE_TIMEOUT);
-	}
-	return outstanding;
+	return qp->tags.hrnr.since ? MROCE_OK : check_flows(qp, now);
 }
 
 uint64_t mroce_liveness_expire(struct mroce_qp *qp, uint64_t now)
@@ -127,10 +98,7 @@ uint64_t mroce_liveness_expire(struct mroce_qp *qp, uint64_t now)
 
 	if (liveness->check_at > now)
 		return liveness->check_at;
-	/* Time in which this process was stopped is not the peer's silence. */
-	if (now - liveness->check_at > MROCE_MAX(4 * period, 50 * MROCE_MS))
-		liveness->waiting_since += now - liveness->check_at;
-	outstanding = check_requests(qp, now);
+	outstanding = mroce_requester_expire(&qp->tags, now);
 	if (waits_on_peer(qp))
 		status = check_peer(qp, now);
 	else
@@ -161,11 +129,11 @@ void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_boun
 	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
 		return;
 	qp = mroce_engine_find_qp(engine, quote.src_qp);
-	if (!qp || !mroce_peer_can(&qp->peer, MROCE_FEATURE_ECHOES) ||
-	    quote.dst_qp != qp->peer.number || bounce->dst.udp_port != qp->peer.udp_port)
+	if (!qp || !mroce_qp_can(qp, MROCE_FEATURE_ECHOES) || quote.dst_qp != qp->peer.number ||
+	    bounce->dst.udp_port != qp->peer.udp_port)
 		return;
 	if (bounce->error == ECONNREFUSED)
 		take_refusal(qp, quote.echo, now);
 	else if (bounce->error == EMSGSIZE && bounce->port < engine->attr.port_count)
-		mroce_path_mtu_reported(qp, bounce->port, bounce->path_mtu);
+		mroce_path_mtu_reported(&qp->paths, bounce->port, bounce->path_mtu, now);
 }

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What leaves next: control, ACKs, retransmissions, then new data, QP by QP (§7.2). */
-#include "engine/qp/qp.h"
+#include "engine/qp/output.h"
+
+#include "engine/qp/acknowledge.h"
+#include "engine/qp/control.h"
+#include "engine/qp/transmit.h"
 
 size_t mroce_output_packet(struct mroce_engine *engine, struct mroce_batch *batch,
 			   const struct mroce_route *route, const struct mroce_packet *packet,
@@ -35,13 +38,12 @@ size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
 			 const struct mroce_route *route, const struct mroce_packet *packet,
 			 const struct iovec *payload, size_t count)
 {
-	uint32_t limit = qp->path_mtu.ports[route->port].limit;
+	uint32_t limit = qp->paths.mtu.ports[route->port].limit;
 	struct mroce_fragmenter fragmenter;
 
 	if (!limit || mroce_datagram_bound(packet->payload_length) <= limit)
 		return mroce_output_packet(qp->engine, batch, route, packet, payload, count);
-	mroce_fragmenter_init(&fragmenter, packet, payload, count, qp->path_mtu.fragment_id++,
-			      limit);
+	mroce_fragmenter_init(&fragmenter, packet, payload, count, qp->fragment_id++, limit);
 	return output_fragments(qp->engine, batch, route, &fragmenter);
 }
 
@@ -49,14 +51,15 @@ unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 {
 	unsigned int kinds = 0;
 
-	if (!mroce_list_empty(&engine->control) || !mroce_list_empty(&engine->acks))
+	if (!mroce_list_empty(&engine->control) ||
+	    !mroce_list_empty(&engine->acks.lists[MROCE_URGENT]))
 		kinds |= MROCE_OUTPUT_CONTROL;
 	if (!mroce_list_empty(&engine->resend) ||
 	    (!mroce_list_empty(&engine->ready) && !engine->budget.blocked))
 		kinds |= MROCE_OUTPUT_DATA;
-	if (!mroce_list_empty(&engine->lazy_acks))
+	if (!mroce_list_empty(&engine->acks.lists[MROCE_LAZY]))
 		kinds |= MROCE_OUTPUT_LAZY_ACKS;
-	if (!mroce_list_empty(&engine->patient_acks))
+	if (!mroce_list_empty(&engine->acks.lists[MROCE_PATIENT]))
 		kinds |= MROCE_OUTPUT_PATIENT_ACKS;
 	return kinds;
 }
@@ -68,8 +71,8 @@ static void output_acks(struct mroce_engine *engine, struct mroce_list *flows,
 		struct mroce_packet packet;
 		struct mroce_route route;
 
-		mroce_ack_take(mroce_list_first(flows, struct mroce_rx_flow, ack_link), &packet,
-			       &route);
+		mroce_acknowledge(mroce_list_first(flows, struct mroce_rx_flow, ack_link), &packet,
+				  &route);
 		mroce_output_packet(engine, batch, &route, &packet, NULL, 0);
 	}
 }
@@ -94,8 +97,7 @@ static void output_data(struct mroce_engine *engine, bool lost, struct mroce_bat
 		/* A QP that the budget stopped keeps its turn. */
 		if (!mroce_list_linked(link) || (!lost && engine->budget.blocked))
 			continue;
-		mroce_list_remove(link);
-		mroce_list_append(list, link);
+		mroce_list_rotate(list, link);
 		if (sent)
 			first_stuck = NULL;
 		else if (!first_stuck)
@@ -109,14 +111,14 @@ void mroce_engine_output(struct mroce_engine *engine, struct mroce_batch *batch,
 	engine->now = now;
 	if (kinds & MROCE_OUTPUT_CONTROL) {
 		mroce_control_output(engine, batch);
-		output_acks(engine, &engine->acks, batch);
+		output_acks(engine, &engine->acks.lists[MROCE_URGENT], batch);
 	}
 	if ((kinds & MROCE_OUTPUT_DATA) && open_ports) {
 		output_data(engine, true, batch, open_ports, now);
 		output_data(engine, false, batch, open_ports, now);
 	}
 	if (kinds & MROCE_OUTPUT_LAZY_ACKS)
-		output_acks(engine, &engine->lazy_acks, batch);
+		output_acks(engine, &engine->acks.lists[MROCE_LAZY], batch);
 	if (kinds & MROCE_OUTPUT_PATIENT_ACKS)
-		output_acks(engine, &engine->patient_acks, batch);
+		output_acks(engine, &engine->acks.lists[MROCE_PATIENT], batch);
 }

@@ -1,10 +1,128 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A QP's life cycle and its error state (§5.3.4). */
+/* A QP's life cycle and its error state (§5.3.4), and what the mechanisms ask of it. */
 #include "engine/qp/qp.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "engine/qp/acknowledge.h"
+#include "engine/qp/congestion.h"
+#include "engine/qp/echo.h"
+#include "engine/qp/liveness.h"
+
+#define QP_OF(member, pointer) MROCE_CONTAINER(pointer, struct mroce_qp, member)
+
+static void tags_ready(struct mroce_tags *tags)
+{
+	mroce_qp_schedule(tags->qp);
+}
+
+static void tags_withdraw(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context)
+{
+	struct mroce_qp *qp = tags->qp;
+
+	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
+		struct mroce_tx_flow *flow = mroce_tracker_flow(&qp->tracker, id);
+
+		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
+			if (!matches(sent->wr, context))
+				continue;
+			mroce_tracker_remove(&qp->tracker, flow, sent, qp->engine->now);
+			mroce_tags_forget(tags, sent);
+		}
+		mroce_scheduler_refresh(&qp->scheduler, mroce_qp_note_load(qp, flow));
+	}
+}
+
+static void tags_cancel_rnr(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel)
+{
+	mroce_acknowledge_ready(tags->qp, cancel);
+}
+
+/* Has dispatch look for what there is to report. */
+static void tags_report(struct mroce_tags *tags)
+{
+	if (!mroce_list_linked(&tags->qp->event_link))
+		mroce_list_append(&tags->qp->engine->events, &tags->qp->event_link);
+}
+
+static void tags_fail(struct mroce_tags *tags, enum mroce_status status)
+{
+	mroce_qp_fail(tags->qp, status);
+}
+
+static bool paths_flow_restarts(struct mroce_paths *paths, uint32_t id)
+{
+	return mroce_tracker_restart_flow(&QP_OF(paths, paths)->tracker, id);
+}
+
+static void paths_echo(struct mroce_paths *paths, const struct mroce_route *route, uint32_t length)
+{
+	mroce_echo_send(QP_OF(paths, paths), route, length);
+}
+
+static void paths_report(struct mroce_paths *paths, const struct mroce_path_report *report)
+{
+	struct mroce_qp *qp = QP_OF(paths, paths);
+	const struct mroce_engine_attr *attr = &qp->engine->attr;
+
+	if (report->event == MROCE_PLANES_STRANDED && attr->stranded)
+		attr->stranded(attr->context, qp);
+	else if (report->event != MROCE_PLANES_STRANDED && attr->path_event)
+		attr->path_event(attr->context, qp, report);
+}
+
+static uint32_t paths_route_mtu(struct mroce_paths *paths, unsigned int port)
+{
+	const struct mroce_engine_attr *attr = &QP_OF(paths, paths)->engine->attr;
+
+	return attr->route_mtu ? attr->route_mtu(attr->context, port, paths->peer->wiring[port].ip)
+			       : 0;
+}
+
+static void construct(struct mroce_qp *qp)
+{
+	static const struct mroce_tags_ops tags_ops = {tags_ready, tags_withdraw, tags_cancel_rnr,
+						       tags_report, tags_fail};
+	static const struct mroce_paths_ops paths_ops = {paths_flow_restarts, paths_echo,
+							 paths_report, paths_route_mtu};
+	struct mroce_engine *engine = qp->engine;
+
+	mroce_list_init(&qp->ready_link);
+	mroce_list_init(&qp->resend_link);
+	mroce_list_init(&qp->event_link);
+	qp->liveness.check_at = MROCE_NEVER;
+	qp->liveness.echo_id = (uint16_t)mroce_random(&engine->random);
+	qp->tags = (struct mroce_tags){.ops = &tags_ops,
+				       .shared = &engine->resources,
+				       .settings = &qp->settings,
+				       .peer = &qp->peer,
+				       .qp = qp};
+	mroce_tags_init(&qp->tags);
+	mroce_tracker_init(&qp->tracker, &qp->settings, &engine->counters);
+	qp->window = (struct mroce_window){.settings = &qp->settings,
+					   .algorithm = engine->attr.cc,
+					   .counters = &engine->counters};
+	qp->sender.window = &qp->window;
+	mroce_list_init(&qp->sender.link);
+	qp->paths = (struct mroce_paths){.ops = &paths_ops,
+					 .ports = &engine->ports,
+					 .peer = &qp->peer,
+					 .settings = &qp->settings,
+					 .counters = &engine->counters,
+					 .random = &engine->random};
+	mroce_scheduler_init(&qp->scheduler, &qp->paths);
+}
+
+static void destruct(struct mroce_qp *qp)
+{
+	mroce_tags_destroy(&qp->tags);
+	mroce_tracker_destroy(&qp->tracker);
+	mroce_slots_destroy(&qp->rx.flows);
+	mroce_paths_destroy(&qp->paths);
+	free(qp);
+}
 
 static uint32_t pick_number(struct mroce_engine *engine)
 {
@@ -14,23 +132,6 @@ static uint32_t pick_number(struct mroce_engine *engine)
 		number = (uint32_t)mroce_random(&engine->random);
 	} while (!number || mroce_engine_find_qp(engine, number));
 	return number;
-}
-
-static void construct(struct mroce_qp *qp)
-{
-	mroce_list_init(&qp->ready_link);
-	mroce_list_init(&qp->resend_link);
-	mroce_list_init(&qp->event_link);
-	mroce_list_init(&qp->sender_link);
-	mroce_list_init(&qp->ready_tags);
-	mroce_list_init(&qp->unbound);
-	mroce_list_init(&qp->recovery.resend);
-	mroce_list_init(&qp->paths.ready);
-	qp->rnr_at = MROCE_NEVER;
-	qp->recovery.timer_at = MROCE_NEVER;
-	qp->paths.probe_at = MROCE_NEVER;
-	qp->liveness.check_at = MROCE_NEVER;
-	qp->liveness.echo_id = (uint16_t)mroce_random(&qp->engine->random);
 }
 
 int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
@@ -48,9 +149,9 @@ int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
 	qp->settings = engine->attr.settings;
 	construct(qp);
 	/* Flow 0 always exists (§7.3), so sending never depends on a later allocation. */
-	if (!mroce_tx_flow_open(qp, 0) || mroce_timers_add(&engine->timers, &qp->timer)) {
-		mroce_slots_destroy(&qp->tx_flows);
-		free(qp);
+	if (!mroce_tracker_restart_flow(&qp->tracker, 0) || !mroce_paths_open_flow(&qp->paths, 0) ||
+	    mroce_timers_add(&engine->timers, &qp->timer)) {
+		destruct(qp);
 		return -ENOMEM;
 	}
 	if (!attr->number)
@@ -74,29 +175,26 @@ static bool peer_valid(const struct mroce_qp *qp, const struct mroce_qp_peer *pe
 
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now)
 {
-	if (qp->started || qp->status != MROCE_OK || !peer_valid(qp, peer))
+	struct mroce_engine *engine = qp->engine;
+
+	if (qp->tags.started || qp->tags.status != MROCE_OK || !peer_valid(qp, peer))
 		return -EINVAL;
-	qp->engine->now = now;
+	engine->now = now;
 	qp->peer = *peer;
-	qp->started = true;
-	qp->peer_sends_last = mroce_peer_can(peer, MROCE_FEATURE_EXACT_LENGTHS);
-	qp->settings.send_last |= qp->peer_sends_last;
-	if (mroce_peer_can(peer, MROCE_FEATURE_ECHOES))
+	qp->settings.send_last |= mroce_qp_can(qp, MROCE_FEATURE_EXACT_LENGTHS);
+	if (mroce_qp_can(qp, MROCE_FEATURE_ECHOES))
 		qp->liveness.heard_at = now;
-	if (peer->rtt) {
-		qp->recovery.min_rtt = (uint32_t)MROCE_MIN(peer->rtt, qp->settings.rto_max);
-		mroce_rtt_sample(&qp->recovery.rtt, qp->recovery.min_rtt, 1);
-	}
-	mroce_path_mtu_reroute(qp);
-	mroce_steering_start(qp);
-	mroce_drain_tell(qp, now);
-	mroce_window_start(qp, now);
-	for (uint32_t id = 0; id < qp->tags.count; id++) {
-		if (mroce_qp_tag(qp, id))
-			mroce_tag_start(mroce_qp_tag(qp, id));
-	}
-	if (qp->hrnr.sent)
-		mroce_rnr_cancel_send(qp, NULL);
+	if (peer->rtt)
+		mroce_tracker_seed_rtt(&qp->tracker, peer->rtt);
+	mroce_paths_start(&qp->paths, mroce_hash(((uint64_t)qp->attr.number << 32 | peer->number) ^
+						 mroce_hash(engine->attr.seed)));
+	mroce_scheduler_start(&qp->scheduler,
+			      qp->settings.path_health ? &mroce_policy_adaptive
+						       : &mroce_policy_baseline,
+			      engine->attr.burst_packets);
+	mroce_qp_wake_at(qp, mroce_drain_tell(&qp->paths, now));
+	mroce_congestion_start(qp, now);
+	mroce_tags_start(&qp->tags);
 	if (qp->liveness.watched)
 		mroce_liveness_arm(qp);
 	return 0;
@@ -111,49 +209,27 @@ int mroce_qp_rewire(struct mroce_qp *qp, const struct mroce_qp_peer *peer)
 	if (!mroce_qp_running(qp) || !peer_valid(qp, &rewired))
 		return -EINVAL;
 	qp->peer = rewired;
-	/* What was learnt about a plane may be about its old address. */
-	qp->paths.remote_down = 0;
-	mroce_health_forget_planes(qp);
-	mroce_path_mtu_reroute(qp);
-	mroce_steering_update(qp);
+	mroce_paths_rewire(&qp->paths);
 	return 0;
-}
-
-static bool always(const struct mroce_wr *wr, const void *context)
-{
-	(void)wr;
-	(void)context;
-	return true;
 }
 
 static void flush(struct mroce_qp *qp, enum mroce_status status)
 {
-	qp->status = status;
-	mroce_tracker_drop(qp, always, NULL);
-	for (uint32_t id = 0; id < qp->tags.count; id++) {
-		struct mroce_tag *tag = mroce_qp_tag(qp, id);
-
-		if (!tag)
-			continue;
-		mroce_requester_flush(tag, status);
-		mroce_responses_drop(tag, NULL);
-		mroce_messages_flush(tag, status, true);
-		mroce_list_remove(&tag->ready_link);
-	}
+	mroce_tags_flush(&qp->tags, status);
 	mroce_list_remove(&qp->ready_link);
 	mroce_list_remove(&qp->resend_link);
-	mroce_rate_forget_sender(qp);
+	mroce_senders_note(&qp->engine->senders, &qp->sender, 0, 0);
 }
 
 void mroce_qp_fail(struct mroce_qp *qp, enum mroce_status status)
 {
-	if (qp->status != MROCE_OK)
+	if (qp->tags.status != MROCE_OK)
 		return;
 	if (status != MROCE_PEER_CLOSED && status != MROCE_CANCELED)
 		qp->engine->counters.qp_errors++;
 	flush(qp, status);
 	qp->report_failure = true;
-	mroce_engine_report(qp);
+	tags_report(&qp->tags);
 }
 
 /* A callback may post to the QP again, or close another one. */
@@ -164,7 +240,7 @@ static void run_completions(struct mroce_qp *qp)
 		struct mroce_wr *next;
 
 		mroce_list_init(&own);
-		mroce_list_for_each (&qp->engine->completed, wr, struct mroce_wr, link) {
+		mroce_list_for_each (&qp->engine->resources.completed, wr, struct mroce_wr, link) {
 			if (wr->qp == qp) {
 				mroce_list_remove(&wr->link);
 				mroce_list_append(&own, &wr->link);
@@ -183,7 +259,7 @@ void mroce_qp_close(struct mroce_qp *qp)
 {
 	struct mroce_engine *engine = qp->engine;
 
-	if (qp->status == MROCE_OK)
+	if (qp->tags.status == MROCE_OK)
 		flush(qp, MROCE_CANCELED);
 	run_completions(qp);
 	mroce_qp_flush_acks(qp);
@@ -191,21 +267,5 @@ void mroce_qp_close(struct mroce_qp *qp)
 	mroce_list_remove(&qp->link);
 	mroce_timers_remove(&engine->timers, &qp->timer);
 	mroce_map_remove(&engine->qp_map, &qp->node);
-	mroce_slots_destroy(&qp->tags);
-	mroce_slots_destroy(&qp->tx_flows);
-	mroce_slots_destroy(&qp->rx_flows);
-	free(qp->paths.suspects);
-	free(qp);
-}
-
-void mroce_qp_quiesce(struct mroce_qp *qp)
-{
-	qp->quiesced = true;
-	mroce_tags_refresh(qp);
-}
-
-bool mroce_qp_settled(const struct mroce_qp *qp)
-{
-	return !qp->in_flight && !qp->reads && mroce_list_empty(&qp->ready_tags) &&
-	       mroce_list_empty(&qp->unbound);
+	destruct(qp);
 }

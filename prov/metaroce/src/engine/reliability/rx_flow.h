@@ -1,29 +1,31 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The receiving end of a flow: its packet tracker (§4.4.2) and its ACKs (§4.2). */
+/* The receiver's packet tracker (§4.4.2): each FSN of a flow is delivered exactly once. */
 #ifndef MROCE_RX_FLOW_H
 #define MROCE_RX_FLOW_H
 
-#include "engine/engine.h"
+#include <metaroce/datapath.h>
 
-/*
- * An ACK on every reply would take a tenth of a ping-pong's round trip. So between two of our
- * endpoints, whose clocks read even, an odd timestamp says that the sender is in no hurry: the ACK
- * may wait to be superseded (§4.2.2). To any other peer a timestamp is only something to echo.
- */
-#define MROCE_PATIENT_STAMP 1U
+#include "engine/counters.h"
+#include "util/list.h"
+#include "util/slots.h"
+#include "wire/packet.h"
 
-/* How soon a flow's ACK should leave. */
-enum mroce_urgency {
-	MROCE_NOT_DUE,
-	MROCE_PATIENT,
-	MROCE_LAZY,
-	MROCE_URGENT,
+/* An ACK cannot report more marks than this (§4.2.2). */
+#define MROCE_CE_COUNT_MAX 15
+
+/* A QP's receiving flows. Zeroed memory has none. */
+struct mroce_rx_flows {
+	struct mroce_slots flows;
+	/* The flow whose ACK may ride on the QP's next data. */
+	struct mroce_rx_flow *rider;
 };
 
 struct mroce_rx_flow {
-	/* In one of the engine's two lists while an ACK is due. */
+	/* The ACK queue's. */
 	struct mroce_list ack_link;
-	struct mroce_qp *qp;
+	uint8_t urgency;
+
+	struct mroce_rx_flows *owner;
 	/* As in an ACK: bit 0 is cumulative + 1. */
 	uint64_t sacked[MROCE_VECTOR_WORDS];
 	uint64_t refused[MROCE_VECTOR_WORDS];
@@ -35,25 +37,24 @@ struct mroce_rx_flow {
 	uint16_t id;
 	uint16_t cumulative;
 	uint16_t max_fsn;
+	/* Marks and packets since the last ACK. */
 	uint8_t ce_count;
 	uint8_t unacked;
-	uint8_t urgency;
 };
 
-/* rx_flow.c */
-void mroce_data_input(struct mroce_qp *qp, const struct mroce_packet *packet,
-		      const struct metaroce_arrival *arrival, uint64_t now);
-
-/* ack_output.c */
-void mroce_ack_schedule(struct mroce_rx_flow *flow, enum mroce_urgency urgency);
-/* Builds the ACK that is due, and clears it. */
-void mroce_ack_take(struct mroce_rx_flow *flow, struct mroce_packet *packet,
-		    struct mroce_route *route);
-/* Queues the ACK as it stands, so that no later one supersedes it. */
-void mroce_ack_flush(struct mroce_rx_flow *flow);
-/* Answers a data packet with an HRNR or an error NAK (Table 8.5). qp is NULL if it is unknown. */
-void mroce_nak_send(struct mroce_engine *engine, const struct mroce_qp *qp,
-		    const struct mroce_packet *packet, const struct metaroce_arrival *arrival,
-		    uint8_t status);
+/* Opens it on first use; NULL without memory. */
+struct mroce_rx_flow *mroce_rx_flow_open(struct mroce_rx_flows *flows, uint16_t id);
+/* Notes what the next ACK must echo, of any packet, new or not. */
+void mroce_rx_flow_note(struct mroce_rx_flow *flow, const struct mroce_data *data,
+			const struct metaroce_arrival *arrival);
+/* How many FSNs the packet's UNA would skip (§4.9). */
+unsigned int mroce_rx_flow_skips(const struct mroce_rx_flow *flow, const struct mroce_data *data);
+/* Whether the FSN is new and within the window (§5.5); only then are skip FSNs skipped. */
+bool mroce_rx_flow_admit(struct mroce_rx_flow *flow, const struct mroce_data *data,
+			 unsigned int skip, struct mroce_counters *counters);
+/* An admitted packet was delivered, or refused by BRNR. Returns whether it came in order. */
+bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool delivered);
+/* Fills in what the flow has to report. A BRNR's status lacks its back-off. */
+void mroce_rx_flow_report(struct mroce_rx_flow *flow, struct mroce_ack *ack);
 
 #endif

@@ -1,191 +1,189 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each flow's timer: the tail-loss probe (§4.7), and then the RTO (§4.5). */
-#include "engine/qp/qp.h"
+#include "engine/reliability/timeout.h"
+
+#include "engine/peer.h"
 
 #define BACKOFF_SHIFT_MAX 16
-/* After so many timeouts in a silence, the paths may be dead or the peer restarted. */
-#define SCOUT_AFTER 4
-
-uint64_t mroce_qp_srtt(const struct mroce_qp *qp)
-{
-	return qp->recovery.rtt.srtt ? qp->recovery.rtt.srtt : qp->settings.default_rtt;
-}
 
 /* A flow that has just changed its path knows less than its QP, so the larger estimate counts. */
-static uint64_t expected_ack(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+static uint64_t expected_ack(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow)
 {
-	if (!qp->recovery.rtt.srtt)
-		return 3 * qp->settings.default_rtt;
-	return MROCE_MAX(mroce_rtt_bound(&qp->recovery.rtt), mroce_rtt_bound(&flow->rtt));
+	if (!tracker->rtt.srtt)
+		return 3 * tracker->settings->default_rtt;
+	return MROCE_MAX(mroce_rtt_bound(&tracker->rtt), mroce_rtt_bound(&flow->rtt));
 }
 
 /* §4.5.2 */
-static uint64_t rto(const struct mroce_qp *qp, const struct mroce_tx_flow *flow, uint32_t timeouts)
+static uint64_t rto(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow,
+		    uint32_t timeouts)
 {
-	const struct mroce_qp_settings *settings = &qp->settings;
-	uint64_t value = expected_ack(qp, flow) + settings->rto_offset;
+	const struct mroce_qp_settings *settings = tracker->settings;
+	uint64_t value = expected_ack(tracker, flow) + settings->rto_offset;
 
 	value = MROCE_MAX(value, MROCE_MAX(settings->rto_min, flow->rtt.latest));
 	if (timeouts > settings->rto_linear)
 		value <<= MROCE_MIN(timeouts - settings->rto_linear, BACKOFF_SHIFT_MAX);
 	/* §10.4 */
-	if (settings->qp_timeout && !qp->recovery.rtt.srtt && !timeouts)
+	if (settings->qp_timeout && !tracker->rtt.srtt && !timeouts)
 		value = MROCE_MIN(value, MROCE_VERBS_TIMEOUT_UNIT << settings->qp_timeout);
 	return MROCE_MIN(value, settings->rto_max);
 }
 
-static bool probe_is_next(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+static bool probe_is_next(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow)
 {
-	return qp->settings.tail_probe && qp->recovery.rtt.srtt && !flow->probed && !flow->timeouts;
+	return tracker->settings->tail_probe && tracker->rtt.srtt && !flow->probed &&
+	       !flow->timeouts;
 }
 
 /*
  * An ACK may only bring the RTO forward (§4.5.2), so it falls short while a queue builds. The probe
  * goes first, and follows the current estimate.
  */
-static uint64_t deadline(const struct mroce_qp *qp, const struct mroce_tx_flow *flow)
+static uint64_t deadline(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow)
 {
-	uint64_t srtt = qp->recovery.rtt.srtt;
+	uint64_t srtt = tracker->rtt.srtt;
 	uint64_t wait;
 
-	if (!probe_is_next(qp, flow))
+	if (!probe_is_next(tracker, flow))
 		return flow->rto_at;
-	wait = MROCE_MAX(expected_ack(qp, flow), srtt + srtt / 2);
-	wait = MROCE_MAX(wait, qp->settings.tail_probe);
-	return flow->sent_at + MROCE_MIN(wait, qp->settings.rto_max);
+	wait = MROCE_MAX(expected_ack(tracker, flow), srtt + srtt / 2);
+	wait = MROCE_MAX(wait, tracker->settings->tail_probe);
+	return flow->sent_at + MROCE_MIN(wait, tracker->settings->rto_max);
 }
 
-static void wake_at(struct mroce_qp *qp, uint64_t at)
+static void wake_at(struct mroce_tracker *tracker, uint64_t at)
 {
-	qp->recovery.timer_at = MROCE_MIN(qp->recovery.timer_at, at);
-	mroce_qp_wake_at(qp, at);
+	tracker->timer_at = MROCE_MIN(tracker->timer_at, at);
 }
 
-void mroce_timeout_restart(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+void mroce_timeout_restart(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
 {
 	flow->sent_at = now;
-	flow->rto_at = now + rto(qp, flow, flow->timeouts);
-	wake_at(qp, deadline(qp, flow));
+	flow->rto_at = now + rto(tracker, flow, flow->timeouts);
+	wake_at(tracker, deadline(tracker, flow));
 }
 
-/* The peer is back. The ACKs that it owes are right behind its first sign. */
-static void end_silence(struct mroce_qp *qp, uint64_t now)
+/* The peer is back. Its ACKs of what it had queued are right behind its first sign. */
+static void end_silence(struct mroce_tracker *tracker, uint64_t now)
 {
-	struct mroce_recovery *recovery = &qp->recovery;
-
-	recovery->silent_timeouts = 0;
-	recovery->hush_until = now + recovery->min_rtt + qp->settings.rto_offset;
-	wake_at(qp, recovery->hush_until);
+	tracker->silent_timeouts = 0;
+	tracker->defer_until = now + tracker->min_rtt + tracker->settings->rto_offset;
+	wake_at(tracker, tracker->defer_until);
 }
 
-void mroce_timeout_acked(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
 {
 	flow->timeouts = 0;
 	flow->probed = false;
 	if (flow->in_flight) {
-		uint64_t sooner = flow->sent_at + rto(qp, flow, 0);
+		uint64_t sooner = flow->sent_at + rto(tracker, flow, 0);
 
 		flow->rto_at = MROCE_MIN(flow->rto_at, sooner);
-		wake_at(qp, deadline(qp, flow));
+		wake_at(tracker, deadline(tracker, flow));
 	}
-	if (qp->recovery.silent_timeouts)
-		end_silence(qp, now);
+	if (tracker->silent_timeouts)
+		end_silence(tracker, now);
 }
 
-void mroce_timeout_answered(struct mroce_qp *qp, uint64_t now)
+void mroce_timeout_answered(struct mroce_tracker *tracker, uint64_t now)
 {
-	qp->recovery.newest_echo = now;
-	end_silence(qp, now);
+	tracker->newest_acked_at = now;
+	end_silence(tracker, now);
 }
 
-/* Its ACK shows all that is still missing. Or each further probe would mend one packet only. */
-static void fire_probe(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+void mroce_timeout_resend_all(struct mroce_tracker *tracker, uint64_t now)
+{
+	for (uint32_t id = 0; id < tracker->flows.count; id++) {
+		struct mroce_tx_flow *flow = mroce_tracker_flow(tracker, id);
+
+		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link)
+			mroce_tracker_mark_lost(tracker, flow, sent, MROCE_SENT_AFTER_HRNR);
+		flow->progress_at = now;
+		if (flow->in_flight)
+			mroce_timeout_restart(tracker, flow, now);
+	}
+}
+
+/* Setting recovery_at lets the probe's ACK resend every hole, and not only one for each probe. */
+static void fire_probe(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
 {
 	flow->probed = true;
-	if (qp->settings.sack != MROCE_SACK_OFF)
+	if (tracker->settings->sack != MROCE_SACK_OFF)
 		flow->recovery_at = now;
-	mroce_tx_flow_mark_lost(qp, flow, mroce_list_last(&flow->sent, struct mroce_sent, link),
+	mroce_tracker_mark_lost(tracker, flow,
+				mroce_list_last(&flow->sent, struct mroce_sent, link),
 				MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE);
 }
 
-static void fire_rto(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+static void fire_rto(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
 {
 	uint32_t count = 0;
 
 	flow->timeouts += flow->timeouts < UINT16_MAX;
 	flow->recovery_at = now;
-	mroce_path_mtu_suspect(qp, flow->port, mroce_payload_length(qp, mroce_tx_flow_oldest(flow)),
-			       now);
-	mroce_steering_retry(qp, flow);
 	mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
-		mroce_tx_flow_mark_lost(qp, flow, sent, MROCE_SENT_TIMEOUT);
-		if (++count == qp->settings.rto_count)
+		mroce_tracker_mark_lost(tracker, flow, sent, MROCE_SENT_TIMEOUT);
+		if (++count == tracker->settings->rto_count)
 			break;
 	}
 }
 
-/*
- * If a packet sent later has arrived, the fault is this flow's. If not, the peer may only be off
- * its CPU, and one flow asks on behalf of all: the others wait for that answer.
- */
-static void fire(struct mroce_qp *qp, struct mroce_tx_flow *flow, bool overtaken, uint64_t now)
+static void fire(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now,
+		 struct mroce_timeout *timeout)
 {
-	struct mroce_recovery *recovery = &qp->recovery;
-	bool is_rto = !probe_is_next(qp, flow);
-
-	if (overtaken)
-		mroce_health_strike(qp, flow, is_rto, now);
-	if (is_rto)
-		fire_rto(qp, flow, now);
+	*timeout = (struct mroce_timeout){.flow_id = flow->id,
+					  .rto = !probe_is_next(tracker, flow),
+					  .overtaken = tracker->newest_acked_at > flow->sent_at,
+					  .silent_timeouts = tracker->silent_timeouts,
+					  .sent_at = flow->sent_at,
+					  .length = mroce_tx_flow_oldest(flow)->length};
+	if (timeout->rto)
+		fire_rto(tracker, flow, now);
 	else
-		fire_probe(qp, flow, now);
-	if (overtaken || is_rto)
-		mroce_window_feedback(qp, flow, &(struct mroce_feedback){.lost = 1}, now);
-	if (!overtaken) {
-		recovery->silent_timeouts++;
-		recovery->hush_until = now + rto(qp, flow, recovery->silent_timeouts - 1);
-		recovery->next_to_scan = flow->id + 1U;
-		if (qp->engine->budget.newest_echo > flow->sent_at)
-			mroce_budget_excuse(qp, true);
-		if (recovery->silent_timeouts >= SCOUT_AFTER)
-			mroce_health_scout(qp);
+		fire_probe(tracker, flow, now);
+	timeout->timeouts = flow->timeouts;
+	if (!timeout->overtaken) {
+		tracker->defer_until = now + rto(tracker, flow, tracker->silent_timeouts++);
+		tracker->next_to_scan = flow->id + 1U;
 	}
-	mroce_timeout_restart(qp, flow, now);
+	mroce_timeout_restart(tracker, flow, now);
 }
 
-static uint64_t expire_flow(struct mroce_qp *qp, struct mroce_tx_flow *flow, uint64_t now)
+/* When the flow's timer fires, given the peer's silence and the pacer. */
+static uint64_t due_at(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow,
+		       const struct mroce_timeout_scan *scan)
 {
-	bool overtaken = qp->recovery.newest_echo > flow->sent_at;
-	uint64_t at = deadline(qp, flow);
+	uint64_t at = deadline(tracker, flow);
 
-	if (!overtaken || !qp->recovery.silent_timeouts)
-		at = MROCE_MAX(at, qp->recovery.hush_until);
-	if (at > now)
-		return at;
+	if (tracker->newest_acked_at <= flow->sent_at || !tracker->silent_timeouts)
+		at = MROCE_MAX(at, tracker->defer_until);
 	/* Its timer starts again when the pacer lets the retransmission go. */
-	if (flow->lost && qp->window.paced_until > now)
-		return qp->window.paced_until + qp->settings.rto_min;
-	fire(qp, flow, overtaken, now);
-	return deadline(qp, flow);
+	if (at <= scan->now && flow->lost && scan->paced_until > scan->now)
+		return scan->paced_until + tracker->settings->rto_min;
+	return at;
 }
 
-uint64_t mroce_timeout_expire(struct mroce_qp *qp, uint64_t now)
+bool mroce_timeout_next(struct mroce_tracker *tracker, struct mroce_timeout_scan *scan,
+			struct mroce_timeout *timeout)
 {
-	struct mroce_recovery *recovery = &qp->recovery;
-	uint32_t count = qp->tx_flows.count;
-	uint32_t first = recovery->next_to_scan;
-	uint64_t next = MROCE_NEVER;
-
-	if (recovery->timer_at > now)
-		return recovery->timer_at;
-	/* The end of an HRNR's hold restarts every timer. */
-	for (uint32_t i = 0; i < count && qp->in_flight && !qp->hrnr.until; i++) {
-		struct mroce_tx_flow *flow = mroce_qp_flow(qp, (first + i) % count);
-		uint64_t at = flow->in_flight ? expire_flow(qp, flow, now) : MROCE_NEVER;
-
-		next = MROCE_MIN(next, at);
+	if (!scan->count) {
+		scan->first = tracker->next_to_scan;
+		scan->count = tracker->flows.count;
+		scan->next = MROCE_NEVER;
 	}
-	/* The clock may be coarse, which spares a scan for every flow. */
-	recovery->timer_at = MROCE_MAX(next, now + recovery->rtt.srtt / 8);
-	return recovery->timer_at;
+	while (scan->done < scan->count && tracker->in_flight && !scan->held) {
+		struct mroce_tx_flow *flow =
+			mroce_tracker_flow(tracker, (scan->first + scan->done++) % scan->count);
+		uint64_t at = flow->in_flight ? due_at(tracker, flow, scan) : MROCE_NEVER;
+
+		if (at <= scan->now) {
+			fire(tracker, flow, scan->now, timeout);
+			scan->next = MROCE_MIN(scan->next, deadline(tracker, flow));
+			return true;
+		}
+		scan->next = MROCE_MIN(scan->next, at);
+	}
+	/* A coarse grain spares a scan for every flow. */
+	tracker->timer_at = MROCE_MAX(scan->next, scan->now + tracker->rtt.srtt / 8);
+	return false;
 }

@@ -1,46 +1,88 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The transmitter's packet tracker (§4.4.1). */
-#include "engine/qp/qp.h"
+#include "engine/reliability/tracker.h"
 
 #define QUARTER 0x4000
 
-struct mroce_tx_flow *mroce_tx_flow_open(struct mroce_qp *qp, uint32_t id)
+void mroce_tracker_init(struct mroce_tracker *tracker, const struct mroce_qp_settings *settings,
+			struct mroce_counters *counters)
 {
-	struct mroce_tx_flow *flow = mroce_slots_add(&qp->tx_flows, id, sizeof(*flow));
+	*tracker = (struct mroce_tracker){
+		.settings = settings, .counters = counters, .timer_at = MROCE_NEVER};
+	mroce_list_init(&tracker->resend);
+}
 
-	if (!flow)
-		return NULL;
-	flow->id = (uint16_t)id;
-	mroce_list_init(&flow->sent);
-	mroce_list_init(&flow->ready_link);
-	mroce_list_init(&flow->resend_link);
+void mroce_tracker_destroy(struct mroce_tracker *tracker)
+{
+	mroce_slots_destroy(&tracker->flows);
+}
+
+void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt)
+{
+	tracker->min_rtt = (uint32_t)MROCE_MIN(rtt, tracker->settings->rto_max);
+	mroce_rtt_sample(&tracker->rtt, tracker->min_rtt, 1);
+}
+
+struct mroce_tx_flow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id)
+{
+	struct mroce_tx_flow *flow = mroce_tracker_flow(tracker, id);
+
+	if (!flow) {
+		flow = mroce_slots_add(&tracker->flows, id, sizeof(*flow));
+		if (!flow)
+			return NULL;
+		flow->id = (uint16_t)id;
+		mroce_list_init(&flow->sent);
+		mroce_list_init(&flow->resend_link);
+	}
+	flow->rtt = tracker->rtt;
 	return flow;
 }
 
-void mroce_tx_flow_track(struct mroce_qp *qp, struct mroce_tx_flow *flow, struct mroce_sent *sent,
-			 uint64_t now)
+static void count_sent(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+		       struct mroce_sent *sent, uint64_t now)
+{
+	sent->at = now;
+	flow->packets++;
+	tracker->packets++;
+	tracker->counters->tx_data++;
+}
+
+void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+		       struct mroce_sent *sent, uint64_t now)
 {
 	if (!flow->in_flight++)
 		flow->progress_at = now;
+	sent->flags = 0;
 	sent->fsn = flow->nxt++;
 	if (!(flow->nxt % QUARTER)) {
 		flow->quarter_at[1] = flow->quarter_at[0];
 		flow->quarter_at[0] = now;
 	}
 	mroce_list_append(&flow->sent, &sent->link);
-	qp->in_flight++;
-	qp->engine->budget.in_flight += !qp->excused;
+	tracker->in_flight++;
+	count_sent(tracker, flow, sent, now);
 }
 
-void mroce_tx_flow_untrack(struct mroce_qp *qp, struct mroce_tx_flow *flow, struct mroce_sent *sent)
+static void unmark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+			struct mroce_sent *sent)
+{
+	if (!(sent->flags & MROCE_SENT_LOST))
+		return;
+	tracker->timed_out -= (sent->flags & MROCE_SENT_TIMEOUT) != 0;
+	sent->flags &= MROCE_SENT_AGAIN | MROCE_SENT_HOLE;
+	tracker->lost--;
+	if (!--flow->lost)
+		mroce_list_remove(&flow->resend_link);
+}
+
+void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+			  struct mroce_sent *sent, uint64_t now)
 {
 	if (sent == mroce_tx_flow_oldest(flow))
-		flow->progress_at = qp->engine->now;
-	mroce_tx_flow_unmark_lost(qp, flow, sent);
+		flow->progress_at = now;
+	unmark_lost(tracker, flow, sent);
 	mroce_list_remove(&sent->link);
-	qp->in_flight--;
-	qp->engine->budget.in_flight -= !qp->excused;
-	qp->engine->budget.blocked = false;
+	tracker->in_flight--;
 	if (!--flow->in_flight) {
 		flow->stalled = false;
 		flow->probed = false;
@@ -48,60 +90,54 @@ void mroce_tx_flow_untrack(struct mroce_qp *qp, struct mroce_tx_flow *flow, stru
 	}
 }
 
-void mroce_tx_flow_mark_lost(struct mroce_qp *qp, struct mroce_tx_flow *flow,
+void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
 			     struct mroce_sent *sent, uint8_t cause)
 {
 	if (!(sent->flags & MROCE_SENT_LOST)) {
-		qp->recovery.lost++;
+		tracker->lost++;
 		if (!flow->lost++)
-			mroce_list_append(&qp->recovery.resend, &flow->resend_link);
+			mroce_list_append(&tracker->resend, &flow->resend_link);
 	}
-	qp->recovery.timed_out += (cause & ~sent->flags & MROCE_SENT_TIMEOUT) != 0;
+	tracker->timed_out += (cause & ~sent->flags & MROCE_SENT_TIMEOUT) != 0;
 	sent->flags |= MROCE_SENT_LOST | cause;
-	mroce_qp_schedule(qp);
 }
 
-void mroce_tx_flow_unmark_lost(struct mroce_qp *qp, struct mroce_tx_flow *flow,
-			       struct mroce_sent *sent)
+uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+			     struct mroce_sent *sent, uint64_t now)
 {
-	if (!(sent->flags & MROCE_SENT_LOST))
-		return;
-	qp->recovery.timed_out -= (sent->flags & MROCE_SENT_TIMEOUT) != 0;
-	sent->flags &= ~(MROCE_SENT_LOST | MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE |
-			 MROCE_SENT_AFTER_HRNR);
-	qp->recovery.lost--;
-	if (!--flow->lost)
-		mroce_list_remove(&flow->resend_link);
+	struct mroce_counters *counters = tracker->counters;
+	uint8_t cause = sent->flags;
+	bool probe = cause & MROCE_SENT_TAIL_PROBE;
+	bool timeout = (cause & MROCE_SENT_TIMEOUT) && !probe;
+
+	unmark_lost(tracker, flow, sent);
+	sent->flags |= MROCE_SENT_AGAIN;
+	count_sent(tracker, flow, sent, now);
+	counters->retransmits++;
+	flow->retransmits++;
+	tracker->retransmits++;
+	/* A refused packet was not lost. */
+	if (cause & MROCE_SENT_AFTER_HRNR)
+		return cause;
+	counters->tail_probes += probe;
+	counters->retransmits_timeout += timeout;
+	counters->retransmits_sack += !timeout && !probe;
+	flow->counts.retransmitted++;
+	flow->counts.timeouts += timeout;
+	return cause;
 }
 
-/* flow is NULL for a list of packets that have no FSN. */
-static void drop_from(struct mroce_qp *qp, struct mroce_tx_flow *flow, struct mroce_list *list,
-		      bool (*doomed)(const struct mroce_wr *, const void *), const void *context)
+struct mroce_sent *mroce_tx_flow_find(const struct mroce_tx_flow *flow, uint16_t fsn)
 {
-	mroce_list_for_each (list, sent, struct mroce_sent, link) {
-		if (!doomed(sent->wr, context))
-			continue;
-		if (flow)
-			mroce_tx_flow_untrack(qp, flow, sent);
-		else
-			mroce_list_remove(&sent->link);
-		mroce_pool_put(&qp->engine->sent_pool, sent);
+	mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
+		if (sent->fsn == fsn)
+			return sent;
 	}
+	return NULL;
 }
 
-void mroce_tracker_drop(struct mroce_qp *qp, bool (*doomed)(const struct mroce_wr *, const void *),
-			const void *context)
+void mroce_tracker_clear_counts(struct mroce_tracker *tracker)
 {
-	for (uint32_t id = 0; id < qp->tx_flows.count; id++) {
-		struct mroce_tx_flow *flow = mroce_qp_flow(qp, id);
-
-		drop_from(qp, flow, &flow->sent, doomed, context);
-		mroce_flows_refresh(qp, flow);
-	}
-	for (uint32_t id = 0; id < qp->tags.count; id++) {
-		if (mroce_qp_tag(qp, id))
-			drop_from(qp, NULL, &mroce_qp_tag(qp, id)->sq.refused, doomed, context);
-	}
-	drop_from(qp, NULL, &qp->unbound, doomed, context);
-	mroce_qp_schedule(qp);
+	for (uint32_t id = 0; id < tracker->flows.count; id++)
+		mroce_tracker_flow(tracker, id)->counts = (struct metaroce_cc_counts){0};
 }

@@ -126,17 +126,6 @@ TEST_BOTH(liveness, an_idle_qp_sends_nothing_and_never_fails)
 	EXPECT_EQ(mroce_engine_deadline(rig.engine), MROCE_NEVER);
 }
 
-TEST_BOTH(liveness, our_own_absence_is_not_the_peers_silence)
-{
-	start_negotiated();
-	POST(MROCE_OP_SEND, .length = 8);
-	collect();
-	rig.now += 10 * MROCE_S;
-	advance(100 * MROCE_MS);
-	ACK_ALL(.delivered = 1);
-	EXPECT_DONE(&rig.work[0], MROCE_OK);
-}
-
 TEST_BOTH(liveness, repeated_hrnrs_and_an_unknown_qp_mean_a_restart)
 {
 	start_negotiated();

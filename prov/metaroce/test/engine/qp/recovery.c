@@ -199,7 +199,7 @@ TEST_BOTH(rto, resends_the_same_packet_marked_and_from_another_port)
 /* Flow 1 works and flow 0 does not, so its second timeout takes flow 1's path. */
 Test(rto, a_second_one_takes_the_path_that_last_worked)
 {
-	uint32_t dead;
+	uint32_t dead = 0;
 
 	set("tx_flows", "2");
 	set("fast_start_burst", "1");

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* How a message divides into packets (§2.3), and which opcode each gets (§8.1.1). */
+#ifndef MROCE_PACKETIZE_H
+#define MROCE_PACKETIZE_H
+
+#include "engine/message/tag.h"
+
+/* Fills in what the message determines; returns the number of payload entries. */
+size_t mroce_packetize(const struct mroce_tags *tags, const struct mroce_sent *sent,
+		       struct mroce_packet *packet, struct iovec payload[MROCE_IOV_MAX]);
+uint32_t mroce_packet_count(const struct mroce_tags *tags, uint32_t length);
+/* The payload of a message's packet at this position. */
+uint32_t mroce_payload_length(const struct mroce_tags *tags, const struct mroce_wr *wr,
+			      uint32_t posn);
+/* Whether packet holds its POSN's share of a message; sets *size to that share (§5.2.5). */
+bool mroce_payload_fits(const struct mroce_tags *tags, const struct mroce_packet *packet,
+			uint32_t message_length, uint32_t *size);
+/* Until the start, the limit at the smallest MTU. */
+uint32_t mroce_message_max(const struct mroce_tags *tags);
+
+#endif

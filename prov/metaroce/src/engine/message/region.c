@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "engine/message/region.h"
+
+#include <errno.h>
+
+#include "engine/message/response.h"
+#include "util/iov.h"
+
+/* Bytes copied for reads still under way when their region goes: they cost a peer nothing. */
+#define UNFINISHED_READS_MAX (64 << 20)
+
+static uint64_t full_key(uint32_t space, uint32_t key)
+{
+	return (uint64_t)space << 32 | key;
+}
+
+int mroce_keys_add(struct mroce_resources *shared, struct mroce_region *region, uint32_t space,
+		   uint32_t key)
+{
+	if (region->iov_count > MROCE_IOV_MAX)
+		return -EINVAL;
+	if (mroce_map_find(&shared->regions, full_key(space, key)))
+		return -EEXIST;
+	region->length = mroce_iov_length(region->iov, region->iov_count);
+	mroce_list_init(&region->readers);
+	mroce_map_insert(&shared->regions, &region->node, full_key(space, key));
+	return 0;
+}
+
+void mroce_keys_remove(struct mroce_resources *shared, struct mroce_region *region)
+{
+	struct mroce_response *reader;
+	uint64_t unfinished = 0;
+
+	mroce_map_remove(&shared->regions, &region->node);
+	while ((reader = mroce_list_first(&region->readers, struct mroce_response, reader_link))) {
+		bool sent = reader->wr.packets_sent == reader->wr.packets;
+
+		unfinished += sent ? 0 : reader->wr.length;
+		if (sent || unfinished <= UNFINISHED_READS_MAX)
+			mroce_response_detach(reader);
+		else
+			reader->tags->ops->fail(reader->tags, MROCE_LOCAL_ACCESS);
+	}
+}
+
+struct mroce_region *mroce_keys_check(const struct mroce_resources *shared, uint32_t space,
+				      uint32_t key, uint32_t access, uint64_t address,
+				      uint64_t length)
+{
+	struct mroce_map_node *node = mroce_map_find(&shared->regions, full_key(space, key));
+	struct mroce_region *region =
+		node ? MROCE_CONTAINER(node, struct mroce_region, node) : NULL;
+
+	if (!region || (region->access & access) != access)
+		return NULL;
+	if (access == MROCE_ACCESS_INVALIDATE)
+		return region;
+	if (address < region->base || length > region->length ||
+	    address - region->base > region->length - length)
+		return NULL;
+	return region;
+}
+
+static uint64_t apply(uint64_t *word, const struct mroce_message *atomic)
+{
+	uint64_t original = atomic->compare;
+
+	if (atomic->op == MROCE_OP_FETCH_ADD)
+		return __atomic_fetch_add(word, atomic->swap_add, __ATOMIC_SEQ_CST);
+	__atomic_compare_exchange_n(word, &original, atomic->swap_add, false, __ATOMIC_SEQ_CST,
+				    __ATOMIC_SEQ_CST);
+	return original;
+}
+
+uint64_t mroce_region_atomic(const struct mroce_region *region, const struct mroce_message *atomic)
+{
+	struct iovec slice[MROCE_IOV_MAX];
+	uint64_t word;
+	uint64_t original;
+	size_t count = mroce_iov_slice(region->iov, region->iov_count,
+				       atomic->address - region->base, sizeof(word), slice);
+
+	if (count == 1 && !((uintptr_t)slice[0].iov_base % sizeof(word)))
+		return apply(slice[0].iov_base, atomic);
+	/* An aligned offset need not be aligned in memory. Then only the device sees it as atomic.
+	 */
+	mroce_iov_read(slice, count, 0, &word, sizeof(word));
+	original = apply(&word, atomic);
+	mroce_iov_write(slice, count, 0, &word, sizeof(word));
+	return original;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Paths and planes that swallow packets. One is suspect from the first timeout that is its own
+ * fault, and is avoided and probed with echoes. It is dead, and reported, only when those fail too:
+ * random loss makes many brief suspects. Any answer makes it good again.
+ */
+#ifndef MROCE_HEALTH_H
+#define MROCE_HEALTH_H
+
+#include <metaroce/datapath.h>
+
+#include "util/base.h"
+
+struct mroce_paths;
+struct mroce_suspects;
+
+struct mroce_health {
+	/* NULL while all are good. */
+	struct mroce_suspects *suspects;
+	/* When to call mroce_health_expire. */
+	uint64_t probe_at;
+	uint16_t suspect_ports;
+	/* The peer has answered an echo. */
+	bool peer_echoes;
+	/* Timers that fired on each port since its last ACK, while other ports worked. */
+	uint8_t timeouts[METAROCE_MAX_PORTS];
+};
+
+/* A timer fired on this path, although later packets have arrived by others. */
+void mroce_health_timeout(struct mroce_paths *paths, unsigned int port, uint16_t entropy, bool rto,
+			  uint64_t now);
+/* Nothing gets through: sends echoes by several paths, in search of any that works. */
+void mroce_health_explore(struct mroce_paths *paths);
+bool mroce_health_avoids(const struct mroce_paths *paths, unsigned int port, uint16_t entropy);
+/* An echo by this path has returned. */
+void mroce_health_answered(struct mroce_paths *paths, unsigned int port, uint16_t entropy);
+/* Trusts every plane again. */
+void mroce_health_forget_planes(struct mroce_paths *paths);
+/* Data is flowing again, so suspects are worth probing. */
+void mroce_health_resume(struct mroce_paths *paths, uint64_t now);
+/* packets is how many the QP has ever sent; silent, whether its peer acknowledges nothing at all.
+ */
+void mroce_health_expire(struct mroce_paths *paths, uint64_t packets, bool silent, uint64_t srtt,
+			 uint64_t now);
+/* Counts the dead paths, but for those on the ports in a mask. */
+uint32_t mroce_health_dead_paths(const struct mroce_paths *paths, uint16_t except);
+
+static inline void mroce_health_acked(struct mroce_health *health, unsigned int port)
+{
+	health->timeouts[port] = 0;
+}
+
+#endif

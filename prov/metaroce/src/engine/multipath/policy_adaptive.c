@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The default scheduler. Flows have even shares of QWND, and one that does worse than the others
+ * hands its share to a new flow on another path. So window gathers on the paths that carry it best.
+ */
+#include <math.h>
+
+#include "engine/multipath/scheduler.h"
+
+#define FLOWS_PER_PORT 4
+/* While queues stand, about one flow in so many tries another path each round trip. */
+#define EXPLORE_ODDS 32
+
+static uint32_t divide_up(uint32_t a, uint32_t b)
+{
+	return (a + b - 1) / b;
+}
+
+static bool does_worse(struct mroce_paths *paths, const struct mroce_flow *flow,
+		       const struct mroce_feedback *feedback)
+{
+	uint64_t srtt = feedback->srtt;
+	uint64_t noise = paths->settings->target_delay / 2;
+
+	if (feedback->lost || feedback->marked || flow->load.stalled)
+		return true;
+	if (feedback->rtt > srtt + MROCE_MAX(srtt / 4, noise))
+		return paths->settings->skip_high_rtt;
+	return srtt > feedback->min_rtt + noise &&
+	       mroce_random(paths->random) % ((uint64_t)EXPLORE_ODDS * MROCE_MAX(flow->fwnd, 1)) <
+		       feedback->acked;
+}
+
+static void balance(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
+		    const struct mroce_feedback *feedback, uint32_t qwnd)
+{
+	struct mroce_paths *paths = scheduler->paths;
+	const struct mroce_qp_settings *settings = paths->settings;
+	uint32_t ports = (uint32_t)__builtin_popcount(paths->usable);
+	uint32_t spread = MROCE_MAX(settings->flows, FLOWS_PER_PORT * ports);
+	/* Windows are whole bursts, as a part of one costs as much to send. */
+	uint32_t burst = MROCE_MIN(scheduler->burst, qwnd);
+	uint32_t bursts = qwnd / burst;
+	uint32_t goal = MROCE_MAX(bursts * burst, settings->qwnd_min);
+	uint32_t wanted = MROCE_MAX(MROCE_MIN(bursts, spread), divide_up(goal, settings->fwnd_max));
+	uint32_t share;
+	bool retired;
+
+	wanted = MROCE_MIN(wanted, scheduler->flow_limit);
+	share = MROCE_MIN(divide_up(divide_up(goal, burst), wanted) * burst, settings->fwnd_max);
+	retired = flow->fwnd &&
+		  (scheduler->active_flows > wanted || does_worse(paths, flow, feedback));
+	mroce_scheduler_set_fwnd(scheduler, flow, retired ? 0 : MROCE_MIN(flow->fwnd, share));
+	mroce_scheduler_shed(scheduler, flow, goal);
+	if (flow->fwnd)
+		mroce_scheduler_grant(scheduler, flow, share, goal);
+	while (scheduler->granted < goal && scheduler->active_flows < wanted) {
+		struct mroce_flow *fresh = mroce_scheduler_activate(scheduler);
+
+		/* While paths are dying, window that a timer frees goes by one that works. */
+		if (fresh && !feedback->rtt && (feedback->timeouts || paths->health.suspects))
+			mroce_paths_take_good(paths, fresh);
+		/* With no flow to spare, this one carries on. */
+		mroce_scheduler_grant(scheduler, fresh ? fresh : flow, share, goal);
+		if (!fresh)
+			break;
+	}
+}
+
+/* Where most paths are dead, a fresh one is a poor bet for a packet that holds up its Tag. */
+static bool prefers_good(const struct mroce_paths *paths, const struct mroce_flow *flow,
+			 const struct mroce_timeout *timeout)
+{
+	if (paths->good_at > timeout->sent_at)
+		return timeout->timeouts > 1;
+	/* In a silence it is worth one try. */
+	return timeout->silent_timeouts == 1 && paths->health.suspects &&
+	       (flow->port != paths->good_port || flow->entropy != paths->good_entropy);
+}
+
+static void timed_out(struct mroce_paths *paths, struct mroce_flow *flow,
+		      const struct mroce_timeout *timeout, uint64_t now)
+{
+	if (timeout->overtaken)
+		mroce_health_timeout(paths, flow->port, flow->entropy, timeout->rto, now);
+	if (!timeout->rto)
+		return;
+	if (prefers_good(paths, flow, timeout) && mroce_paths_take_good(paths, flow))
+		paths->counters->entropy_changes++;
+	else
+		mroce_paths_take_next(paths, flow, timeout);
+}
+
+static void answered(struct mroce_paths *paths)
+{
+	for (uint32_t id = 0; id < paths->flows.count; id++)
+		mroce_paths_take_good(paths, mroce_paths_flow(paths, id));
+}
+
+/*
+ * A host hands over its first messages one at a time, so an ACK often ends fast start long before
+ * the network has been tried. Window that was not used must not be lost for that.
+ */
+static double claimed(const struct mroce_scheduler *scheduler)
+{
+	(void)scheduler;
+	return INFINITY;
+}
+
+/* Flows that share the window evenly have no order by which some could be protected. */
+static double protected(const struct mroce_scheduler *scheduler, const struct mroce_flow *flow,
+			double qwnd_max)
+{
+	(void)scheduler, (void)flow, (void)qwnd_max;
+	return 0;
+}
+
+const struct mroce_scheduler_policy mroce_policy_adaptive = {balance, timed_out, answered, claimed,
+							     protected};

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "engine/qp/congestion.h"
+
+#include <math.h>
+
+/* A flow sends about this long at a time: one packet on a slow path, a GSO send on a fast one. */
+#define BURST_TIME (40.0 * MROCE_US)
+/* While the window stays half empty, the host is the limit, and larger sends cost it less. */
+#define OPEN_BURST_TIME (200.0 * MROCE_US)
+#define BURSTS_PER_WINDOW 4
+
+/* A run of the programmable algorithm (§6.2), whose callbacks get only its signals. */
+struct evaluation {
+	struct metaroce_cc_signals signals;
+	struct mroce_qp *qp;
+};
+
+static struct mroce_qp *qp_of(const struct metaroce_cc_signals *signals)
+{
+	return MROCE_CONTAINER(signals, struct evaluation, signals)->qp;
+}
+
+static void read_flow(const struct metaroce_cc_signals *signals, uint32_t id,
+		      struct metaroce_cc_flow *to)
+{
+	const struct mroce_tx_flow *tx = mroce_tracker_flow(&qp_of(signals)->tracker, id);
+	const struct mroce_flow *flow = mroce_paths_flow(&qp_of(signals)->paths, id);
+
+	*to = (struct metaroce_cc_flow){0};
+	if (tx)
+		*to = (struct metaroce_cc_flow){.counts = tx->counts,
+						.fwnd = flow->fwnd,
+						.in_flight = tx->in_flight,
+						.port = flow->port,
+						.srtt = tx->rtt.srtt,
+						.mdev = tx->rtt.mdev};
+}
+
+static void set_fwnd(const struct metaroce_cc_signals *signals, uint32_t id, uint32_t fwnd)
+{
+	struct mroce_qp *qp = qp_of(signals);
+	struct mroce_flow *flow = mroce_paths_flow(&qp->paths, id);
+
+	if (id >= signals->flow_count || id >= qp->scheduler.flow_limit || qp->scheduler.fast_start)
+		return;
+	fwnd = MROCE_MIN(fwnd, qp->settings.fwnd_max);
+	mroce_window_shift(&qp->window, (double)fwnd - flow->fwnd);
+	mroce_scheduler_set_fwnd(&qp->scheduler, flow, fwnd);
+}
+
+static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
+{
+	const struct mroce_tracker *tracker = &qp->tracker;
+	struct evaluation evaluation = {
+		.signals = {.now = now,
+			    .in_flight = tracker->in_flight,
+			    .port_count = (uint32_t)__builtin_popcount(qp->paths.usable),
+			    .link_mbps = mroce_ports_mbps(&qp->engine->ports, qp->paths.usable),
+			    .backlog = qp->tags.backlog,
+			    .min_rtt = tracker->min_rtt,
+			    .srtt = mroce_tracker_srtt(tracker),
+			    .mdev = tracker->rtt.mdev,
+			    .flow_count = tracker->flows.count,
+			    .read_flow = read_flow,
+			    .set_fwnd = set_fwnd},
+		.qp = qp};
+
+	mroce_window_run(&qp->window, start, &evaluation.signals);
+	mroce_tracker_clear_counts(&qp->tracker);
+}
+
+static struct mroce_window_bounds bounds_of(const struct mroce_qp *qp)
+{
+	return (struct mroce_window_bounds){
+		.min_rtt = qp->tracker.min_rtt,
+		.link_mbps = qp->engine->ports.mbps,
+		.buffer_bytes =
+			qp->peer.rx_buffer_bytes * (uint64_t)__builtin_popcount(qp->paths.usable),
+		.flow_windows = (uint64_t)qp->scheduler.flow_limit * qp->settings.fwnd_max};
+}
+
+void mroce_congestion_start(struct mroce_qp *qp, uint64_t now)
+{
+	struct mroce_window_bounds bounds = bounds_of(qp);
+
+	mroce_window_start(&qp->window, qp->peer.mtu, &bounds);
+	run_algorithm(qp, true, now);
+}
+
+void mroce_congestion_cap(struct mroce_qp *qp, uint16_t hint_gbps)
+{
+	struct mroce_window_bounds bounds = bounds_of(qp);
+
+	mroce_window_cap(&qp->window, hint_gbps, &bounds);
+}
+
+void mroce_congestion_end_fast_start(struct mroce_qp *qp, bool congested)
+{
+	struct mroce_scheduler *scheduler = &qp->scheduler;
+
+	mroce_scheduler_end_fast_start(scheduler);
+	mroce_window_settle(&qp->window,
+			    congested ? scheduler->granted : scheduler->policy->claimed(scheduler));
+}
+
+static bool host_limits(const struct mroce_qp *qp)
+{
+	const struct mroce_round *round = &qp->window.round;
+
+	return !round->window_limited &&
+	       2 * round->in_flight_sum < (uint64_t)round->samples * qp->scheduler.granted;
+}
+
+/* With an ACK for each packet, a host that has several senders spends half its time on them. */
+static bool wants_pairs(const struct mroce_qp *qp)
+{
+	const struct mroce_window *window = &qp->window;
+
+	return qp->peer.rx_buffer_bytes && window->controls.qwnd >= 4 && window->target_gbps &&
+	       2 * 1000 * window->target_gbps <= qp->engine->ports.mbps;
+}
+
+/* The rate comes from Little's law, so that the gaps between messages do not count. */
+static void size_burst(struct mroce_qp *qp)
+{
+	const struct mroce_engine_attr *attr = &qp->engine->attr;
+	const struct mroce_round *round = &qp->window.round;
+	uint64_t size;
+	uint32_t least;
+	uint32_t send;
+	uint32_t sends;
+	double burst;
+	bool full;
+
+	if (!round->counts.delivered)
+		return;
+	size = round->bytes / round->counts.delivered + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
+	/* So many packets that together fill no MTU may always share a flow, and so an ACK. */
+	least = (uint32_t)MROCE_CLAMP(qp->peer.mtu / size, 1, qp->settings.fast_start_burst);
+	qp->scheduler.paired = wants_pairs(qp);
+	least = MROCE_MAX(least, 1U + qp->scheduler.paired);
+	if (round->in_flight_sum <= 2ULL * round->samples) {
+		qp->scheduler.burst = MROCE_MAX(qp->scheduler.burst, least);
+		return;
+	}
+	/* A few short packets among full ones leave the burst as it is. */
+	full = size > qp->peer.mtu * 3 / 4;
+	if (full)
+		size = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
+	burst = (host_limits(qp) ? OPEN_BURST_TIME : BURST_TIME) * (double)round->in_flight_sum /
+		(double)round->rtt_sum;
+	burst = fmin(burst, qp->window.controls.qwnd / BURSTS_PER_WINDOW);
+	burst = fmin(burst, qp->settings.fwnd_max);
+	send = (uint32_t)MROCE_CLAMP(attr->burst_bytes / size, 1, attr->burst_packets);
+	sends = (uint32_t)fmax(1, fmin(burst / send, full ? 1 + attr->extra_sends : 1));
+	qp->scheduler.long_burst = sends > 1;
+	qp->scheduler.burst = (uint32_t)fmax(fmin(burst, sends * send), least);
+}
+
+static void respond(struct mroce_qp *qp, struct mroce_flow *flow,
+		    const struct mroce_feedback *feedback, uint64_t now)
+{
+	struct mroce_scheduler *scheduler = &qp->scheduler;
+	struct mroce_window *window = &qp->window;
+	struct mroce_window_use use = {
+		scheduler->granted, scheduler->policy->claimed(scheduler),
+		scheduler->policy->protected(scheduler, flow, window->qwnd_max)};
+	bool closable = flow->fwnd && window->controls.qwnd > window->qwnd_max;
+
+	mroce_window_respond(window, feedback, &use);
+	if (now - window->round.started_at >= mroce_tracker_srtt(&qp->tracker)) {
+		size_burst(qp);
+		run_algorithm(qp, false, now);
+	}
+	mroce_scheduler_balance(scheduler, flow, feedback, (uint32_t)window->controls.qwnd);
+	qp->engine->counters.rcn_flows_closed += closable && !flow->fwnd;
+}
+
+void mroce_congestion_feedback(struct mroce_qp *qp, struct mroce_flow *flow,
+			       const struct mroce_feedback *feedback, uint64_t now)
+{
+	bool congested = feedback->marked || feedback->lost;
+
+	if (qp->scheduler.fast_start && (qp->tags.backlog || congested))
+		mroce_congestion_end_fast_start(qp, congested);
+	if (!qp->scheduler.fast_start) {
+		respond(qp, flow, feedback, now);
+		return;
+	}
+	mroce_window_restart_round(&qp->window, now);
+	mroce_scheduler_refresh(&qp->scheduler, flow);
+}
+
+uint32_t mroce_congestion_desired_gbps(const struct mroce_qp *qp)
+{
+	uint64_t granted = qp->scheduler.granted;
+
+	if (qp->tags.backlog < MROCE_MAX(granted, 2))
+		return 0;
+	return mroce_desired_gbps(qp->scheduler.fast_start
+					  ? UINT64_MAX
+					  : 8 * granted * qp->peer.mtu /
+						    mroce_tracker_srtt(&qp->tracker),
+				  qp->engine->ports.mbps);
+}

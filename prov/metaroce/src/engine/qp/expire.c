@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "engine/qp/expire.h"
+
+#include "engine/message/rnr.h"
+#include "engine/qp/congestion.h"
+#include "engine/qp/liveness.h"
+#include "engine/qp/on_ack.h"
+#include "engine/reliability/timeout.h"
+
+/* After so many timeouts in a silence, the paths may be dead or the peer restarted. */
+#define EXPLORE_AFTER 4
+
+static uint64_t expire_rnr(struct mroce_qp *qp, uint64_t now)
+{
+	bool held = qp->tags.hrnr.until;
+
+	if (qp->tags.rnr_at <= now) {
+		mroce_rnr_expire(&qp->tags, now);
+		mroce_on_hrnr_end(qp, held, now);
+	}
+	return qp->tags.rnr_at;
+}
+
+static void on_timeout(struct mroce_qp *qp, const struct mroce_timeout *timeout, uint64_t now)
+{
+	const struct mroce_tracker *tracker = &qp->tracker;
+	struct mroce_flow *flow = mroce_paths_flow(&qp->paths, timeout->flow_id);
+	struct mroce_budget *budget = &qp->engine->budget;
+	struct mroce_feedback loss = {.lost = 1,
+				      .srtt = tracker->rtt.srtt,
+				      .min_rtt = tracker->min_rtt,
+				      .timeouts = timeout->timeouts};
+
+	if (timeout->rto)
+		mroce_path_mtu_suspect(&qp->paths, flow->port, timeout->length,
+				       mroce_tracker_srtt(tracker), now);
+	qp->scheduler.policy->timeout(&qp->paths, flow, timeout, now);
+	mroce_qp_schedule(qp);
+	if (timeout->overtaken || timeout->rto)
+		mroce_congestion_feedback(qp, flow, &loss, now);
+	if (timeout->overtaken)
+		return;
+	/* Other peers answer, so this one's packets must not hold theirs up. */
+	if (budget->newest_acked_at > timeout->sent_at)
+		mroce_budget_set_share(budget, &qp->share, tracker->in_flight, true);
+	if (tracker->silent_timeouts >= EXPLORE_AFTER)
+		mroce_health_explore(&qp->paths);
+}
+
+static uint64_t expire_flows(struct mroce_qp *qp, uint64_t now)
+{
+	struct mroce_timeout_scan scan = {
+		.now = now, .paced_until = qp->window.paced_until, .held = qp->tags.hrnr.until};
+	struct mroce_timeout timeout;
+
+	if (qp->tracker.timer_at > now)
+		return qp->tracker.timer_at;
+	while (mroce_timeout_next(&qp->tracker, &scan, &timeout))
+		on_timeout(qp, &timeout, now);
+	return qp->tracker.timer_at;
+}
+
+static uint64_t expire_paths(struct mroce_qp *qp, uint64_t now)
+{
+	const struct mroce_tracker *tracker = &qp->tracker;
+	struct mroce_paths *paths = &qp->paths;
+
+	if (paths->health.probe_at <= now)
+		mroce_health_expire(paths, tracker->packets, tracker->silent_timeouts,
+				    tracker->rtt.srtt, now);
+	mroce_qp_wake_at(qp, paths->health.probe_at);
+	mroce_qp_wake_at(qp, mroce_drain_expire(paths, now));
+	return mroce_path_mtu_expire(paths, mroce_tracker_srtt(tracker), now);
+}
+
+static uint64_t expire_pacing(struct mroce_qp *qp, uint64_t now)
+{
+	if (qp->window.paced_until > now)
+		return qp->window.paced_until;
+	mroce_qp_schedule(qp);
+	return MROCE_NEVER;
+}
+
+void mroce_expire_qp(struct mroce_qp *qp, uint64_t now)
+{
+	/* Each returns its next deadline. */
+	static uint64_t (*const steps[])(struct mroce_qp *, uint64_t) = {
+		mroce_liveness_expire, expire_rnr, expire_flows, expire_paths, expire_pacing};
+
+	mroce_timers_set(&qp->engine->timers, &qp->timer, MROCE_NEVER);
+	for (size_t i = 0; i < MROCE_COUNT(steps) && mroce_qp_running(qp); i++)
+		mroce_qp_wake_at(qp, steps[i](qp, now));
+	if (qp->timer.at <= now)
+		mroce_timers_set(&qp->engine->timers, &qp->timer, now + 1);
+}

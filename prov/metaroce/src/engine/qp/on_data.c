@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "engine/qp/on_data.h"
+
+#include "engine/message/messages.h"
+#include "engine/message/rnr.h"
+#include "engine/qp/acknowledge.h"
+#include "engine/qp/liveness.h"
+
+/* A longer run of sends is a stream, whose sender needs its window back. */
+#define LAZY_PACKETS 8
+
+/*
+ * How many FSNs the packet's UNA may skip. One beyond the window skips none (§5.5), unless the peer
+ * is ours: each NAK makes it give FSNs up, also on a flow whose path is dead meanwhile.
+ */
+static unsigned int skipped(const struct mroce_qp *qp, const struct mroce_rx_flow *flow,
+			    const struct mroce_packet *packet)
+{
+	unsigned int count = mroce_rx_flow_skips(flow, &packet->data);
+	unsigned int most =
+		mroce_qp_can(qp, MROCE_FEATURE_FAR_UNA) ? INT16_MAX / 2 : MROCE_VECTOR_BITS;
+
+	if (!count || count > most)
+		return 0;
+	if (count <= MROCE_VECTOR_BITS && !mroce_opcode_is_response(packet->opcode))
+		return count;
+	return mroce_tags_expect(&qp->tags, packet) ? count : 0;
+}
+
+/* A send may draw a reply at once, and then its ACK should not go ahead of that. */
+static bool may_wait(const struct mroce_qp *qp, const struct mroce_rx_flow *flow,
+		     const struct mroce_packet *packet)
+{
+	return mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings.ack_riding &&
+	       flow->unacked <= LAZY_PACKETS && !flow->ce_count &&
+	       !(packet->data.flags & MROCE_RETRANSMIT) &&
+	       (packet->opcode == MROCE_SEND_LAST || packet->opcode == MROCE_SEND_IMM_PRESENT ||
+		packet->opcode == MROCE_SEND);
+}
+
+static enum mroce_urgency urgency_of(const struct mroce_qp *qp, const struct mroce_rx_flow *flow,
+				     const struct mroce_packet *packet)
+{
+	if (!may_wait(qp, flow, packet))
+		return MROCE_URGENT;
+	return packet->data.timestamp & MROCE_PATIENT_STAMP ? MROCE_PATIENT : MROCE_LAZY;
+}
+
+static void deliver(struct mroce_qp *qp, struct mroce_rx_flow *flow,
+		    const struct mroce_packet *packet, const struct metaroce_arrival *arrival)
+{
+	struct mroce_ack_queue *acks = &qp->engine->acks;
+	const struct mroce_tag *tag = mroce_tags_get(&qp->tags, packet->data.tag);
+	uint16_t cdmsn = tag ? mroce_messages_cdmsn(tag) : 0;
+	uint8_t verdict = mroce_tags_deliver(&qp->tags, packet);
+
+	if (verdict == MROCE_DELIVERED) {
+		qp->rx_bytes += packet->payload_length;
+		qp->engine->counters.rx_data++;
+		if (qp->tags.messages)
+			mroce_liveness_arm(qp);
+		if (!mroce_rx_flow_record(flow, packet->data.fsn, true))
+			mroce_ack_queue_add(acks, flow, MROCE_URGENT);
+		else if ((packet->data.flags & MROCE_ACK_REQUEST) ||
+			 (tag && mroce_messages_cdmsn(tag) != cdmsn))
+			mroce_ack_queue_add(acks, flow, urgency_of(qp, flow, packet));
+	} else if (verdict == MROCE_REFUSED) {
+		mroce_rx_flow_record(flow, packet->data.fsn, false);
+		mroce_ack_queue_add(acks, flow, MROCE_URGENT);
+	} else if (verdict != MROCE_IGNORED) {
+		if (verdict == MROCE_BUSY)
+			mroce_rnr_note_busy(&qp->tags);
+		/* What was delivered before is reported first, as the QP may be about to fail. */
+		if (mroce_list_linked(&flow->ack_link))
+			mroce_acknowledge_now(flow);
+		mroce_acknowledge_nak(qp->engine, qp, packet, arrival, verdict);
+	}
+}
+
+void mroce_on_data(struct mroce_qp *qp, const struct mroce_packet *packet,
+		   const struct metaroce_arrival *arrival, uint64_t now)
+{
+	struct mroce_engine *engine = qp->engine;
+	struct mroce_rx_flow *flow = mroce_rx_flow_open(&qp->rx, packet->flow_id);
+
+	if (!flow) {
+		engine->counters.drop_no_memory++;
+		return;
+	}
+	/* A NIC may complete by CDMSN, and an ACK reports only one Tag's (§8.5.5). */
+	if (packet->data.tag != flow->tag && flow->unacked &&
+	    !mroce_qp_can(qp, MROCE_FEATURE_NO_CDMSN))
+		mroce_acknowledge_now(flow);
+	mroce_rx_flow_note(flow, &packet->data, arrival);
+	engine->counters.rx_ce += (arrival->tclass & MROCE_ECN_MASK) == MROCE_ECN_CE;
+	if (mroce_rx_flow_admit(flow, &packet->data, skipped(qp, flow, packet),
+				&engine->counters)) {
+		mroce_senders_note(&engine->senders, &qp->sender, packet->data.rate_hint, now);
+		deliver(qp, flow, packet, arrival);
+	} else {
+		mroce_ack_queue_add(&engine->acks, flow, MROCE_URGENT);
+	}
+	if (flow->ce_count == MROCE_CE_COUNT_MAX)
+		mroce_acknowledge_now(flow);
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What leaves next: control, ACKs, retransmissions, then new data, QP by QP (§7.2). */
+#ifndef MROCE_OUTPUT_H
+#define MROCE_OUTPUT_H
+
+#include "engine/qp/qp.h"
+
+/* Adds a packet to the batch and counts it; returns its size. */
+size_t mroce_output_packet(struct mroce_engine *engine, struct mroce_batch *batch,
+			   const struct mroce_route *route, const struct mroce_packet *packet,
+			   const struct iovec *payload, size_t count);
+/* The same for a data packet of the QP, in fragments if its path is too narrow. */
+size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
+			 const struct mroce_route *route, const struct mroce_packet *packet,
+			 const struct iovec *payload, size_t count);
+
+#endif

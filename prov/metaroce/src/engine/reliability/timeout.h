@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Each flow's timer: the tail-loss probe (§4.7), and then the RTO (§4.5).
+ *
+ * A host is not a NIC: a peer that acknowledges nothing may only be off its CPU. So a flow times
+ * out freely only if a packet sent later has arrived. Otherwise the peer is silent, and one flow at
+ * a time times out on behalf of all, with back-off.
+ */
+#ifndef MROCE_TIMEOUT_H
+#define MROCE_TIMEOUT_H
+
+#include "engine/reliability/tracker.h"
+
+/* One pass over the flows' timers. The caller zeroes it and fills the first group. */
+struct mroce_timeout_scan {
+	uint64_t now;
+	/* Nothing can be sent before this time. */
+	uint64_t paced_until;
+	/* An HRNR holds the QP; its end restarts every timer. */
+	bool held;
+
+	uint32_t first;
+	uint32_t count;
+	uint32_t done;
+	uint64_t next;
+};
+
+/* After a transmission on the flow, and after an ACK. */
+void mroce_timeout_restart(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now);
+void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now);
+/* An echo has ended a silence. */
+void mroce_timeout_answered(struct mroce_tracker *tracker, uint64_t now);
+/* An HRNR's hold has ended. It named one packet, but the receiver may have dropped any. */
+void mroce_timeout_resend_all(struct mroce_tracker *tracker, uint64_t now);
+/*
+ * Fires the next timer that is due, and marks what it resends. Call it, once timer_at has come,
+ * until it returns false; it has then set timer_at.
+ */
+bool mroce_timeout_next(struct mroce_tracker *tracker, struct mroce_timeout_scan *scan,
+			struct mroce_timeout *timeout);
+
+#endif

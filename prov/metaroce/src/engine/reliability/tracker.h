@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The transmitter's packet tracker (§4.4.1): which packets each flow has in flight, and which of
+ * them must be sent again. sack.h reads ACKs into it, and timeout.h runs its timers.
+ */
+#ifndef MROCE_TRACKER_H
+#define MROCE_TRACKER_H
+
+#include "engine/counters.h"
+#include "engine/feedback.h"
+#include "engine/reliability/rtt.h"
+#include "engine/sent.h"
+#include "util/settings.h"
+#include "util/slots.h"
+
+/* mroce_sent.flags */
+enum {
+	/* Awaits retransmission. */
+	MROCE_SENT_LOST = 1 << 0,
+	/* The retransmission is a timer's, and ignores the window (§4.5.3). */
+	MROCE_SENT_TIMEOUT = 1 << 1,
+	MROCE_SENT_TAIL_PROBE = 1 << 2,
+	MROCE_SENT_AFTER_HRNR = 1 << 3,
+	/* Has been retransmitted: it lies before snd.cur (§4.6). */
+	MROCE_SENT_AGAIN = 1 << 4,
+	/* An ACK has shown it as a hole. */
+	MROCE_SENT_HOLE = 1 << 5,
+};
+
+struct mroce_tx_flow {
+	/* Unacknowledged packets, by FSN. */
+	struct mroce_list sent;
+	/* In the tracker's list while lost is not 0. */
+	struct mroce_list resend_link;
+	uint64_t sent_at;
+	uint64_t rto_at;
+	/* When snd.una last moved, or the flow last left idleness. */
+	uint64_t progress_at;
+	/* When its timer last fired: packets sent before it may be resent once more. */
+	uint64_t recovery_at;
+	/* When snd.nxt entered the current and the previous quarter of the FSN space. */
+	uint64_t quarter_at[2];
+	struct mroce_rtt rtt;
+	/* Since mroce_tracker_clear_counts; and since the flow was opened. */
+	struct metaroce_cc_counts counts;
+	uint32_t packets;
+	uint32_t retransmits;
+	uint32_t marks;
+	uint16_t id;
+	uint16_t nxt;
+	uint16_t in_flight;
+	uint16_t lost;
+	/* RTOs since the last ACK. */
+	uint16_t timeouts;
+	/* The tail-loss probe has been sent. */
+	bool probed;
+	/* A retransmission was lost too. New data would keep resetting the timer that mends it. */
+	bool stalled;
+};
+
+struct mroce_tracker {
+	const struct mroce_qp_settings *settings;
+	struct mroce_counters *counters;
+	struct mroce_slots flows;
+	/* Flows with packets to resend. */
+	struct mroce_list resend;
+	struct mroce_rtt rtt;
+	uint32_t min_rtt;
+	/* Packets in flight, those of them that await retransmission, and those that a timer
+	 * marked. */
+	uint32_t in_flight;
+	uint32_t lost;
+	uint32_t timed_out;
+	/* Timers that fired since the last ACK, with no sign that the peer is running. */
+	uint32_t silent_timeouts;
+	uint32_t next_to_scan;
+	/* How many quarters of an RTT a hole may stay open; 0 until reordering is seen. */
+	uint32_t reorder_quarters;
+	uint64_t reordered_at;
+	/* When the latest packet known to have arrived was sent. */
+	uint64_t newest_acked_at;
+	/* Flows that nothing has overtaken do not time out before this. */
+	uint64_t defer_until;
+	/* When the timers must next be run; any call may bring it forward. */
+	uint64_t timer_at;
+	/* Payload bytes acknowledged; packets sent, resent and marked. */
+	uint64_t bytes;
+	uint64_t packets;
+	uint64_t retransmits;
+	uint64_t marks;
+};
+
+void mroce_tracker_init(struct mroce_tracker *tracker, const struct mroce_qp_settings *settings,
+			struct mroce_counters *counters);
+/* No packet may be in flight. */
+void mroce_tracker_destroy(struct mroce_tracker *tracker);
+/* Starts from an RTT that was measured elsewhere. */
+void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt);
+/* The flow starts on a new path, so its RTT is the QP's. Opens it if need be; NULL without memory.
+ */
+struct mroce_tx_flow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id);
+/* Binds sent to the flow's next FSN, as it leaves at this time. */
+void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+		       struct mroce_sent *sent, uint64_t now);
+/* Releases the FSN; UNA then skips it (§4.9). The caller gets sent back. */
+void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+			  struct mroce_sent *sent, uint64_t now);
+/* Queues a retransmission; cause is MROCE_SENT_* bits. */
+void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+			     struct mroce_sent *sent, uint8_t cause);
+/* A lost packet leaves again. Returns the flags that it had. */
+uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+			     struct mroce_sent *sent, uint64_t now);
+/* The packet in flight with this FSN, or NULL. */
+struct mroce_sent *mroce_tx_flow_find(const struct mroce_tx_flow *flow, uint16_t fsn);
+void mroce_tracker_clear_counts(struct mroce_tracker *tracker);
+
+static inline struct mroce_tx_flow *mroce_tracker_flow(const struct mroce_tracker *tracker,
+						       uint32_t id)
+{
+	return mroce_slots_get(&tracker->flows, id);
+}
+
+/* The setting stands in until an RTT is measured. */
+static inline uint64_t mroce_tracker_srtt(const struct mroce_tracker *tracker)
+{
+	return tracker->rtt.srtt ? tracker->rtt.srtt : tracker->settings->default_rtt;
+}
+
+static inline struct mroce_sent *mroce_tx_flow_oldest(const struct mroce_tx_flow *flow)
+{
+	return mroce_list_first(&flow->sent, struct mroce_sent, link);
+}
+
+static inline uint16_t mroce_tx_flow_una(const struct mroce_tx_flow *flow)
+{
+	return flow->in_flight ? mroce_tx_flow_oldest(flow)->fsn : flow->nxt;
+}
+
+static inline struct mroce_flow_load mroce_tx_flow_load(const struct mroce_tx_flow *flow)
+{
+	return (struct mroce_flow_load){flow->in_flight,
+					(uint16_t)(flow->nxt - mroce_tx_flow_una(flow)),
+					flow->stalled, flow->packets};
+}
+
+#endif
