@@ -5,15 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-const struct mroce_datapath_extras *mroce_datapath_extras(const struct metaroce_datapath_ops *ops)
-{
-#ifdef HAVE_XDP
-	if (ops == &mroce_xdp_datapath)
-		return &mroce_xdp_extras;
-#endif
-	return ops == &mroce_udp_datapath ? &mroce_udp_extras : NULL;
-}
-
 void mroce_datapath_info(mroce_log_fn *log, const char *format, ...)
 {
 	char text[384];

@@ -35,9 +35,6 @@ extern const struct mroce_datapath_extras mroce_udp_extras;
 extern const struct metaroce_datapath_ops mroce_xdp_datapath;
 extern const struct mroce_datapath_extras mroce_xdp_extras;
 
-/* NULL for a plug-in. */
-const struct mroce_datapath_extras *mroce_datapath_extras(const struct metaroce_datapath_ops *ops);
-
 /* Informs through log, which may be NULL. */
 void mroce_datapath_info(mroce_log_fn *log, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "datapath/iftable_ioctl.h"
 #include "datapath/rtnl.h"
 #include "util/addr.h"
 

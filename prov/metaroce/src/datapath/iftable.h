@@ -59,9 +59,8 @@ void mroce_iftable_describe(const struct mroce_iflink *link, const struct mroce_
 bool mroce_iflink_parse(const struct nlmsghdr *message, struct mroce_iflink *link);
 bool mroce_ifaddr_parse(const struct nlmsghdr *message, struct mroce_ifaddr *address);
 
-/* For iftable_ioctl.c. The first two return false if memory has run out. */
+/* Each appends a copy, and returns false if memory has run out. */
 bool mroce_iftable_add_link(struct mroce_iftable *table, const struct mroce_iflink *link);
 bool mroce_iftable_add_address(struct mroce_iftable *table, const struct mroce_ifaddr *address);
-int mroce_iftable_read_by_ioctl(struct mroce_iftable *table, const char *name);
 
 #endif

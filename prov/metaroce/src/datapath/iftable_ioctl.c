@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What can be learnt of the interfaces in a sandbox that refuses netlink: their IPv4 side. */
+#include "datapath/iftable_ioctl.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "datapath/iftable.h"
 #include "util/addr.h"
 
 #include <linux/ethtool.h>
@@ -26,28 +25,27 @@ static void read_kind(struct mroce_iflink *link)
 		snprintf(link->kind, sizeof(link->kind), "%.15s", driver.driver);
 }
 
-static bool read_link(int fd, struct ifreq request, struct mroce_iflink *link)
+static bool read_link(struct ifreq request, struct mroce_iflink *link)
 {
-	if (ioctl(fd, SIOCGIFINDEX, &request))
+	struct ifreq mtu = request;
+	struct ifreq flags = request;
+	struct ifreq hardware = request;
+
+	if (mroce_netif_ioctl(SIOCGIFINDEX, &request) || mroce_netif_ioctl(SIOCGIFMTU, &mtu) ||
+	    mroce_netif_ioctl(SIOCGIFFLAGS, &flags) || mroce_netif_ioctl(SIOCGIFHWADDR, &hardware))
 		return false;
 	link->ifindex = (uint32_t)request.ifr_ifindex;
-	if (ioctl(fd, SIOCGIFMTU, &request))
-		return false;
-	link->mtu = (uint32_t)request.ifr_mtu;
-	if (ioctl(fd, SIOCGIFFLAGS, &request))
-		return false;
+	link->mtu = (uint32_t)mtu.ifr_mtu;
 	/* These 16 bits have no room for the carrier itself. */
-	link->flags = (uint16_t)request.ifr_flags;
+	link->flags = (uint16_t)flags.ifr_flags;
 	if (link->flags & IFF_RUNNING)
 		link->flags |= IFF_LOWER_UP;
-	if (ioctl(fd, SIOCGIFHWADDR, &request))
-		return false;
-	link->type = request.ifr_hwaddr.sa_family;
+	link->type = hardware.ifr_hwaddr.sa_family;
 	read_kind(link);
 	return true;
 }
 
-static bool read_address(int fd, struct ifreq request, struct mroce_ifaddr *address)
+static bool read_address(struct ifreq request, struct mroce_ifaddr *address)
 {
 	struct sockaddr_in in;
 
@@ -56,7 +54,7 @@ static bool read_address(int fd, struct ifreq request, struct mroce_ifaddr *addr
 	mroce_ip_from_v4(address->ip, &in.sin_addr);
 	if (ntohl(in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET)
 		address->scope = RT_SCOPE_HOST;
-	if (ioctl(fd, SIOCGIFNETMASK, &request))
+	if (mroce_netif_ioctl(SIOCGIFNETMASK, &request))
 		return false;
 	memcpy(&in, &request.ifr_netmask, sizeof(in));
 	address->prefix_bits = 96U + (unsigned int)__builtin_popcount(in.sin_addr.s_addr);
@@ -64,16 +62,15 @@ static bool read_address(int fd, struct ifreq request, struct mroce_ifaddr *addr
 }
 
 /* An interface's entries follow one another. One that has just gone is left out. */
-static int add_entry(struct mroce_iftable *table, int fd, const struct ifreq *entry,
-		     const char *name)
+static int add_entry(struct mroce_iftable *table, const struct ifreq *entry, const char *name)
 {
 	struct mroce_ifaddr address = {0};
 	struct mroce_iflink link = {0};
 
 	snprintf(link.name, sizeof(link.name), "%.*s", (int)strcspn(entry->ifr_name, ":"),
 		 entry->ifr_name);
-	if ((name && strcmp(name, link.name) != 0) || !read_link(fd, *entry, &link) ||
-	    !read_address(fd, *entry, &address))
+	if ((name && strcmp(name, link.name) != 0) || !read_link(*entry, &link) ||
+	    !read_address(*entry, &address))
 		return 0;
 	address.ifindex = link.ifindex;
 	if ((!table->link_count || table->links[table->link_count - 1].ifindex != link.ifindex) &&
@@ -82,31 +79,19 @@ static int add_entry(struct mroce_iftable *table, int fd, const struct ifreq *en
 	return mroce_iftable_add_address(table, &address) ? 0 : -ENOMEM;
 }
 
-static int read_entries(struct mroce_iftable *table, int fd, const char *name)
+int mroce_iftable_read_by_ioctl(struct mroce_iftable *table, const char *name)
 {
 	struct ifconf list = {0};
-	int error;
+	int error = mroce_netif_ioctl(SIOCGIFCONF, &list);
 
-	if (ioctl(fd, SIOCGIFCONF, &list))
-		return -errno;
+	if (error)
+		return error;
 	list.ifc_req = calloc(1, (size_t)list.ifc_len + 1);
 	if (!list.ifc_req)
 		return -ENOMEM;
-	error = ioctl(fd, SIOCGIFCONF, &list) ? -errno : 0;
+	error = mroce_netif_ioctl(SIOCGIFCONF, &list);
 	for (size_t i = 0; !error && i < (size_t)list.ifc_len / sizeof(*list.ifc_req); i++)
-		error = add_entry(table, fd, &list.ifc_req[i], name);
+		error = add_entry(table, &list.ifc_req[i], name);
 	free(list.ifc_req);
-	return error;
-}
-
-int mroce_iftable_read_by_ioctl(struct mroce_iftable *table, const char *name)
-{
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int error;
-
-	if (fd < 0)
-		return -errno;
-	error = read_entries(table, fd, name);
-	close(fd);
 	return error;
 }

@@ -3,9 +3,7 @@
 
 #include <errno.h>
 #include <linux/if.h>
-#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,26 +14,35 @@
 #include "datapath/reach.h"
 #include "util/addr.h"
 
+int mroce_netif_ioctl(unsigned long command, void *argument)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int error = fd < 0 || ioctl(fd, command, argument) ? -errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	return error;
+}
+
 int mroce_netif_ethtool(const char *name, void *command)
 {
 	struct ifreq request = {.ifr_data = command};
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int error;
 
-	if (fd < 0)
-		return -errno;
 	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
-	error = ioctl(fd, SIOCETHTOOL, &request) ? -errno : 0;
-	close(fd);
-	return error;
+	return mroce_netif_ioctl(SIOCETHTOOL, &request);
+}
+
+bool mroce_port_has_address(const struct metaroce_port *port)
+{
+	static const uint8_t zeros[16];
+	size_t skip = mroce_ip_is_v4(port->ip) ? 12 : 0;
+
+	return memcmp(port->ip + skip, zeros, sizeof(zeros) - skip) != 0;
 }
 
 bool mroce_netif_has_address(const struct mroce_netif *netif)
 {
-	static const uint8_t zeros[16];
-	size_t skip = mroce_ip_is_v4(netif->port.ip) ? 12 : 0;
-
-	return memcmp(netif->port.ip + skip, zeros, sizeof(zeros) - skip) != 0;
+	return mroce_port_has_address(&netif->port);
 }
 
 bool mroce_netif_holds(const struct mroce_netif *netif, const uint8_t ip[16])
@@ -60,8 +67,7 @@ static unsigned int list_link(const struct mroce_iftable *table, const struct mr
 		if (address->ifindex != link->ifindex)
 			continue;
 		mroce_iftable_describe(link, address, netif);
-		/* The best address of each IP version speaks for the rest, which may be thousands.
-		 */
+		/* Judging costs system calls, so do it once for each IP version. */
 		if (!count++ || mroce_ip_is_v4(judged.port.ip) != mroce_ip_is_v4(address->ip)) {
 			judged = *netif;
 			mroce_reach_judge(table, link, &judged);
@@ -116,17 +122,17 @@ int mroce_netif_survey(struct mroce_netif **list)
 	return list_host(true, list);
 }
 
-int mroce_netlink_open(uint32_t groups)
+const char *mroce_netif_doubt(const struct mroce_netif *netif)
 {
-	struct sockaddr_nl local = {.nl_family = AF_NETLINK, .nl_groups = groups};
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
-	int error;
+	static const char *const doubts[] = {
+		[MROCE_REACH_NETWORK] = NULL,
+		[MROCE_REACH_TUNNEL] = "it is a tunnel or a point-to-point link",
+		[MROCE_REACH_ROUTED] = "it has no link of its own",
+		[MROCE_REACH_LINK_LOCAL] = "its address is link-local",
+		[MROCE_REACH_GUEST] = "it leads to a container or a virtual machine",
+		[MROCE_REACH_BRIDGE] = "it is a bridge that holds no NIC",
+		[MROCE_REACH_BMC] = "it is a USB link, as to a BMC",
+		[MROCE_REACH_HOST] = "its address is valid on this host only"};
 
-	if (fd < 0)
-		return -errno;
-	if (!bind(fd, (struct sockaddr *)&local, sizeof(local)))
-		return fd;
-	error = -errno;
-	close(fd);
-	return error;
+	return doubts[netif->reach];
 }

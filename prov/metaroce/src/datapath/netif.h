@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The host's network interfaces, and changes in their link state. */
+/* The host's network interfaces. */
 #ifndef MROCE_NETIF_H
 #define MROCE_NETIF_H
 
@@ -61,41 +61,15 @@ struct mroce_netif {
 int mroce_netif_list(struct mroce_netif **list);
 /* The same, and after each interface's addresses an entry for the interface alone, with none. */
 int mroce_netif_survey(struct mroce_netif **list);
+bool mroce_port_has_address(const struct metaroce_port *port);
 bool mroce_netif_has_address(const struct mroce_netif *netif);
 /* Whether ip is its address. An IPv4 address on loopback brings its whole subnet. */
 bool mroce_netif_holds(const struct mroce_netif *netif, const uint8_t ip[16]);
 /* Why it may not reach other hosts, as a clause ("it is a ..."), or NULL if there is no reason. */
 const char *mroce_netif_doubt(const struct mroce_netif *netif);
 
-enum {
-	/* Something may have changed about the planes: call mroce_netif_follow. */
-	MROCE_NETIF_PLANES = 1,
-	/* A route or a link's MTU has changed. */
-	MROCE_NETIF_ROUTES = 2,
-};
-
-/*
- * Returns a non-blocking descriptor that polls readable when a link, an address or a route changes,
- * or a negative errno. A sandbox may refuse it.
- */
-int mroce_netif_watch_open(void);
-/* Drains the descriptor, and returns the MROCE_NETIF_* events that concern these planes. */
-unsigned int mroce_netif_watch_read(int fd, const struct mroce_netif *planes, unsigned int count);
-/*
- * Brings planes up to date with the calling thread's network namespace. A plane keeps its address
- * while it can. One that has lost it keeps the old value, and is not running until it has one
- * again. Returns 0 or a negative errno, and then some may be as they were.
- */
-int mroce_netif_follow(struct mroce_netif *planes, unsigned int count);
-/*
- * The kernel's MTU from a plane to ip: the least of the link's, the route's and what ICMP has
- * reported; 0 if unknown. For an address of this host, the link is loopback. Nothing is sent.
- */
-uint32_t mroce_netif_route_mtu(const struct mroce_netif *plane, const uint8_t ip[16]);
-
-/* Runs one ETHTOOL_* command on an interface; returns 0 or a negative errno. */
+/* Each runs one SIOC* or ETHTOOL_* command, and returns 0 or a negative errno. */
+int mroce_netif_ioctl(unsigned long command, void *argument);
 int mroce_netif_ethtool(const char *name, void *command);
-/* Returns a non-blocking routing socket that has joined the RTMGRP_* groups, or -errno. */
-int mroce_netlink_open(uint32_t groups);
 
 #endif

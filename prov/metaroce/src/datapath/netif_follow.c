@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps a device's planes up to date with the interfaces that they stand for. */
+#include "datapath/netif_follow.h"
+
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "datapath/ifitem.h"
 #include "datapath/reach.h"
 #include "datapath/rtnl.h"
 #include "util/addr.h"
 
+#define GROUPS                                                                                     \
+	(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE |               \
+	 RTMGRP_IPV6_ROUTE)
 #define EVERYTHING (MROCE_NETIF_PLANES | MROCE_NETIF_ROUTES)
 
 /* How well an address suits a plane; higher is better. */
@@ -146,8 +150,13 @@ int mroce_netif_follow(struct mroce_netif *planes, unsigned int count)
 
 int mroce_netif_watch_open(void)
 {
-	return mroce_netlink_open(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
-				  RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE);
+	struct sockaddr_nl local = {.nl_family = AF_NETLINK, .nl_groups = GROUPS};
+	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+	int error = fd < 0 || bind(fd, (struct sockaddr *)&local, sizeof(local)) ? -errno : 0;
+
+	if (error && fd >= 0)
+		close(fd);
+	return error ? error : fd;
 }
 
 /* netif holds what a notification tells: perhaps no name, and perhaps no address. */
@@ -166,39 +175,27 @@ static bool concerns(const struct mroce_netif *plane, const struct mroce_netif *
 	return !strcmp(plane->port.name, netif->port.name) || mroce_ifitem_matches(&item, netif);
 }
 
-static unsigned int link_event(const struct nlmsghdr *message, const struct mroce_netif *planes,
-			       unsigned int count)
+static unsigned int interface_event(const struct nlmsghdr *message,
+				    const struct mroce_netif *planes, unsigned int count)
 {
-	struct mroce_iflink link;
+	bool of_link = message->nlmsg_type == RTM_NEWLINK || message->nlmsg_type == RTM_DELLINK;
+	struct mroce_iflink link = {0};
+	struct mroce_ifaddr address;
 	struct mroce_netif netif;
 	unsigned int events = 0;
 
-	if (!mroce_iflink_parse(message, &link))
+	if (of_link ? !mroce_iflink_parse(message, &link) : !mroce_ifaddr_parse(message, &address))
 		return 0;
-	mroce_iftable_describe(&link, NULL, &netif);
+	if (!of_link)
+		link.ifindex = address.ifindex;
+	mroce_iftable_describe(&link, of_link ? NULL : &address, &netif);
 	for (unsigned int i = 0; i < count; i++) {
 		if (concerns(&planes[i], &netif))
-			events |= link.mtu == planes[i].port.link_mtu ? MROCE_NETIF_PLANES
-								      : EVERYTHING;
+			events |= of_link && link.mtu != planes[i].port.link_mtu
+					  ? EVERYTHING
+					  : MROCE_NETIF_PLANES;
 	}
 	return events;
-}
-
-static unsigned int address_event(const struct nlmsghdr *message, const struct mroce_netif *planes,
-				  unsigned int count)
-{
-	struct mroce_ifaddr address;
-	struct mroce_netif netif;
-
-	if (!mroce_ifaddr_parse(message, &address))
-		return 0;
-	mroce_iftable_describe(&(struct mroce_iflink){.ifindex = address.ifindex}, &address,
-			       &netif);
-	for (unsigned int i = 0; i < count; i++) {
-		if (concerns(&planes[i], &netif))
-			return MROCE_NETIF_PLANES;
-	}
-	return 0;
 }
 
 /* Each new container brings routes that lead straight to its own link, and to no peer. */
@@ -228,10 +225,9 @@ static unsigned int event_of(const struct nlmsghdr *message, const struct mroce_
 	switch (message->nlmsg_type) {
 	case RTM_NEWLINK:
 	case RTM_DELLINK:
-		return link_event(message, planes, count);
 	case RTM_NEWADDR:
 	case RTM_DELADDR:
-		return address_event(message, planes, count);
+		return interface_event(message, planes, count);
 	case RTM_NEWROUTE:
 	case RTM_DELROUTE:
 		return route_event(message, planes, count);

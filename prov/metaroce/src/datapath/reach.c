@@ -66,7 +66,7 @@ static bool is_broadcast_medium(const struct mroce_iflink *link)
 	       !(link->flags & IFF_POINTOPOINT);
 }
 
-/* A container has none: there, a veth is the way out. */
+/* Whether the host has a working NIC. A container has none, and reaches the network by a veth. */
 static bool has_hardware(const struct mroce_iftable *table)
 {
 	for (unsigned int i = 0; i < table->link_count; i++) {
@@ -116,7 +116,10 @@ static struct verdict judge_link(const struct mroce_iftable *table, const struct
 	return best;
 }
 
-/* The host's end of a routed guest's link has an address without a subnet. */
+/*
+ * Whether a link that seems to end within this machine leads to the network after all. An address
+ * without a subnet marks the host's end of a routed guest's link, which does not.
+ */
 static bool is_way_out(const struct mroce_iftable *table, const struct mroce_netif *netif,
 		       enum mroce_reach reach)
 {
@@ -143,19 +146,4 @@ enum mroce_reach mroce_reach_of_address(const struct mroce_ifaddr *address, enum
 	if (address->scope >= RT_SCOPE_HOST)
 		return MROCE_REACH_HOST;
 	return mroce_ip_is_link_local(address->ip) ? MROCE_MAX(link, MROCE_REACH_LINK_LOCAL) : link;
-}
-
-const char *mroce_netif_doubt(const struct mroce_netif *netif)
-{
-	static const char *const doubts[] = {
-		[MROCE_REACH_NETWORK] = NULL,
-		[MROCE_REACH_TUNNEL] = "it is a tunnel or a point-to-point link",
-		[MROCE_REACH_ROUTED] = "it has no link of its own",
-		[MROCE_REACH_LINK_LOCAL] = "its address is link-local",
-		[MROCE_REACH_GUEST] = "it leads to a container or a virtual machine",
-		[MROCE_REACH_BRIDGE] = "it is a bridge that holds no NIC",
-		[MROCE_REACH_BMC] = "it is a USB link, as to a BMC",
-		[MROCE_REACH_HOST] = "its address is valid on this host only"};
-
-	return doubts[netif->reach];
 }

@@ -2,8 +2,8 @@
 #include "datapath/route.h"
 
 #include <net/if.h>
+#include <string.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "datapath/rtnl.h"
 #include "util/addr.h"
@@ -11,8 +11,11 @@
 struct lookup {
 	const struct metaroce_port *port;
 	const uint8_t *destination;
+	struct mnl_socket *socket;
 	/* As for a socket that is bound to the port's interface. */
 	bool pinned;
+	/* Leaves out the source, with which IPv6 would take the interface as a mere hint. */
+	bool no_source;
 	/* Asks for the table's entry with all its next hops, not for one packet's way. */
 	bool entry;
 
@@ -20,6 +23,9 @@ struct lookup {
 	uint32_t ifindex;
 	uint32_t mtu;
 	bool by_port;
+	bool unicast;
+	/* The gateway, or else the destination. */
+	uint8_t next_hop[16];
 };
 
 static bool has_next_hop(const struct nlattr *multipath, uint32_t ifindex)
@@ -39,8 +45,17 @@ static int read_route(const struct nlmsghdr *message, void *context)
 {
 	const size_t size = sizeof(struct rtmsg);
 	struct lookup *lookup = context;
+	const struct rtmsg *route = mnl_nlmsg_get_payload(message);
+	const struct nlattr *via = mroce_rtnl_find(message, size, RTA_VIA);
 	uint32_t own = lookup->port->ifindex;
 
+	lookup->unicast = route->rtm_type == RTN_UNICAST;
+	/* RTA_VIA is an IPv4 route's IPv6 gateway. */
+	if (via && mnl_attr_get_payload_len(via) == sizeof(struct rtvia) + 16)
+		memcpy(lookup->next_hop, ((struct rtvia *)mnl_attr_get_payload(via))->rtvia_addr,
+		       16);
+	else if (!mroce_rtnl_ip(mroce_rtnl_find(message, size, RTA_GATEWAY), lookup->next_hop))
+		memcpy(lookup->next_hop, lookup->destination, 16);
 	lookup->ifindex = mroce_rtnl_u32(mroce_rtnl_find(message, size, RTA_OIF));
 	lookup->mtu = mroce_rtnl_u32(
 		mroce_rtnl_nested(mroce_rtnl_find(message, size, RTA_METRICS), RTAX_MTU));
@@ -55,18 +70,29 @@ static bool look_up(struct lookup *lookup)
 	struct mroce_rtnl_request request;
 
 	mroce_rtnl_begin(&request, RTM_GETROUTE, sizeof(request.route), false);
+	request.socket = lookup->socket;
 	request.route.rtm_family = v4 ? AF_INET : AF_INET6;
 	request.route.rtm_flags = lookup->entry ? RTM_F_FIB_MATCH : 0;
 	request.route.rtm_dst_len = v4 ? 32 : 128;
 	mroce_rtnl_put_ip(&request, RTA_DST, lookup->destination);
 	if (lookup->pinned)
 		mnl_attr_put_u32(&request.header, RTA_OIF, lookup->port->ifindex);
-	/* Given a source, IPv6 takes the interface as a mere hint. */
-	if (v4 || !lookup->pinned) {
+	if (v4 || !lookup->no_source) {
 		request.route.rtm_src_len = request.route.rtm_dst_len;
 		mroce_rtnl_put_ip(&request, RTA_SRC, lookup->port->ip);
 	}
 	return !mroce_rtnl_ask(&request, read_route, lookup);
+}
+
+bool mroce_route_next_hop(struct mnl_socket *socket, const struct metaroce_port *port, bool pinned,
+			  const uint8_t ip[16], uint8_t next_hop[16])
+{
+	struct lookup lookup = {
+		.port = port, .destination = ip, .socket = socket, .pinned = pinned};
+	bool found = look_up(&lookup) && lookup.unicast && lookup.ifindex == port->ifindex;
+
+	memcpy(next_hop, lookup.next_hop, sizeof(lookup.next_hop));
+	return found;
 }
 
 /* A dump of the tables can be huge. Only a default route leads to a documentation address. */
@@ -84,22 +110,21 @@ bool mroce_route_is_default(const struct mroce_netif *netif)
 static uint32_t link_mtu(uint32_t ifindex)
 {
 	struct ifreq request = {.ifr_ifindex = (int)ifindex};
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool known;
 
-	if (fd < 0)
+	if (mroce_netif_ioctl(SIOCGIFNAME, &request) || mroce_netif_ioctl(SIOCGIFMTU, &request))
 		return 0;
-	known = !ioctl(fd, SIOCGIFNAME, &request) && !ioctl(fd, SIOCGIFMTU, &request);
-	close(fd);
-	return known ? (uint32_t)request.ifr_mtu : 0;
+	return (uint32_t)request.ifr_mtu;
 }
 
 /* Where the plane's interface has a route of its own, that one counts, and else the best. */
 uint32_t mroce_netif_route_mtu(const struct mroce_netif *plane, const uint8_t ip[16])
 {
 	struct lookup route = {.port = &plane->port, .destination = ip};
-	struct lookup own = {
-		.port = &plane->port, .destination = ip, .pinned = true, .entry = true};
+	struct lookup own = {.port = &plane->port,
+			     .destination = ip,
+			     .pinned = true,
+			     .no_source = true,
+			     .entry = true};
 	bool found;
 	uint32_t mtu;
 
@@ -107,7 +132,7 @@ uint32_t mroce_netif_route_mtu(const struct mroce_netif *plane, const uint8_t ip
 		return 0;
 	found = look_up(&route);
 	if (!route.by_port && look_up(&own) && own.by_port) {
-		route.pinned = true;
+		route.pinned = route.no_source = true;
 		found = look_up(&route);
 	}
 	if (!found)

@@ -43,10 +43,10 @@ static int read_answer(struct mnl_socket *socket, bool dump, mnl_cb_t reply, voi
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
-/* A socket of its own for each question leaves no stale answer, and nothing to share. */
 int mroce_rtnl_ask(const struct mroce_rtnl_request *request, mnl_cb_t reply, void *context)
 {
-	struct mnl_socket *socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	struct mnl_socket *socket =
+		request->socket ? request->socket : mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
 	bool dump = request->header.nlmsg_flags & NLM_F_DUMP;
 	int on = 1;
 	int error;
@@ -59,7 +59,8 @@ int mroce_rtnl_ask(const struct mroce_rtnl_request *request, mnl_cb_t reply, voi
 		error = -errno;
 	else
 		error = read_answer(socket, dump, reply, context);
-	mnl_socket_close(socket);
+	if (!request->socket)
+		mnl_socket_close(socket);
 	return error;
 }
 

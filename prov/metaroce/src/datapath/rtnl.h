@@ -17,8 +17,11 @@ struct mroce_rtnl_request {
 		struct ifinfomsg link;
 		struct ifaddrmsg address;
 		struct rtmsg route;
+		struct ndmsg neighbour;
 	};
 	uint8_t attributes[96];
+	/* Optional, and not for a dump. Without it, the question gets a socket of its own. */
+	struct mnl_socket *socket;
 };
 
 /* Clears request, and begins a message whose fixed part has this size. */

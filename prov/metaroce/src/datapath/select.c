@@ -5,7 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "datapath/builtin.h"
 #include "util/base.h"
 #include "util/log.h"
 #include "util/plugin.h"
@@ -62,4 +61,13 @@ int mroce_datapath_select(const char *name, const struct metaroce_datapath_ops *
 	mroce_warn(VARIABLE " is \"%s\", but takes udp, xdp, or a plug-in's path with a / in it",
 		   name);
 	return -EINVAL;
+}
+
+const struct mroce_datapath_extras *mroce_datapath_extras(const struct metaroce_datapath_ops *ops)
+{
+#ifdef HAVE_XDP
+	if (ops == &mroce_xdp_datapath)
+		return &mroce_xdp_extras;
+#endif
+	return ops == &mroce_udp_datapath ? &mroce_udp_extras : NULL;
 }

@@ -3,7 +3,7 @@
 #ifndef MROCE_SELECT_H
 #define MROCE_SELECT_H
 
-#include <metaroce/datapath.h>
+#include "datapath/builtin.h"
 
 /*
  * name is "udp", "xdp" (in any case) or a plug-in's path. On failure it logs the reason and returns
@@ -11,5 +11,7 @@
  */
 int mroce_datapath_select(const char *name, const struct metaroce_datapath_ops **ops,
 			  void **library);
+/* NULL for a plug-in. */
+const struct mroce_datapath_extras *mroce_datapath_extras(const struct metaroce_datapath_ops *ops);
 
 #endif

@@ -11,22 +11,15 @@
 #include <unistd.h>
 
 #include "datapath/iftable.h"
+#include "datapath/udp_listen.h"
+#include "datapath/udp_pool.h"
+#include "datapath/udp_receive.h"
+#include "datapath/udp_refusal.h"
+#include "datapath/udp_send.h"
+#include "datapath/udp_socket.h"
 #include "util/addr.h"
 
 #define ENTROPY_MAX 4096
-
-int mroce_udp_poll_on(int set, int fd, void *data)
-{
-	struct epoll_event event = {.events = EPOLLIN, .data.ptr = data};
-
-	return epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
-}
-
-void mroce_udp_poll_off(const struct mroce_udp *udp, int set, int fd)
-{
-	if (getpid() == udp->owner)
-		epoll_ctl(set, EPOLL_CTL_DEL, fd, NULL);
-}
 
 static int compare_ips(const void *a, const void *b)
 {
@@ -36,14 +29,6 @@ static int compare_ips(const void *a, const void *b)
 bool mroce_udp_is_local(const struct mroce_udp *udp, const uint8_t ip[16])
 {
 	return bsearch(ip, udp->local_ips, udp->local_count, 16, compare_ips);
-}
-
-static bool has_address(const struct metaroce_port *port)
-{
-	static const uint8_t zeros[16];
-	size_t skip = mroce_ip_is_v4(port->ip) ? 12 : 0;
-
-	return memcmp(port->ip + skip, zeros, sizeof(zeros) - skip) != 0;
 }
 
 void mroce_udp_close_port(struct mroce_udp_port *port)
@@ -59,7 +44,7 @@ static void udp_close(void *datapath)
 	mroce_udp_close_listeners(udp);
 	for (uint32_t i = 0; i < udp->port_count; i++)
 		mroce_udp_leave_pool(&udp->ports[i]);
-	mroce_udp_close_inbox(udp);
+	mroce_udp_close_errors(udp);
 	mroce_udp_forget_refusals(udp);
 	if (udp->ready_fd >= 0)
 		close(udp->ready_fd);
@@ -77,7 +62,7 @@ static bool is_loopback(const struct mroce_iftable *host, uint32_t ifindex)
 	return link && link->flags & IFF_LOOPBACK;
 }
 
-/* A lone port follows the routing table, unless that has another interface to the same subnet. */
+/* A single port follows the routing table, unless that has another interface to the same subnet. */
 static bool needs_pin(const struct mroce_udp *udp, const struct metaroce_port *port,
 		      const struct mroce_iftable *host)
 {
@@ -117,7 +102,7 @@ static int note_local_ips(struct mroce_udp *udp, const struct mroce_iftable *hos
 }
 
 /* Reads the host's interfaces and notes their addresses. Destruct host in either case. */
-static int survey_host(struct mroce_udp *udp, struct mroce_iftable *host)
+static int read_host(struct mroce_udp *udp, struct mroce_iftable *host)
 {
 	int error = mroce_iftable_construct(host, NULL);
 
@@ -129,7 +114,7 @@ static int open_port(struct mroce_udp_port *port, const struct metaroce_port *ne
 		     const struct mroce_iftable *host)
 {
 	struct mroce_udp *udp = port->udp;
-	/* An address may outlive its interface, to return with the next one. */
+	/* While the interface is missing, the sockets stay in their VRF to await its return. */
 	uint32_t vrf = netif->ifindex ? vrf_of(host, netif->ifindex) : port->vrf;
 	bool pinned = netif->ifindex && (vrf || needs_pin(udp, netif, host));
 	int error;
@@ -142,9 +127,10 @@ static int open_port(struct mroce_udp_port *port, const struct metaroce_port *ne
 	port->v4 = mroce_ip_is_v4(netif->ip);
 	port->vrf = vrf;
 	port->pinned = pinned;
-	if (!has_address(netif))
+	if (!mroce_port_has_address(netif))
 		return 0;
-	/* These come first, as peers take an ICMP error from a closed UDP port for our exit. */
+	/* Listen first: a closed UDP port draws ICMP errors, from which peers conclude we exited.
+	 */
 	error = mroce_udp_open_receivers(port);
 	if (error)
 		return mroce_datapath_fail(udp->log, error, "udp: cannot listen on %s",
@@ -166,7 +152,7 @@ static int udp_set_port(void *datapath, unsigned int index, const struct metaroc
 
 	if (index >= udp->port_count)
 		return -EINVAL;
-	error = survey_host(udp, &host);
+	error = read_host(udp, &host);
 	error = error ? error : open_port(&udp->ports[index], netif, &host);
 	mroce_iftable_destruct(&host);
 	if (error)
@@ -197,12 +183,12 @@ static int construct(struct mroce_udp *udp, const struct metaroce_port *ports,
 	struct mroce_iftable host = {0};
 	int error = open_sets(udp);
 
-	while (!has_address(first) && first + 1 < ports + udp->port_count)
+	while (!mroce_port_has_address(first) && first + 1 < ports + udp->port_count)
 		first++;
-	error = error ? error : mroce_udp_open_inbox(udp);
+	error = error ? error : mroce_udp_open_errors(udp);
 	error = error ? error : mroce_udp_open_slots(udp);
 	error = error ? error : mroce_udp_probe(mroce_ip_is_v4(first->ip), support);
-	error = error ? error : survey_host(udp, &host);
+	error = error ? error : read_host(udp, &host);
 	if (error)
 		mroce_datapath_fail(udp->log, error, "udp: cannot open the datapath");
 	for (uint32_t i = 0; i < udp->port_count && !error; i++)
@@ -232,7 +218,7 @@ static int create(const struct metaroce_datapath_attr *attr, bool spread,
 	udp->owner = getpid();
 	udp->port_count = attr->port_count;
 	udp->entropy_count = MROCE_CLAMP(attr->entropy_count, 1, ENTROPY_MAX);
-	udp->inbox.fd = -1;
+	udp->errors.fd = -1;
 	mroce_list_init(&udp->listeners);
 	mroce_list_init(&udp->refusals.list);
 	for (uint32_t i = 0; i < udp->port_count; i++)

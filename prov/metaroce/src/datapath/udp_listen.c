@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The udp datapath's receiving sockets: one for each port and each UDP port that it listens on. */
+#include "datapath/udp_listen.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "datapath/udp.h"
+#include "datapath/udp_socket.h"
 
 int mroce_udp_watch(void *datapath)
 {
 	struct mroce_udp *udp = datapath;
 	int error = 0;
 
-	if (udp->lone && !udp->watched)
-		error = mroce_udp_poll_on(udp->watch_fd, udp->lone->fd, NULL);
+	if (udp->direct && !udp->watched)
+		error = mroce_udp_poll_on(udp->watch_fd, udp->direct->fd, NULL);
 	udp->watched = !error;
 	return error ? error : udp->watch_fd;
 }
@@ -21,31 +22,31 @@ void mroce_udp_unwatch(void *datapath)
 {
 	struct mroce_udp *udp = datapath;
 
-	if (udp->lone && udp->watched)
-		mroce_udp_poll_off(udp, udp->watch_fd, udp->lone->fd);
+	if (udp->direct && udp->watched)
+		mroce_udp_poll_off(udp, udp->watch_fd, udp->direct->fd);
 	udp->watched = false;
 }
 
-/* A socket in an epoll set costs whoever delivers to it a wake-up, so a lone one stays out. */
-static void find_lone(struct mroce_udp *udp)
+/* A socket in an epoll set costs whoever delivers to it a wake-up, so a sole one stays out. */
+static void choose_direct(struct mroce_udp *udp)
 {
 	struct mroce_udp_listener *listener =
 		mroce_list_first(&udp->listeners, struct mroce_udp_listener, link);
 
-	if (udp->lone || udp->port_count > 1 || udp->listeners_by_port.count != 1 ||
+	if (udp->direct || udp->port_count > 1 || udp->listeners_by_port.count != 1 ||
 	    listener->receivers->fd < 0 || getpid() != udp->owner)
 		return;
 	if (udp->watched && mroce_udp_poll_on(udp->watch_fd, listener->receivers->fd, NULL))
 		return;
-	udp->lone = listener->receivers;
-	mroce_udp_poll_off(udp, udp->ready_fd, udp->lone->fd);
+	udp->direct = listener->receivers;
+	mroce_udp_poll_off(udp, udp->ready_fd, udp->direct->fd);
 }
 
-static void forget_lone(struct mroce_udp *udp)
+static void forget_direct(struct mroce_udp *udp)
 {
 	if (udp->watched)
-		mroce_udp_poll_off(udp, udp->watch_fd, udp->lone->fd);
-	udp->lone = NULL;
+		mroce_udp_poll_off(udp, udp->watch_fd, udp->direct->fd);
+	udp->direct = NULL;
 }
 
 static void count_drops(struct mroce_udp *udp, struct mroce_udp_receiver *receiver)
@@ -86,8 +87,8 @@ static void close_receiver(struct mroce_udp *udp, struct mroce_udp_receiver *rec
 		return;
 	count_drops(udp, receiver);
 	/* Closing is not enough while a forked child holds the socket too. */
-	if (udp->lone == receiver)
-		forget_lone(udp);
+	if (udp->direct == receiver)
+		forget_direct(udp);
 	else
 		mroce_udp_poll_off(udp, udp->ready_fd, receiver->fd);
 	close(receiver->fd);
@@ -105,7 +106,7 @@ int mroce_udp_open_receivers(struct mroce_udp_port *port)
 		if (error)
 			return error;
 	}
-	find_lone(udp);
+	choose_direct(udp);
 	return 0;
 }
 
@@ -154,14 +155,14 @@ int mroce_udp_listen(void *datapath, uint16_t udp_port)
 		if (!error && udp->ports[i].senders)
 			error = open_receiver(udp, &listener->receivers[i]);
 	}
-	if (!error && udp->lone)
-		error = mroce_udp_poll_on(udp->ready_fd, udp->lone->fd, udp->lone);
+	if (!error && udp->direct)
+		error = mroce_udp_poll_on(udp->ready_fd, udp->direct->fd, udp->direct);
 	if (error)
 		close_listener(udp, listener);
-	else if (udp->lone)
-		forget_lone(udp);
+	else if (udp->direct)
+		forget_direct(udp);
 	else
-		find_lone(udp);
+		choose_direct(udp);
 	return error;
 }
 
@@ -172,5 +173,5 @@ void mroce_udp_unlisten(void *datapath, uint16_t udp_port)
 
 	if (node)
 		close_listener(udp, MROCE_CONTAINER(node, struct mroce_udp_listener, node));
-	find_lone(udp);
+	choose_direct(udp);
 }

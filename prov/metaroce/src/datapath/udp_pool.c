@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * The pools of sending sockets. Descriptors and UDP ports are scarce, so the datapaths of a process
- * share one pool for each address. Sending takes no lock. An ICMP error does not say which datapath
- * it is for, so whichever reads it hands a copy to each, and a device knows its own by the quote.
- */
+#include "datapath/udp_pool.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,13 +10,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "datapath/udp.h"
+#include "datapath/udp_receive.h"
+#include "datapath/udp_socket.h"
+#include "datapath/udp_source.h"
 
-#define INBOX_SIZE 1024
+#define ERRORS_MAX 1024
 #define ERROR_SOCKETS 64
 
 /* What ports must have in common to share a pool. It has no padding. */
-struct purpose {
+struct pool_key {
 	/* The network namespace's inode; 0 for a pool that is not to be shared. */
 	uint64_t namespace;
 	uint8_t ip[16];
@@ -31,7 +30,7 @@ struct purpose {
 
 struct mroce_udp_pool {
 	struct mroce_list link;
-	struct purpose purpose;
+	struct pool_key key;
 	struct mroce_list ports;
 	uint32_t port_count;
 	/* An epoll set of the senders, for their errors. */
@@ -40,7 +39,7 @@ struct mroce_udp_pool {
 	struct mroce_udp_sender senders[];
 };
 
-/* Guards the list, each pool's ports, every inbox, and the setting of a sender's class. */
+/* Guards the list, each pool's ports, every error queue, and the setting of a sender's class. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mroce_list pools = {&pools, &pools};
 static pthread_once_t fork_handler_once = PTHREAD_ONCE_INIT;
@@ -58,25 +57,25 @@ static void set_fork_handler(void)
 	fork_handler_error = -pthread_atfork(NULL, NULL, forget_pools);
 }
 
-int mroce_udp_open_inbox(struct mroce_udp *udp)
+int mroce_udp_open_errors(struct mroce_udp *udp)
 {
-	struct mroce_udp_inbox *inbox = &udp->inbox;
+	struct mroce_udp_errors *errors = &udp->errors;
 
 	pthread_once(&fork_handler_once, set_fork_handler);
 	if (fork_handler_error)
 		return fork_handler_error;
-	inbox->ring = malloc(INBOX_SIZE * sizeof(*inbox->ring));
-	if (!inbox->ring)
+	errors->ring = malloc(ERRORS_MAX * sizeof(*errors->ring));
+	if (!errors->ring)
 		return -ENOMEM;
-	inbox->fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	return inbox->fd < 0 ? -errno : mroce_udp_poll_on(udp->watch_fd, inbox->fd, inbox);
+	errors->fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return errors->fd < 0 ? -errno : mroce_udp_poll_on(udp->watch_fd, errors->fd, errors);
 }
 
-void mroce_udp_close_inbox(struct mroce_udp *udp)
+void mroce_udp_close_errors(struct mroce_udp *udp)
 {
-	if (udp->inbox.fd >= 0)
-		close(udp->inbox.fd);
-	free(udp->inbox.ring);
+	if (udp->errors.fd >= 0)
+		close(udp->errors.fd);
+	free(udp->errors.ring);
 }
 
 static void close_pool(struct mroce_udp_pool *pool)
@@ -123,7 +122,7 @@ static int pin_senders(const struct mroce_udp_pool *pool, const struct mroce_udp
 	return error == -ENODEV ? error : 0;
 }
 
-static int open_pool(const struct mroce_udp_port *port, const struct purpose *purpose,
+static int open_pool(const struct mroce_udp_port *port, const struct pool_key *key,
 		     struct mroce_udp_pool **opened)
 {
 	const struct mroce_udp *udp = port->udp;
@@ -134,7 +133,7 @@ static int open_pool(const struct mroce_udp_port *port, const struct purpose *pu
 
 	if (!pool)
 		return -ENOMEM;
-	pool->purpose = *purpose;
+	pool->key = *key;
 	mroce_list_init(&pool->ports);
 	mroce_udp_search_init(&search, udp->entropy_count, udp->spread);
 	pool->error_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -157,32 +156,32 @@ static int open_pool(const struct mroce_udp_port *port, const struct purpose *pu
 	return 0;
 }
 
-static struct purpose purpose_of(const struct mroce_udp_port *port)
+static struct pool_key key_of(const struct mroce_udp_port *port)
 {
-	struct purpose purpose = {.ifindex = port->netif.ifindex,
-				  .vrf = port->vrf,
-				  .entropy_count = port->udp->entropy_count,
-				  .pinned = port->pinned};
+	struct pool_key key = {.ifindex = port->netif.ifindex,
+			       .vrf = port->vrf,
+			       .entropy_count = port->udp->entropy_count,
+			       .pinned = port->pinned};
 	struct stat namespace;
 
-	memcpy(purpose.ip, port->netif.ip, sizeof(purpose.ip));
+	memcpy(key.ip, port->netif.ip, sizeof(key.ip));
 	if (port->udp->spread)
-		return purpose;
-	/* Each thread has its own, and a pool's sockets keep the number from being reused. */
+		return key;
+	/* Threads may differ in namespace. A pool's sockets keep its number from being reused. */
 	if (!stat("/proc/thread-self/ns/net", &namespace))
-		purpose.namespace = namespace.st_ino;
+		key.namespace = namespace.st_ino;
 	else
 		mroce_datapath_info(port->udp->log,
 				    "udp: /proc does not name the network namespace, so domains do "
 				    "not share the sending sockets of %s",
 				    port->netif.name);
-	return purpose;
+	return key;
 }
 
-static struct mroce_udp_pool *find_pool(const struct purpose *purpose)
+static struct mroce_udp_pool *find_pool(const struct pool_key *key)
 {
 	mroce_list_for_each (&pools, pool, struct mroce_udp_pool, link) {
-		if (purpose->namespace && !memcmp(&pool->purpose, purpose, sizeof(*purpose)))
+		if (key->namespace && !memcmp(&pool->key, key, sizeof(*key)))
 			return pool;
 	}
 	return NULL;
@@ -190,13 +189,13 @@ static struct mroce_udp_pool *find_pool(const struct purpose *purpose)
 
 int mroce_udp_join_pool(struct mroce_udp_port *port)
 {
-	struct purpose purpose = purpose_of(port);
+	struct pool_key key = key_of(port);
 	struct mroce_udp_pool *pool;
 	int error;
 
 	pthread_mutex_lock(&lock);
-	pool = find_pool(&purpose);
-	error = pool ? 0 : open_pool(port, &purpose, &pool);
+	pool = find_pool(&key);
+	error = pool ? 0 : open_pool(port, &key, &pool);
 	if (pool) {
 		mroce_list_append(&pool->ports, &port->pool_link);
 		pool->port_count++;
@@ -229,7 +228,7 @@ void mroce_udp_leave_pool(struct mroce_udp_port *port)
 	port->senders = NULL;
 }
 
-/* Until a socket is first set, every send names its class, so none relies on the socket's. */
+/* A shared socket is set only once: other users may then be sending without naming the class. */
 bool mroce_udp_adopt_tclass(const struct mroce_udp_port *port, struct mroce_udp_sender *sender,
 			    uint8_t tclass)
 {
@@ -245,20 +244,20 @@ bool mroce_udp_adopt_tclass(const struct mroce_udp_port *port, struct mroce_udp_
 	return adopted;
 }
 
-static void post(const struct mroce_udp_port *port, const struct metaroce_bounce *bounce)
+static void enqueue(const struct mroce_udp_port *port, const struct metaroce_bounce *bounce)
 {
-	struct mroce_udp_inbox *inbox = &port->udp->inbox;
-	struct metaroce_bounce *copy = &inbox->ring[(inbox->first + inbox->count) % INBOX_SIZE];
+	struct mroce_udp_errors *errors = &port->udp->errors;
+	struct metaroce_bounce *copy = &errors->ring[(errors->first + errors->count) % ERRORS_MAX];
 
-	if (inbox->count == INBOX_SIZE)
+	if (errors->count == ERRORS_MAX)
 		return;
 	*copy = *bounce;
 	copy->port = (uint8_t)(port - port->udp->ports);
-	if (!inbox->count++)
-		eventfd_write(inbox->fd, 1);
+	if (!errors->count++)
+		eventfd_write(errors->fd, 1);
 }
 
-/* Moves up to count errors from the pool's sockets to the inboxes. */
+/* Moves up to count errors from the pool's sockets to the error queue of each of its users. */
 static void collect(const struct mroce_udp_pool *pool, size_t count)
 {
 	struct epoll_event events[ERROR_SOCKETS];
@@ -271,7 +270,7 @@ static void collect(const struct mroce_udp_pool *pool, size_t count)
 
 		for (; count && mroce_udp_read_error(sender->fd, &bounce); count--) {
 			mroce_list_for_each (&pool->ports, port, struct mroce_udp_port, pool_link)
-				post(port, &bounce);
+				enqueue(port, &bounce);
 		}
 		/* A stray datagram, or an error that found the queue full: discard either. */
 		if (count == before)
@@ -279,17 +278,18 @@ static void collect(const struct mroce_udp_pool *pool, size_t count)
 	}
 }
 
-static size_t take(struct mroce_udp_inbox *inbox, struct metaroce_bounce *bounces, size_t count)
+static size_t dequeue(struct mroce_udp_errors *errors, struct metaroce_bounce *bounces,
+		      size_t count)
 {
 	eventfd_t ignored;
 	size_t got = 0;
 
-	for (; got < count && inbox->count; got++, inbox->count--)
-		bounces[got] = inbox->ring[inbox->first++ % INBOX_SIZE];
-	if (got && !inbox->count) {
-		eventfd_read(inbox->fd, &ignored);
+	for (; got < count && errors->count; got++, errors->count--)
+		bounces[got] = errors->ring[errors->first++ % ERRORS_MAX];
+	if (got && !errors->count) {
+		eventfd_read(errors->fd, &ignored);
 		/* So that most of the ring never becomes resident. */
-		inbox->first = 0;
+		errors->first = 0;
 	}
 	return got;
 }
@@ -297,7 +297,8 @@ static size_t take(struct mroce_udp_inbox *inbox, struct metaroce_bounce *bounce
 size_t mroce_udp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t count)
 {
 	struct mroce_udp *udp = datapath;
-	/* The pools, the inbox, ready_fd and the lone receiver. The last two have no data. */
+	/* The pools, the error queue, ready_fd and the direct receiver. The last two have no data.
+	 */
 	struct epoll_event events[METAROCE_MAX_PORTS + 3];
 	int ready = epoll_wait(udp->watch_fd, events, MROCE_COUNT(events), 0);
 	size_t got = 0;
@@ -308,9 +309,9 @@ size_t mroce_udp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t
 		if (!port)
 			continue;
 		pthread_mutex_lock(&lock);
-		if (events[i].data.ptr != &udp->inbox)
+		if (events[i].data.ptr != &udp->errors)
 			collect(port->pool, count - got);
-		got += take(&udp->inbox, bounces + got, count - got);
+		got += dequeue(&udp->errors, bounces + got, count - got);
 		pthread_mutex_unlock(&lock);
 	}
 	return got;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the udp datapath takes from the kernel: datagrams, and errors about those that it sent. */
+#include "datapath/udp_receive.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -10,7 +11,6 @@
 /* Needs struct timespec. */
 #include <linux/errqueue.h>
 
-#include "datapath/udp.h"
 #include "util/addr.h"
 
 /* What one receive should copy, so that the caller still finds all of it in the cache. */
@@ -39,8 +39,8 @@ int mroce_udp_open_slots(struct mroce_udp *udp)
 			(struct iovec){udp->buffer + i * MROCE_UDP_SLOT_SIZE, MROCE_UDP_SLOT_SIZE};
 		rearm(udp, i);
 	}
-	udp->appetite = 1;
-	udp->appetite_max = MROCE_UDP_SLOTS;
+	udp->batch_size = 1;
+	udp->batch_max = MROCE_UDP_SLOTS;
 	return 0;
 }
 
@@ -74,11 +74,11 @@ static ssize_t read_messages(struct mroce_udp *udp, int fd, struct mmsghdr *mess
 {
 	ssize_t got;
 
-	if (count > 1 && udp->appetite_max > 1) {
+	if (count > 1 && udp->batch_max > 1) {
 		got = recvmmsg(fd, messages, (unsigned int)count, 0, NULL);
 		if (got >= 0 || (errno != ENOSYS && errno != EPERM && errno != EOPNOTSUPP))
 			return got;
-		udp->appetite_max = 1;
+		udp->batch_max = 1;
 		mroce_datapath_info(
 			udp->log, "udp: recvmmsg is refused, so each arrival costs a system call");
 	}
@@ -121,19 +121,18 @@ size_t mroce_udp_receive(void *datapath, struct metaroce_arrival *arrivals, size
 	size_t largest = 1;
 	size_t got;
 
-	count = MROCE_MIN(count, udp->appetite);
+	count = MROCE_MIN(count, udp->batch_size);
 	if (!count)
 		return 0;
-	got = udp->lone ? read_socket(udp, udp->lone, arrivals, 0, count)
-			: read_ready(udp, arrivals, count);
+	got = udp->direct ? read_socket(udp, udp->direct, arrivals, 0, count)
+			  : read_ready(udp, arrivals, count);
 	/*
-	 * What follows an empty poll is most often a lone message that someone waits for: do not
+	 * What follows an empty poll is most often a single message that someone waits for: do not
 	 * delay it by looking for a second one.
 	 */
 	for (size_t i = 0; i < got; i++)
 		largest = MROCE_MAX(largest, arrivals[i].length);
-	udp->appetite =
-		got ? (unsigned int)MROCE_MIN(CACHE_BUDGET / largest, udp->appetite_max) : 1;
+	udp->batch_size = got ? (unsigned int)MROCE_MIN(CACHE_BUDGET / largest, udp->batch_max) : 1;
 	return got;
 }
 

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Remembers towards which hosts the kernel refuses a feature, as it does GSO on a route with IPsec.
- * Sends there go without it, and all others keep it. Routes change, so each is tried again in time.
- */
+#include "datapath/udp_refusal.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "datapath/udp.h"
 #include "util/addr.h"
 #include "util/clock.h"
 
@@ -42,12 +39,11 @@ static void expire(struct mroce_udp_refusals *refusals, uint64_t now)
 
 unsigned int mroce_udp_refused(struct mroce_udp *udp, const uint8_t ip[16])
 {
-	struct mroce_map_node *node;
 	unsigned int features = 0;
 
 	expire(&udp->refusals, mroce_monotonic());
-	node = mroce_map_find(&udp->refusals.map, key_of(ip));
-	for (; node; node = mroce_map_find_next(node)) {
+	for (struct mroce_map_node *node = mroce_map_find(&udp->refusals.map, key_of(ip)); node;
+	     node = mroce_map_find_next(node)) {
 		const struct refusal *refusal = MROCE_CONTAINER(node, struct refusal, node);
 
 		if (!memcmp(refusal->ip, ip, sizeof(refusal->ip)))

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The udp datapath's send side. */
+#include "datapath/udp_send.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
 
-#include "datapath/udp.h"
+#include "datapath/udp_pool.h"
+#include "datapath/udp_refusal.h"
 #include "util/addr.h"
 #include "util/iov.h"
 
@@ -44,7 +46,7 @@ static void add_control(struct message *message, int level, int type, const void
 static bool has_tclass(const struct mroce_udp_port *port, struct mroce_udp_sender *sender,
 		       uint8_t tclass)
 {
-	/* Threads may miscount a run between them, which only moves the moment of adoption. */
+	/* Threads may miscount a run between them, which only changes when the socket is set. */
 	uint8_t run = atomic_load_explicit(&sender->other_run, memory_order_relaxed);
 
 	if (tclass == atomic_load_explicit(&sender->tclass, memory_order_acquire)) {

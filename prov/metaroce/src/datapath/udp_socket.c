@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Opens the udp datapath's sockets. It can do without any of their options. */
+#include "datapath/udp_socket.h"
+
 #include <errno.h>
 #include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-#include "datapath/udp.h"
 #include "util/addr.h"
 
 /* The kernel cuts these down to net.core.rmem_max and wmem_max. They are limits, not memory. */
@@ -31,12 +32,12 @@ struct option {
 	int value;
 	const char *text;
 	/* What follows if it is refused. */
-	const char *loss;
+	const char *effect;
 };
 
-#define OPTION(sockets, level, name, value, loss)                                                  \
+#define OPTION(sockets, level, name, value, effect)                                                \
 	{                                                                                          \
-		sockets, level, name, value, #name, loss                                           \
+		sockets, level, name, value, #name, effect                                         \
 	}
 #define FRAGMENTS "packets too long for a path may go as fragments"
 #define NO_ICMP "a peer's exit and a path's MTU are noticed only by timeouts"
@@ -55,6 +56,8 @@ static const struct option options[] = {
 	OPTION(V4 | RECEIVER, SOL_IP, IP_RECVTOS, 1, NO_ECN),
 	OPTION(V6 | RECEIVER, SOL_IPV6, IPV6_RECVTCLASS, 1, NO_ECN),
 	OPTION(V4 | V6 | SENDER, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER, "long bursts may be dropped"),
+	OPTION(V4 | V6 | SENDER, SOL_SOCKET, SO_RCVBUF, ERROR_BUFFER,
+	       "ICMP errors take more memory"),
 	/* Not PMTUDISC_DO: what one narrow path reports would stop the sends on all the others. */
 	OPTION(V4 | SENDER, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE, FRAGMENTS),
 	OPTION(V6 | SENDER, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE,
@@ -62,7 +65,7 @@ static const struct option options[] = {
 	OPTION(V6 | SENDER, SOL_IPV6, IPV6_DONTFRAG, 1, FRAGMENTS),
 	OPTION(V4 | SENDER, SOL_IP, IP_RECVERR, 1, NO_ICMP),
 	OPTION(V6 | SENDER, SOL_IPV6, IPV6_RECVERR, 1, NO_ICMP),
-	/* These are only tried, and used later. */
+	/* These are set per send. They are listed so that a refusal is reported. */
 	OPTION(V4 | V6, SOL_UDP, UDP_SEGMENT, 0, "each datagram sent costs a system call"),
 	OPTION(V4, SOL_IP, IP_TOS, 0, NO_CLASS),
 	OPTION(V6, SOL_IPV6, IPV6_TCLASS, 0, NO_CLASS),
@@ -73,14 +76,10 @@ static int set_option(int fd, int level, int name, int value)
 	return setsockopt(fd, level, name, &value, sizeof(value)) ? -errno : 0;
 }
 
-static int set_ip_option(bool v4, int fd, int name_v4, int name_v6, int value)
-{
-	return set_option(fd, v4 ? SOL_IP : SOL_IPV6, v4 ? name_v4 : name_v6, value);
-}
-
 int mroce_udp_set_tclass(const struct mroce_udp_port *port, int fd, uint8_t tclass)
 {
-	return set_ip_option(port->v4, fd, IP_TOS, IPV6_TCLASS, tclass);
+	return set_option(fd, port->v4 ? SOL_IP : SOL_IPV6, port->v4 ? IP_TOS : IPV6_TCLASS,
+			  tclass);
 }
 
 bool mroce_udp_read_drops(int fd, uint32_t *drops)
@@ -116,7 +115,7 @@ void mroce_udp_report_refused_options(bool v4, mroce_log_fn *log)
 		return;
 	for (const struct option *at = options; at < options + MROCE_COUNT(options); at++) {
 		if (at->sockets & (v4 ? V4 : V6) && set_option(fd, at->level, at->name, at->value))
-			mroce_datapath_info(log, "udp: %s is refused, so %s", at->text, at->loss);
+			mroce_datapath_info(log, "udp: %s is refused, so %s", at->text, at->effect);
 	}
 	if (!mroce_udp_read_drops(fd, &drops))
 		mroce_datapath_info(log,
@@ -165,8 +164,9 @@ int mroce_udp_pin(const struct mroce_udp_port *port, int fd)
 	if (!error || error == -ENODEV)
 		return error;
 	/* That needs a privilege before Linux 5.7. This does not, but IPv6 takes it as a hint. */
-	return set_ip_option(port->v4, fd, IP_UNICAST_IF, IPV6_UNICAST_IF,
-			     (int)htonl(port->netif.ifindex));
+	return set_option(fd, port->v4 ? SOL_IP : SOL_IPV6,
+			  port->v4 ? IP_UNICAST_IF : IPV6_UNICAST_IF,
+			  (int)htonl(port->netif.ifindex));
 }
 
 void mroce_udp_enter_vrf(const struct mroce_udp_port *port, int fd)
@@ -200,9 +200,18 @@ int mroce_udp_open_receiver(const struct mroce_udp_port *port, uint16_t udp_port
 
 int mroce_udp_open_sender(const struct mroce_udp_port *port)
 {
-	int fd = open_socket(port->v4, SENDER);
+	return open_socket(port->v4, SENDER);
+}
 
-	if (fd >= 0)
-		set_option(fd, SOL_SOCKET, SO_RCVBUF, ERROR_BUFFER);
-	return fd;
+int mroce_udp_poll_on(int set, int fd, void *data)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = data};
+
+	return epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+void mroce_udp_poll_off(const struct mroce_udp *udp, int set, int fd)
+{
+	if (getpid() == udp->owner)
+		epoll_ctl(set, EPOLL_CTL_DEL, fd, NULL);
 }

@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Chooses a pool's UDP source ports. No two processes share one, because the kernel would hand the
- * ICMP errors of both to either. A peer picks an ACK's source port by ours modulo the size of its
- * pool, so sender i of n takes a port that is i modulo n, and the ACKs spread evenly.
- */
+#include "datapath/udp_source.h"
+
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "datapath/udp.h"
+#include "datapath/udp_socket.h"
 #include "util/clock.h"
 
 #define PORT_END 65536U
@@ -39,46 +34,33 @@ static void spare(struct mroce_udp_search *search, unsigned long first, unsigned
 		search->spared[port / 8] |= (uint8_t)(1 << port % 8);
 }
 
-/* The first line of the file, to be freed; NULL if it cannot be read. */
-static char *read_line(const char *path)
-{
-	FILE *file = fopen(path, "re");
-	char *line = NULL;
-	size_t size = 0;
-
-	if (!file)
-		return NULL;
-	if (getline(&line, &size, file) < 0) {
-		free(line);
-		line = NULL;
-	}
-	fclose(file);
-	return line;
-}
-
+/* NOLINTBEGIN(cert-err34-c): the kernel writes these numbers, and they are ports. */
 static void spare_ephemeral(struct mroce_udp_search *search)
 {
-	char *line = read_line("/proc/sys/net/ipv4/ip_local_port_range");
-	char *at = line;
-	unsigned long first = line ? strtoul(at, &at, 10) : EPHEMERAL_FIRST;
-	unsigned long last = line ? strtoul(at, &at, 10) : PORT_END - 1;
+	FILE *file = fopen("/proc/sys/net/ipv4/ip_local_port_range", "re");
+	unsigned long first = EPHEMERAL_FIRST;
+	unsigned long last = PORT_END - 1;
 
-	spare(search, first, first + (last - first) / SPARED_PART);
-	free(line);
+	if (!file || fscanf(file, "%lu %lu", &first, &last) == 2)
+		spare(search, first, first + (last - first) / SPARED_PART);
+	if (file)
+		fclose(file);
 }
 
 /* The administrator's list reads like 8080,9000-9010. */
 static void spare_reserved(struct mroce_udp_search *search)
 {
-	char *line = read_line("/proc/sys/net/ipv4/ip_local_reserved_ports");
+	FILE *file = fopen("/proc/sys/net/ipv4/ip_local_reserved_ports", "re");
+	unsigned long first;
+	unsigned long last;
 
-	for (char *at = line; at; at = *at == ',' ? at + 1 : NULL) {
-		unsigned long first = strtoul(at, &at, 10);
-
-		spare(search, first, *at == '-' ? strtoul(at + 1, &at, 10) : first);
-	}
-	free(line);
+	if (!file)
+		return;
+	for (int got; (got = fscanf(file, "%lu-%lu", &first, &last)) > 0; getc(file))
+		spare(search, first, got == 2 ? last : first);
+	fclose(file);
 }
+/* NOLINTEND(cert-err34-c) */
 
 void mroce_udp_search_init(struct mroce_udp_search *search, uint32_t count, bool spread)
 {
@@ -91,7 +73,7 @@ void mroce_udp_search_init(struct mroce_udp_search *search, uint32_t count, bool
 	spare_reserved(search);
 }
 
-/* Tries each block of the current range, from the one that served last, so that runs form. */
+/* Tries each block of the current range, starting with the last sender's, to stay adjacent. */
 static int bind_in_range(struct mroce_udp_search *search, const struct mroce_udp_port *port, int fd,
 			 uint32_t offset)
 {
@@ -129,8 +111,7 @@ static int bind_spread(struct mroce_udp_search *search, const struct mroce_udp_p
 int mroce_udp_bind_source(struct mroce_udp_search *search, const struct mroce_udp_port *port,
 			  int fd, uint32_t index)
 {
-	/* Were a pinned pool's last sender always at one offset, that offset would run out first.
-	 */
+	/* A pinned pool's extra sender takes a random offset, so that none runs out first. */
 	uint32_t offset = index < search->count ? index : mroce_hash(search->block) % search->count;
 	int result = search->spread_at ? bind_spread(search, port, fd, index) : -EADDRINUSE;
 

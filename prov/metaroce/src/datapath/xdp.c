@@ -16,7 +16,11 @@
 #include <unistd.h>
 
 #include "datapath/netif.h"
-#include "datapath/udp.h"
+#include "datapath/udp_listen.h"
+#include "datapath/udp_pool.h"
+#include "datapath/udp_receive.h"
+#include "datapath/udp_send.h"
+#include "datapath/udp_socket.h"
 #include "datapath/xdp_frame.h"
 #include "datapath/xdp_nexthop.h"
 #include "datapath/xdp_program.h"
@@ -28,7 +32,7 @@
 #define SINGLE_BUFFER_MTU 3000
 #define CHAIN_BYTES ((size_t)MROCE_XDP_CHAIN_MAX * MROCE_XDP_FRAME_SIZE)
 #define JOIN_BYTES (3 * CHAIN_BYTES)
-/* Under load, the kernel's sockets get every so many receives. */
+/* Under load, one receive in so many looks at the kernel's sockets first. */
 #define KERNEL_TURN 32
 /* Receive frames for each queue. They are locked in memory, so many queues get fewer each. */
 #define RX_FRAMES 2048
@@ -102,7 +106,7 @@ static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 	size_t left = burst->length;
 	const uint8_t *mac = NULL;
 
-	/* The kernel reports a datagram that is too long, and one to this host is its own. */
+	/* The kernel sends what is too long, so that it reports the MTU, and what is local. */
 	if (port->open && headers + burst->segment_size <= ETH_HLEN + kernel->netif.link_mtu &&
 	    !mroce_udp_is_local(xdp->udp, burst->dst.ip))
 		mac = mroce_nexthops_find(port->nexthops, burst->dst.ip);
@@ -211,14 +215,14 @@ static size_t xdp_bounces(void *datapath, struct metaroce_bounce *bounces, size_
 static int xdp_watch(void *datapath)
 {
 	struct xdp *xdp = datapath;
-	int fd = mroce_udp_datapath.watch(xdp->udp);
+	int fd = mroce_udp_watch(xdp->udp);
 
 	return fd < 0 ? fd : xdp->watch_fd;
 }
 
 static void xdp_unwatch(void *datapath)
 {
-	mroce_udp_datapath.unwatch(((struct xdp *)datapath)->udp);
+	mroce_udp_unwatch(((struct xdp *)datapath)->udp);
 }
 
 static void xdp_unlisten(void *datapath, uint16_t udp_port)
@@ -230,13 +234,13 @@ static void xdp_unlisten(void *datapath, uint16_t udp_port)
 		if (xdp->ports[i].open)
 			mroce_xdp_program_unlisten(&xdp->ports[i].program, udp_port);
 	}
-	mroce_udp_datapath.unlisten(xdp->udp, udp_port);
+	mroce_udp_unlisten(xdp->udp, udp_port);
 }
 
 static int xdp_listen(void *datapath, uint16_t udp_port)
 {
 	struct xdp *xdp = datapath;
-	int error = mroce_udp_datapath.listen(xdp->udp, udp_port);
+	int error = mroce_udp_listen(xdp->udp, udp_port);
 
 	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
 		if (xdp->ports[i].open)
@@ -455,7 +459,7 @@ static void describe(const struct xdp *xdp, struct metaroce_datapath_caps *caps)
 	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
 		uint64_t frames = port->open ? port->rx_frames : RX_FRAMES_FEW;
 
-		/* The smallest full packets take a frame each; this host's come by the kernel. */
+		/* Even the smallest MTU takes a frame a packet. Local peers use the sockets. */
 		caps->rx_buffer_bytes = MROCE_MIN(caps->rx_buffer_bytes, frames * MROCE_MTU_MIN);
 		for (uint32_t i = 0; i < port->queue_count; i++, queues++)
 			zero_copy += port->queues[i].zero_copy;

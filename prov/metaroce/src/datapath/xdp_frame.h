@@ -19,8 +19,7 @@ struct mroce_xdp_frame {
 	uint8_t tclass;
 };
 
-/* Fills in the headers at the start of pieces, which the payload follows. All but the last are
- * even. */
+/* Fills in the headers that precede the payload. Only the last piece may have an odd length. */
 void mroce_xdp_frame_seal(const struct mroce_xdp_frame *frame, const struct iovec *pieces,
 			  size_t count);
 /*

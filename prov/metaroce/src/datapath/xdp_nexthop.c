@@ -2,14 +2,12 @@
 #include "datapath/xdp_nexthop.h"
 
 #include <errno.h>
-#include <linux/rtnetlink.h>
 #include <net/ethernet.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include "datapath/netif.h"
+#include "datapath/route.h"
+#include "datapath/rtnl.h"
 #include "util/addr.h"
 #include "util/clock.h"
 
@@ -24,147 +22,67 @@ struct entry {
 	uint8_t ip[16];
 	uint64_t expiry;
 	uint8_t mac[ETH_ALEN];
-	bool direct;
+	/* The neighbour's NUD_* state. */
+	uint16_t state;
 };
 
 struct mroce_nexthops {
 	struct metaroce_port port;
 	bool pinned;
-	int fd;
+	/* Kept open, so that lookups stay in the port's network namespace. */
+	struct mnl_socket *socket;
 	struct entry entries[SETS][WAYS];
-};
-
-/* A request, and then its reply. Both fixed parts are twelve bytes long. */
-struct message {
-	struct nlmsghdr header;
-	union {
-		struct rtmsg route;
-		struct ndmsg neighbour;
-	};
-	uint8_t attributes[1024];
 };
 
 int mroce_nexthops_open(const struct metaroce_port *port, bool pinned,
 			struct mroce_nexthops **nexthops)
 {
-	int fd = mroce_netlink_open(0);
-
-	if (fd < 0)
-		return fd;
 	*nexthops = calloc(1, sizeof(**nexthops));
-	if (!*nexthops) {
-		close(fd);
+	if (!*nexthops)
 		return -ENOMEM;
-	}
 	(*nexthops)->port = *port;
 	(*nexthops)->pinned = pinned;
-	(*nexthops)->fd = fd;
-	return 0;
+	(*nexthops)->socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	return (*nexthops)->socket ? 0 : -errno;
 }
 
 void mroce_nexthops_close(struct mroce_nexthops *nexthops)
 {
-	if (nexthops)
-		close(nexthops->fd);
+	if (nexthops && nexthops->socket)
+		mnl_socket_close(nexthops->socket);
 	free(nexthops);
 }
 
-static struct nlmsghdr request_header(uint16_t type)
+static int read_neighbour(const struct nlmsghdr *message, void *context)
 {
-	return (struct nlmsghdr){.nlmsg_len = offsetof(struct message, attributes),
-				 .nlmsg_type = type,
-				 .nlmsg_flags = NLM_F_REQUEST};
-}
+	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
+	const struct nlattr *mac = mroce_rtnl_find(message, sizeof(*neighbour), NDA_LLADDR);
+	struct entry *entry = context;
 
-static void put(struct message *message, uint16_t type, const void *value, size_t size)
-{
-	struct rtattr attribute = {.rta_len = (uint16_t)RTA_LENGTH(size), .rta_type = type};
-	uint8_t *at = (uint8_t *)message + message->header.nlmsg_len;
-
-	memcpy(at, &attribute, sizeof(attribute));
-	memcpy(at + sizeof(attribute), value, size);
-	message->header.nlmsg_len += RTA_SPACE(size);
-}
-
-static void put_ip(struct message *message, uint16_t type, const uint8_t ip[16])
-{
-	size_t skip = mroce_ip_is_v4(ip) ? 12 : 0;
-
-	put(message, type, ip + skip, 16 - skip);
-}
-
-/* The attribute of this type and size, or NULL. */
-static const uint8_t *get(const struct message *message, uint16_t type, size_t size)
-{
-	int left = (int)(message->header.nlmsg_len - offsetof(struct message, attributes));
-
-	for (const struct rtattr *at = (const void *)message->attributes; RTA_OK(at, left);
-	     at = RTA_NEXT(at, left)) {
-		if (at->rta_type == type && at->rta_len == RTA_LENGTH(size))
-			return RTA_DATA(at);
+	if (mac && mnl_attr_get_payload_len(mac) == ETH_ALEN) {
+		memcpy(entry->mac, mnl_attr_get_payload(mac), ETH_ALEN);
+		entry->state = neighbour->ndm_state;
 	}
-	return NULL;
+	return MNL_CB_OK;
 }
 
-/* The kernel has answered by the time that send returns. */
-static bool ask(int fd, struct message *message, uint16_t reply_type)
+/* Returns whether a route by our interface leads to the entry's address. */
+static bool refresh(const struct mroce_nexthops *nexthops, struct entry *entry)
 {
-	ssize_t length = send(fd, message, message->header.nlmsg_len, 0);
+	struct mroce_rtnl_request request;
+	uint8_t hop[16];
 
-	if (length > 0)
-		length = recv(fd, message, sizeof(*message), 0);
-	return length > 0 && message->header.nlmsg_type == reply_type &&
-	       message->header.nlmsg_len <= (size_t)length;
-}
-
-/* Finds the gateway to ip, or ip itself; false unless the route leaves by our interface. */
-static bool find_route(const struct mroce_nexthops *nexthops, const uint8_t ip[16], uint8_t via[16])
-{
-	const uint32_t *ifindex = &nexthops->port.ifindex;
-	bool v4 = mroce_ip_is_v4(ip);
-	struct message message = {.header = request_header(RTM_GETROUTE),
-				  .route = {.rtm_family = v4 ? AF_INET : AF_INET6,
-					    .rtm_dst_len = v4 ? 32 : 128,
-					    .rtm_src_len = v4 ? 32 : 128}};
-	const uint8_t *value;
-
-	put_ip(&message, RTA_DST, ip);
-	put_ip(&message, RTA_SRC, nexthops->port.ip);
-	if (nexthops->pinned)
-		put(&message, RTA_OIF, ifindex, sizeof(*ifindex));
-	if (!ask(nexthops->fd, &message, RTM_NEWROUTE) || message.route.rtm_type != RTN_UNICAST)
+	entry->state = NUD_NONE;
+	if (!mroce_route_next_hop(nexthops->socket, &nexthops->port, nexthops->pinned, entry->ip,
+				  hop))
 		return false;
-	value = get(&message, RTA_OIF, sizeof(*ifindex));
-	if (!value || memcmp(value, ifindex, sizeof(*ifindex)) != 0)
-		return false;
-	memcpy(via, ip, 16);
-	value = get(&message, RTA_GATEWAY, v4 ? 4 : 16);
-	if (value)
-		memcpy(via + (v4 ? 12 : 0), value, v4 ? 4 : 16);
-	/* An IPv4 route through an IPv6 gateway. */
-	value = get(&message, RTA_VIA, sizeof(struct rtvia) + 16);
-	if (value)
-		memcpy(via, value + sizeof(struct rtvia), 16);
+	mroce_rtnl_begin(&request, RTM_GETNEIGH, sizeof(request.neighbour), false);
+	request.socket = nexthops->socket;
+	request.neighbour.ndm_family = mroce_ip_is_v4(hop) ? AF_INET : AF_INET6;
+	request.neighbour.ndm_ifindex = (int)nexthops->port.ifindex;
+	mroce_rtnl_put_ip(&request, NDA_DST, hop);
+	mroce_rtnl_ask(&request, read_neighbour, entry);
 	return true;
-}
-
-/* Returns the neighbour's NUD_* state. */
-static unsigned int find_neighbour(const struct mroce_nexthops *nexthops, const uint8_t ip[16],
-				   uint8_t mac[ETH_ALEN])
-{
-	struct message message = {
-		.header = request_header(RTM_GETNEIGH),
-		.neighbour = {.ndm_family = mroce_ip_is_v4(ip) ? AF_INET : AF_INET6,
-			      .ndm_ifindex = (int)nexthops->port.ifindex}};
-	const uint8_t *value;
-
-	put_ip(&message, NDA_DST, ip);
-	value = ask(nexthops->fd, &message, RTM_NEWNEIGH) ? get(&message, NDA_LLADDR, ETH_ALEN)
-							  : NULL;
-	if (!value)
-		return NUD_NONE;
-	memcpy(mac, value, ETH_ALEN);
-	return message.neighbour.ndm_state;
 }
 
 /* The entry for ip, or else an expired one in the place of the oldest. */
@@ -191,16 +109,13 @@ static struct entry *entry_for(struct mroce_nexthops *nexthops, const uint8_t ip
 const uint8_t *mroce_nexthops_find(struct mroce_nexthops *nexthops, const uint8_t ip[16])
 {
 	struct entry *entry = entry_for(nexthops, ip);
-	unsigned int state;
-	uint8_t via[16];
 	uint64_t now = mroce_monotonic();
-	bool routed;
+	bool unresolved;
 
 	if (now < entry->expiry)
-		return entry->direct ? entry->mac : NULL;
-	routed = find_route(nexthops, ip, via);
-	state = routed ? find_neighbour(nexthops, via, entry->mac) : NUD_NONE;
-	entry->direct = state & USABLE;
-	entry->expiry = now + (routed && !entry->direct ? UNRESOLVED_LIFETIME : LIFETIME);
-	return state & CONFIRMED ? entry->mac : NULL;
+		return entry->state & USABLE ? entry->mac : NULL;
+	unresolved = refresh(nexthops, entry) && !(entry->state & USABLE);
+	entry->expiry = now + (unresolved ? UNRESOLVED_LIFETIME : LIFETIME);
+	/* One packet to a stale neighbour goes by the kernel, which then confirms it. */
+	return entry->state & CONFIRMED ? entry->mac : NULL;
 }

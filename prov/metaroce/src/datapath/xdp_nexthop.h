@@ -9,7 +9,7 @@
 
 struct mroce_nexthops;
 
-/* pinned: consider only the routes through the port's own interface. Returns a negative errno. */
+/* pinned is as for mroce_route_next_hop. Returns a negative errno; close it in either case. */
 int mroce_nexthops_open(const struct metaroce_port *port, bool pinned,
 			struct mroce_nexthops **nexthops);
 /* nexthops may be NULL. */

@@ -33,9 +33,9 @@ struct mroce_xdp_queue {
 	struct xsk_ring_cons rx;
 	struct xsk_ring_prod tx;
 	struct xsk_ring_cons completion;
-	/* Received frames that the caller may still read, and frames to send that await the flush.
-	 */
+	/* Received frames that the caller may still read. */
 	uint32_t held;
+	/* Frames to send that await the flush. */
 	uint32_t staged;
 	uint32_t spare_count;
 	uint64_t *spare;
@@ -53,8 +53,7 @@ size_t mroce_xdp_queue_take(struct mroce_xdp_queue *queue,
 /* Hands the frames of all the packets taken back to the kernel. */
 void mroce_xdp_queue_recycle(struct mroce_xdp_queue *queue);
 
-/* Queues a packet of length bytes, to be written to pieces before the next call; 0 if it is full.
- */
+/* Queues a packet of length bytes, to be written to pieces before the next call; 0 if full. */
 size_t mroce_xdp_queue_stage(struct mroce_xdp_queue *queue, size_t length,
 			     struct iovec pieces[MROCE_XDP_CHAIN_MAX]);
 /* Sends what is staged, and what the kernel has not taken before. */

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "conn/service.h"
+#include "datapath/route.h"
 #include "datapath/select.h"
 #include "device/cc_load.h"
 #include "device/fork.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "conn/wiring.h"
+#include "datapath/netif_follow.h"
 #include "device/state.h"
 #include "util/log.h"
 

@@ -8,6 +8,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "datapath/netif_follow.h"
 #include "device/monitor.h"
 #include "device/planes.h"
 #include "device/progress.h"

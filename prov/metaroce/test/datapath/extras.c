@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "datapath/select.h"
 #include "datapath/udp.h"
 #include "test/datapath/rig.h"
 
@@ -96,7 +97,7 @@ EXTRAS(an_interface_that_is_made_again_returns)
 		host_run(near, "ip link show eth1 | grep -q xdp");
 }
 
-EXTRAS(the_watched_descriptor_follows_a_lone_port_to_another_address)
+EXTRAS(the_watched_descriptor_follows_a_single_port_to_another_address)
 {
 	struct pollfd watched = {.events = POLLIN};
 

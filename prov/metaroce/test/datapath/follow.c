@@ -2,6 +2,8 @@
 /* Planes that follow their interfaces, the events that tell when, and a route's MTU. */
 #include <sys/socket.h>
 
+#include "datapath/netif_follow.h"
+#include "datapath/route.h"
 #include "device/nic_list.h"
 #include "test/datapath/rig.h"
 

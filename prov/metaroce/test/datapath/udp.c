@@ -194,10 +194,10 @@ Test(udp, sockets_follow_their_interface_into_a_vrf_and_not_into_a_bridge)
 	host_run(&rig.near, "ip link add red type bridge; ip link add br0 type bridge;"
 			    "ip link set eth0 master br0");
 	rig_open();
-	expect_bound_to(first_port()->udp->lone->fd, "");
+	expect_bound_to(first_port()->udp->direct->fd, "");
 	host_run(&rig.near, "ip link set eth0 master red");
 	EXPECT_EQ(mroce_udp_extras.set_port(rig.near.datapath, 0, rig.near.ports), 0);
-	expect_bound_to(first_port()->udp->lone->fd, "red");
+	expect_bound_to(first_port()->udp->direct->fd, "red");
 	expect_bound_to(first_port()->senders[0].fd, "eth0");
 	expect_bound_to(first_port()->senders[RIG_ENTROPY].fd, "red");
 }

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "datapath/select.h"
-#include "datapath/udp.h"
+#include "datapath/udp_source.h"
 #include "tool/doctor/doctor.h"
 #include "util/log.h"
 #include "util/plugin.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "datapath/udp.h"
+#include "datapath/udp_socket.h"
 #include "tool/doctor/doctor.h"
 
 #define UDP_SEGMENTATION "tx-udp-segmentation"

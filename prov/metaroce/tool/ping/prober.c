@@ -70,7 +70,7 @@ int mroce_prober_open(struct mroce_prober *prober, uint32_t paths,
 			add_port(ports, &attr.port_count, &prober->targets->planes[i].local);
 	if (!attr.port_count)
 		return -ENETUNREACH;
-	/* A lone port follows the routing table; one of several keeps to its interface. */
+	/* A single port follows the routing table; one of several keeps to its interface. */
 	for (unsigned int i = 0; among && attr.port_count < 2 && i < among->count; i++)
 		add_port(ports, &attr.port_count, &among->planes[i].local);
 	mroce_local_raise_descriptor_limit();

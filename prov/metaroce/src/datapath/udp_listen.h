@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The udp datapath's receiving sockets: one for each port and each UDP port that it listens on. */
+#ifndef MROCE_UDP_LISTEN_H
+#define MROCE_UDP_LISTEN_H
+
+#include "datapath/udp.h"
+
+/* As in metaroce_datapath_ops and mroce_datapath_extras. */
+int mroce_udp_listen(void *datapath, uint16_t udp_port);
+void mroce_udp_unlisten(void *datapath, uint16_t udp_port);
+uint64_t mroce_udp_socket_drops(void *datapath);
+int mroce_udp_watch(void *datapath);
+void mroce_udp_unwatch(void *datapath);
+
+void mroce_udp_close_listeners(struct mroce_udp *udp);
+/* Gives each listener that has none a socket on the port; on failure some may have one. */
+int mroce_udp_open_receivers(struct mroce_udp_port *port);
+void mroce_udp_close_receivers(struct mroce_udp_port *port);
+
+#endif
