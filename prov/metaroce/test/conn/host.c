@@ -131,6 +131,7 @@ static void check(struct host *host)
 		return;
 #ifndef NDEBUG
 	mroce_manager_check(&host->manager);
+	mroce_engine_check(host->manager.engine);
 #endif
 }
 
@@ -139,9 +140,12 @@ void host_step(struct host *host)
 	struct mroce_manager *manager = &host->manager;
 	struct metaroce_arrival arrival;
 	struct metaroce_bounce bounce;
+	bool busy = mroce_engine_pending(manager->engine) ||
+		    mroce_manager_deadline(manager) <= network.now;
 
 	manager->now = network.now;
 	while (network_datapath.receive(host->datapath, &arrival, 1)) {
+		busy = true;
 		mroce_engine_input(manager->engine, &arrival, network.now);
 		mroce_engine_dispatch(manager->engine);
 		if (mroce_engine_pending(manager->engine) & MROCE_OUTPUT_CONTROL)
@@ -152,7 +156,8 @@ void host_step(struct host *host)
 	mroce_manager_expire(manager);
 	mroce_engine_dispatch(manager->engine);
 	send_output(host, MROCE_OUTPUT_ALL);
-	check(host);
+	if (busy)
+		check(host);
 }
 
 void host_set_plane(struct host *host, unsigned int plane, const uint8_t ip[16])

@@ -19,7 +19,7 @@ struct host {
 struct host *host_open(const struct mroce_settings *settings, const struct mroce_plane_addrs *addrs,
 		       unsigned int planes);
 void host_close(struct host *host);
-/* Receives, runs timers and sends at network.now, and then checks the invariants. */
+/* Receives, runs timers and sends at network.now, and checks the invariants after any work. */
 void host_step(struct host *host);
 /* Gives a plane a link and an address. */
 void host_set_plane(struct host *host, unsigned int plane, const uint8_t ip[16]);
