@@ -220,13 +220,13 @@ def main(
             return
         if not (BUILD / "metaroce").exists():
             raise Failure(f"build the project in {BUILD} first, or set METAROCE_BUILD")
+        isolate()
         if "#define NDEBUG" not in (BUILD / "config.h").read_text():
             print(
                 f"warning: {BUILD} has assertions, which cost time. To measure without them, run "
                 "scripts/build build-release, and set METAROCE_BUILD=build-release",
                 file=sys.stderr,
             )
-        isolate()
         measure(options, results)
         sys.exit(results.failed)
     except (Failure, OSError, json.JSONDecodeError) as error:
