@@ -255,6 +255,10 @@ class Reader(unittest.TestCase):
                 capture += p.pcapng_block(6, header + frame, order)
             self.assert_read(capture)
 
+    def test_records_longer_than_the_snapshot_length(self):
+        capture = capture_of(self.ITEMS)
+        self.assert_read(capture[:16] + struct.pack("<I", 32) + capture[20:])
+
     def test_ipv6_extension_header(self):
         def extend(ip):
             header = struct.pack("!HB", len(ip) - 32, 60)

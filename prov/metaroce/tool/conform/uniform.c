@@ -29,6 +29,13 @@ static uint16_t first_half(const struct mroce_uniform *uniform, size_t index)
 	return uniform->swapped ? bswap_16(value) : value;
 }
 
+/* The whole file counts as one block. Its fifth word is the snapshot length. */
+static void begin_pcap(struct mroce_uniform *uniform)
+{
+	uniform->head_size += fread(&uniform->head[3], 1, 2 * sizeof(uint32_t), uniform->file);
+	uniform->head[4] = 0;
+}
+
 static void begin_section(struct mroce_uniform *uniform)
 {
 	bool swapped = uniform->head[2] != BYTE_ORDER_MARK;
@@ -60,8 +67,12 @@ static void begin_block(struct mroce_uniform *uniform)
 	uniform->head_size = fread(uniform->head, 1, HEAD_SIZE, uniform->file);
 	uniform->offset = 0;
 	uniform->size = UINT64_MAX;
-	if (uniform->head_size < HEAD_SIZE || (!uniform->pcapng && uniform->head[0] != SECTION))
+	if (uniform->head_size < HEAD_SIZE)
 		return;
+	if (!uniform->pcapng && uniform->head[0] != SECTION) {
+		begin_pcap(uniform);
+		return;
+	}
 	switch (word(uniform, 0)) {
 	case SECTION:
 		begin_section(uniform);

@@ -2,7 +2,8 @@
 /*
  * libpcap refuses a pcapng file whose interfaces differ in link type or snapshot length, or whose
  * sections differ in byte order, as in the merged captures of two hosts. This stream shows it such
- * a file with every interface alike, and keeps the true link types. Other files pass unchanged.
+ * a file with every interface alike, and keeps the true link types. It also lifts the snapshot
+ * length of a pcap file, to which libpcap would cut longer records.
  */
 #ifndef MROCE_UNIFORM_H
 #define MROCE_UNIFORM_H
@@ -29,7 +30,7 @@ struct mroce_uniform {
 	uint32_t interface_count;
 	uint16_t link_types[MROCE_UNIFORM_INTERFACES];
 	/* The current block: its first words, its size, and how much of it has been read. */
-	uint32_t head[4];
+	uint32_t head[5];
 	size_t head_size;
 	uint64_t size;
 	uint64_t offset;
