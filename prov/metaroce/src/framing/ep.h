@@ -68,7 +68,7 @@ struct mroce_ep {
 	const struct mroce_channel *channel;
 	enum mroce_ep_state state;
 	uint64_t caps;
-	/* The kinds of receive that heed their source address: FI_MSG, FI_TAGGED. */
+	/* The kinds of receive that take only the source which they name: FI_MSG, FI_TAGGED. */
 	uint64_t directed;
 	/* They may not pass FI_ADDR_UNSPEC. */
 	bool source_required;

@@ -18,8 +18,6 @@ struct buffer {
 	uint8_t bytes[];
 };
 
-static void received(struct mroce_wr *wr);
-
 /* A write of no bytes is a NOTICE alone, which the engine cannot count. Its key may be any. */
 static void count_empty_write(struct mroce_peer *peer, const struct mroce_frame *notice)
 {
@@ -107,6 +105,8 @@ static bool accepting(const struct mroce_inbox *inbox)
 		return false;
 	return inbox != &ep->inboxes[MROCE_INBOX_NOTICES] || ep->closing || !lagging(ep);
 }
+
+static void received(struct mroce_wr *wr);
 
 static void post(struct buffer *buffer)
 {

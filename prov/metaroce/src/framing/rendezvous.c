@@ -49,10 +49,14 @@ bool mroce_rendezvous_input(struct mroce_peer *peer, uint32_t key)
 {
 	struct mroce_region *region = mroce_region_check(
 		engine_of(peer), mroce_peer_key_space(peer), key, MROCE_ACCESS_WRITE, 0, 1);
+	struct mroce_rx *rx;
 
-	if (region)
-		finish(MROCE_CONTAINER(region, struct mroce_rx, region), MROCE_OK);
-	return region;
+	if (!region)
+		return false;
+	rx = MROCE_CONTAINER(region, struct mroce_rx, region);
+	assert(rx->message.peer == peer);
+	finish(rx, MROCE_OK);
+	return true;
 }
 
 void mroce_rendezvous_fail_all(struct mroce_peer *peer)

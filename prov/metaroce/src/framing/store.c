@@ -146,8 +146,8 @@ struct mroce_arrived *mroce_store_find_claim(struct mroce_ep *ep, void *context)
 }
 
 /*
- * An offer is forgotten, so that it takes no receive from a live peer. But one that a whole message
- * follows, or that is claimed, stays to fail its receive: no gap in the order goes unreported.
+ * An offer is forgotten, so that it takes no receive from a live peer. But if it is claimed, or an
+ * eager message follows it, it stays to fail its receive: no gap in the order goes unreported.
  */
 static void lose(struct mroce_peer *peer, struct mroce_list *list, struct mroce_matcher *matcher)
 {

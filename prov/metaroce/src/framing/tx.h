@@ -33,7 +33,7 @@ struct mroce_request {
 
 /* What differs between kinds of operation. */
 struct mroce_tx_ops {
-	/* May still refuse the call, or give the operation other functions. */
+	/* May still refuse the call, or replace tx->ops with a more specific table. */
 	int (*prepare)(struct mroce_tx *tx, const struct mroce_request *request);
 	/* Begins it, once no fence holds it back. */
 	void (*start)(struct mroce_tx *tx);

@@ -11,8 +11,8 @@
 #include "ofi/core/provider.h"
 #include "ofi/core/wait.h"
 #include "ofi/domain_ops.h"
-#include "ofi/ep/cm.h"
 #include "ofi/ep/exit.h"
+#include "ofi/ep/pep.h"
 
 static int fabric_close(struct fid *fid)
 {

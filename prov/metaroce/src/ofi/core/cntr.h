@@ -3,9 +3,8 @@
 #ifndef MROCE_OFI_CNTR_H
 #define MROCE_OFI_CNTR_H
 
+#include "framing/owner.h"
 #include "ofi/core/domain.h"
-
-struct mroce_cntr;
 
 int mroce_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
 		    void *context);

@@ -7,6 +7,7 @@
 
 #include "framing/receive.h"
 #include "ofi/core/address.h"
+#include "ofi/ep/pep.h"
 
 int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mroce_name *source)
 {

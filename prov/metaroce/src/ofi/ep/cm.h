@@ -35,20 +35,6 @@ void mroce_cm_end(struct mroce_fi_ep *ep, enum mroce_status status,
 int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number,
 			  const struct mroce_qp_peer *remote);
 
-/* A passive endpoint's part, all without a lock. */
-
-/* info has all five attribute structures. */
-int mroce_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
-		   void *context);
-/* Gives cm the request that handle names; false if it names none. */
-bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
-/* The request has been accepted, and its handle is no longer valid. */
-void mroce_connreq_forget(uint64_t serial);
-/* Its endpoint is closing: rejects the request, unless it has been answered. */
-void mroce_connreq_abandon(uint64_t serial);
-/* Gives up the name of a passive endpoint of ours that is not listening. fid may be stale. */
-int mroce_pep_yield_name(struct fid *fid, struct mroce_name *source);
-
 /* Refusals, for the tables of both kinds of endpoint. */
 int mroce_no_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
 		  void *context);

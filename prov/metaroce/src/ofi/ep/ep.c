@@ -12,8 +12,8 @@
 #include "ofi/core/cntr.h"
 #include "ofi/core/cq.h"
 #include "ofi/core/tclass.h"
-#include "ofi/ep/cm.h"
 #include "ofi/ep/exit.h"
+#include "ofi/ep/pep.h"
 
 #define DEFAULT_MIN_MULTI_RECV 64
 
@@ -49,17 +49,12 @@ static int bind_port(struct mroce_fi_ep *ep, uint16_t udp_port)
 	struct mroce_service_attr attr = {.kind = MROCE_SERVICE_CONNECTED, .udp_port = udp_port};
 	struct mroce_domain *domain = ep->domain;
 	struct mroce_service *service = ep->type == FI_EP_MSG ? domain->connected : NULL;
-	struct metaroce_addr addr = {0};
 
-	if (ep->base.service)
-		mroce_name_addr(mroce_service_name(ep->base.service), 0, &addr);
-	if (ep->base.service && addr.udp_port == udp_port) {
+	if (ep->base.service && mroce_name_port(mroce_service_name(ep->base.service)) == udp_port) {
 		ep->port_chosen = true;
 		return 0;
 	}
-	if (service)
-		mroce_name_addr(mroce_service_name(service), 0, &addr);
-	if (!service || (udp_port && udp_port != addr.udp_port)) {
+	if (!service || (udp_port && udp_port != mroce_name_port(mroce_service_name(service)))) {
 		int error;
 
 		if (ep->type == FI_EP_RDM)

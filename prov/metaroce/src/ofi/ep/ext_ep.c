@@ -139,15 +139,14 @@ static void tell_unexpected_port(struct mroce_fi_ep *ep, uint32_t qp_number)
 {
 	uint16_t pinned = (uint16_t)mroce_device_settings(ep->base.device)->port;
 	uint16_t expected = pinned ? pinned : MROCE_UDP_PORT;
-	struct metaroce_addr addr;
+	uint16_t port = mroce_name_port(mroce_service_name(ep->base.service));
 
-	mroce_name_addr(mroce_service_name(ep->base.service), 0, &addr);
-	if (ep->port_chosen || addr.udp_port == expected || addr.udp_port == ep->domain->told_port)
+	if (ep->port_chosen || port == expected || port == ep->domain->told_port)
 		return;
-	ep->domain->told_port = addr.udp_port;
+	ep->domain->told_port = port;
 	mroce_alert("static QP %u listens on UDP port %u, not %u%s, and hears nothing unless its "
 		    "peer sends there; choose a port in the source address or with fi_setname",
-		    qp_number, addr.udp_port, expected, pinned ? " (FI_METAROCE_PORT)" : "");
+		    qp_number, port, expected, pinned ? " (FI_METAROCE_PORT)" : "");
 }
 
 static int connect_static(struct fid_ep *fid, const struct fi_metaroce_static_attr *given)

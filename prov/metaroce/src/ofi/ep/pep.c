@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A passive endpoint. It has no domain, so it opens a small device of its own. */
+#include "ofi/ep/pep.h"
+
 #include <pthread.h>
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
@@ -7,7 +8,6 @@
 
 #include "ofi/core/address.h"
 #include "ofi/core/fid.h"
-#include "ofi/ep/cm.h"
 
 #define DEFAULT_BACKLOG 1024
 
