@@ -143,6 +143,7 @@ static int open_engine(struct mroce_device *device)
 		.entropy_count = device->caps.entropy_count,
 		.burst_packets = device->caps.burst_packets,
 		.burst_bytes = device->caps.burst_bytes,
+		.rx_buffer_bytes = device->caps.rx_buffer_bytes,
 		.extra_sends = EXTRA_SENDS};
 	struct mroce_host host = {.settings = &device->settings,
 				  .planes = &device->planes,

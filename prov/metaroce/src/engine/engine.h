@@ -39,6 +39,8 @@ struct mroce_engine_attr {
 	uint32_t burst_bytes;
 	/* How many more sends a fast flow may make in its turn, which then share one ACK. */
 	uint32_t extra_sends;
+	/* What one port can hold while nobody reads it; 0 if there is no such limit. */
+	uint64_t rx_buffer_bytes;
 	void *context;
 	/* Optional; runs within input for control types other than echo. May call the engine. */
 	void (*control)(void *context, const struct mroce_packet *packet,

@@ -28,13 +28,15 @@ enum {
 	MROCE_FEATURE_EXACT_LENGTHS = 1 << 17,
 	/* It lets the ACK of a Send wait for a reply, or for a later ACK that covers it. */
 	MROCE_FEATURE_DELAYED_ACKS = 1 << 18,
-	/* Its UNA may skip more FSNs than a receiver's window holds, and it takes such a UNA. */
+	/* It tracks all 256 FSNs of a vector, and both ends' UNAs may skip any number more. */
 	MROCE_FEATURE_FAR_UNA = 1 << 19,
 	/* It completes messages by their FSNs, and needs no CDMSN for each Tag. */
 	MROCE_FEATURE_NO_CDMSN = 1 << 20,
-	MROCE_FEATURES_IMPLIED = MROCE_FEATURE_ECHOES | MROCE_FEATURE_EXACT_LENGTHS |
-				 MROCE_FEATURE_DELAYED_ACKS | MROCE_FEATURE_FAR_UNA |
-				 MROCE_FEATURE_NO_CDMSN,
+	/* Each end keeps within the other's buffers, so target rates only share out the links. */
+	MROCE_FEATURE_BUFFER_LIMIT = 1 << 21,
+	MROCE_FEATURES_IMPLIED = MROCE_FEATURE_BUFFER_LIMIT | MROCE_FEATURE_ECHOES |
+				 MROCE_FEATURE_EXACT_LENGTHS | MROCE_FEATURE_DELAYED_ACKS |
+				 MROCE_FEATURE_FAR_UNA | MROCE_FEATURE_NO_CDMSN,
 };
 
 /* What the two ends of a QP must agree on. A PSN holds the first CSN above the MSN (§10.3). */

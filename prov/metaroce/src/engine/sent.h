@@ -15,7 +15,9 @@ struct mroce_sent {
 	struct mroce_wr *wr;
 	uint16_t posn;
 	uint16_t length;
-	uint8_t rnr_flags;
+	uint8_t rnr_flags : 7;
+	/* wr is a copy that this packet owns. */
+	bool detached : 1;
 
 	/* The reliability layer's. at is when it was last sent. */
 	uint8_t flags;

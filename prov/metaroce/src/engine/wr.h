@@ -34,6 +34,8 @@ enum {
 	MROCE_WR_FENCE = 1 << 2,
 	/* In an unordered queue, completes only after all earlier ones (§3.3.3). */
 	MROCE_WR_COMPLETION_FENCE = 1 << 3,
+	/* The engine's own: a copy that serves one packet; see message/detach.h. */
+	MROCE_WR_COPY = 1 << 6,
 	/* A send whose completion nobody waits for, so that its ACK may be late. */
 	MROCE_WR_UNHURRIED = 1 << 7,
 };
@@ -71,6 +73,8 @@ struct mroce_wr {
 	/* The engine's. */
 	struct mroce_list link;
 	uint64_t started_at;
+	/* Of the responses; see mroce_posn_sum. */
+	uint64_t posn_sum;
 	uint32_t packets;
 	uint32_t packets_sent;
 	uint32_t packets_acked;

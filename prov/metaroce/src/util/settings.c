@@ -32,6 +32,11 @@ static bool is_mtu(const struct mroce_setting *setting)
 	return setting->per_qp && setting->offset == offsetof(struct mroce_qp_settings, mtu);
 }
 
+static bool may_be_auto(const struct mroce_setting *setting)
+{
+	return setting->type == MROCE_SETTING_TIME && !strcmp(setting->fallback, "auto");
+}
+
 void mroce_setting_accepts(const struct mroce_setting *setting, char *text, size_t size)
 {
 	static const char *const kinds[] = {[MROCE_SETTING_NUMBER] = "a whole number",
@@ -49,8 +54,8 @@ void mroce_setting_accepts(const struct mroce_setting *setting, char *text, size
 	else if (setting->type == MROCE_SETTING_TEXT)
 		snprintf(text, size, "text of up to %zu characters", TEXT_SIZE - 1);
 	else
-		snprintf(text, size, "%s from %s to %s", kinds[setting->type], setting->minimum,
-			 setting->maximum);
+		snprintf(text, size, "%s from %s to %s%s", kinds[setting->type], setting->minimum,
+			 setting->maximum, may_be_auto(setting) ? ", or auto" : "");
 }
 
 static bool parse_integer(const struct mroce_setting *setting, const char *text,
@@ -96,7 +101,10 @@ static bool parse(const struct mroce_setting *setting, const char *text, void *o
 	case MROCE_SETTING_BYTES:
 		return parse_integer(setting, text, mroce_parse_bytes, field);
 	case MROCE_SETTING_TIME:
-		return parse_integer(setting, text, mroce_parse_time, field);
+		if (!may_be_auto(setting) || !mroce_parse_choice(text, "auto", &(uint32_t){0}))
+			return parse_integer(setting, text, mroce_parse_time, field);
+		*(uint64_t *)field = MROCE_AUTO;
+		return true;
 	case MROCE_SETTING_REAL:
 		return parse_real(setting, text, field);
 	case MROCE_SETTING_CHOICE:

@@ -47,6 +47,9 @@ enum mroce_ip_version {
 	MROCE_IP_V6,
 };
 
+/* What a TIME whose default is "auto" holds while it is set to that. */
+#define MROCE_AUTO UINT64_MAX
+
 #define MROCE_SETTINGS_ERROR_SIZE 256
 
 enum mroce_setting_type {

@@ -74,6 +74,13 @@ Test(settings, ranges_cover_what_the_specification_asks)
 	EXPECT(after("epsilon", "100")->epsilon == 100);
 }
 
+Test(settings, only_a_time_whose_default_is_auto_takes_that_word)
+{
+	EXPECT_EQ(after("omega", "1ms")->omega, MROCE_MS);
+	EXPECT(after("omega", " Auto\n")->omega == MROCE_AUTO);
+	expect_refused("rto_min", (const char *[]){"auto", NULL});
+}
+
 /* 127 * 256 is below 32768, so no pair of values lets an FSN wrap within an ACK's age (§4.2.3). */
 Test(settings, ack_age_and_flow_window_cannot_span_a_wrap)
 {

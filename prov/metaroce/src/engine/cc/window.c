@@ -5,6 +5,8 @@
 
 /* A pacer that ran late may catch up by this much. */
 #define PACING_SLACK (100 * MROCE_US)
+/* The default omega towards one of our endpoints, which may be off its CPU for this long. */
+#define HOST_OMEGA MROCE_MS
 
 void mroce_window_start(struct mroce_window *window, uint32_t mtu,
 			const struct mroce_window_bounds *bounds)
@@ -17,6 +19,8 @@ void mroce_window_start(struct mroce_window *window, uint32_t mtu,
 							 .lambda = settings->lambda,
 							 .gamma = settings->gamma,
 							 .omega = settings->omega};
+	if (settings->omega == MROCE_AUTO)
+		window->controls.omega = bounds->strict_rtt ? 0 : HOST_OMEGA;
 	mroce_window_cap(window, 0, bounds);
 	window->controls.qwnd = mroce_window_initial(window);
 }
@@ -30,11 +34,13 @@ static double buffer_limit(const struct mroce_window *window,
 	return (double)bounds->buffer_bytes / window->mtu + window->rate * bounds->min_rtt;
 }
 
-/* The least RTT stands in for RateWeightedRTT (§6.3.2): the cap then does not grow with queues. */
+/* Where it may, the least RTT stands in for RateWeightedRTT, so that queues do not raise the cap.
+ */
 void mroce_window_cap(struct mroce_window *window, uint16_t hint_gbps,
 		      const struct mroce_window_bounds *bounds)
 {
-	uint64_t rtt = bounds->min_rtt ? bounds->min_rtt : window->settings->default_rtt;
+	uint64_t least = bounds->min_rtt ? bounds->min_rtt : window->settings->default_rtt;
+	uint64_t rtt = bounds->strict_rtt ? bounds->strict_rtt : least;
 	double gbps = (double)bounds->link_mbps / 1000;
 	double limit;
 

@@ -34,6 +34,8 @@ struct mroce_window {
 struct mroce_window_bounds {
 	/* The least RTT; 0 if none is known. */
 	uint32_t min_rtt;
+	/* RateWeightedRTT (§6.3.2), if only its target rate protects the peer; otherwise 0. */
+	uint64_t strict_rtt;
 	uint32_t link_mbps;
 	/* What the peer's sockets hold, on all planes; 0 if unknown. */
 	uint64_t buffer_bytes;

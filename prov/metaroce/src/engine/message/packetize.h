@@ -18,4 +18,14 @@ bool mroce_payload_fits(const struct mroce_tags *tags, const struct mroce_packet
 /* Until the start, the limit at the smallest MTU. */
 uint32_t mroce_message_max(const struct mroce_tags *tags);
 
+/*
+ * Catches a POSN that comes twice, and so leaves a hole, with no record of each. Starting from 0,
+ * pass every packet's POSN and how many came before it. Once all have come, the sum is 0 if the
+ * POSNs were those counts in any order, and otherwise only by a chance of one in 2^64.
+ */
+static inline uint64_t mroce_posn_sum(uint64_t sum, uint32_t posn, uint32_t count)
+{
+	return posn == count ? sum : sum + mroce_hash(posn) - mroce_hash(count);
+}
+
 #endif

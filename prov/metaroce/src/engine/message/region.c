@@ -6,8 +6,11 @@
 #include "engine/message/response.h"
 #include "util/iov.h"
 
-/* Bytes copied for reads still under way when their region goes: they cost a peer nothing. */
-#define UNFINISHED_READS_MAX (64 << 20)
+/*
+ * The most unsent bytes that are copied for reads whose region goes, since asking for them costs a
+ * peer nothing. Packets in flight are copied too, and the windows bound those.
+ */
+#define UNSENT_MAX (64 << 20)
 
 static uint64_t full_key(uint32_t space, uint32_t key)
 {
@@ -30,14 +33,14 @@ int mroce_keys_add(struct mroce_resources *shared, struct mroce_region *region, 
 void mroce_keys_remove(struct mroce_resources *shared, struct mroce_region *region)
 {
 	struct mroce_response *reader;
-	uint64_t unfinished = 0;
+	uint64_t total = 0;
 
 	mroce_map_remove(&shared->regions, &region->node);
 	while ((reader = mroce_list_first(&region->readers, struct mroce_response, reader_link))) {
-		bool sent = reader->wr.packets_sent == reader->wr.packets;
+		size_t unsent = mroce_response_unsent(reader);
 
-		unfinished += sent ? 0 : reader->wr.length;
-		if (sent || unfinished <= UNFINISHED_READS_MAX)
+		total += unsent;
+		if (!unsent || total <= UNSENT_MAX)
 			mroce_response_detach(reader);
 		else
 			reader->tags->ops->fail(reader->tags, MROCE_LOCAL_ACCESS);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "engine/message/detach.h"
 #include "engine/message/packetize.h"
 #include "util/iov.h"
 
@@ -49,7 +50,7 @@ int mroce_requester_post(struct mroce_tags *tags, struct mroce_wr *wr)
 	wr->qp = tags->qp;
 	wr->length = (uint32_t)length;
 	wr->overflow = 0;
-	wr->started_at = 0;
+	wr->started_at = wr->posn_sum = 0;
 	wr->packets = wr->packets_sent = wr->packets_acked = wr->responses_due = 0;
 	if (tags->status != MROCE_OK || (tag->sq.error && mroce_list_empty(&tag->sq.wrs))) {
 		mroce_wr_complete(tags->shared, wr, tags->status ? tags->status : MROCE_FLUSHED);
@@ -242,6 +243,15 @@ bool mroce_requester_awaits(const struct mroce_tag *tag, const struct mroce_pack
 	return solicitor(tag, response) || abandoned(tag, response->data.msn);
 }
 
+static bool leaves_hole(const struct mroce_tags *tags, struct mroce_wr *read,
+			const struct mroce_packet *response)
+{
+	read->posn_sum =
+		mroce_posn_sum(read->posn_sum, response->data.posn,
+			       mroce_packet_count(tags, read->length) - read->responses_due);
+	return read->posn_sum && read->responses_due == 1;
+}
+
 uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packet *packet)
 {
 	struct mroce_tags *tags = tag->tags;
@@ -255,7 +265,8 @@ uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packe
 		return abandoned(tag, packet->data.msn) ? MROCE_DELIVERED : MROCE_IGNORED;
 	}
 	/* §5.2.5 */
-	if (read && !mroce_payload_fits(tags, packet, wr->length, &size)) {
+	if (read && (!mroce_payload_fits(tags, packet, wr->length, &size) ||
+		     leaves_hole(tags, wr, packet))) {
 		mroce_requester_fail(tag, wr->msn, MROCE_BAD_REQUEST);
 		return MROCE_NAK_INVALID;
 	}
@@ -274,7 +285,7 @@ static bool is_failed(const struct mroce_wr *wr, const void *context)
 {
 	const struct mroce_tag *tag = context;
 
-	return wr->tag == tag->id && !mroce_wr_is_response(wr) &&
+	return wr->tag == tag->id && !mroce_wr_is_response(wr) && mroce_wr_origin(wr) &&
 	       !mroce_seq_before(wr->msn, tag->sq.error_msn);
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/message/detach.h"
 #include "engine/message/messages.h"
 #include "engine/message/packetize.h"
 #include "engine/message/region.h"
@@ -137,16 +138,26 @@ void mroce_responses_drop(struct mroce_tag *tag, const uint16_t *from_msn)
 /* The requester has usually got it all, and only our ACK is missing; but that cannot be known. */
 void mroce_response_detach(struct mroce_response *response)
 {
+	struct mroce_tags *tags = response->tags;
 	struct mroce_wr *wr = &response->wr;
+	size_t unsent = mroce_response_unsent(response);
+	bool copied = tags->ops->detach(tags, wr);
 
 	mroce_list_remove(&response->reader_link);
-	response->snapshot = malloc(wr->length);
-	if (!response->snapshot) {
-		response->tags->ops->fail(response->tags, MROCE_NO_MEMORY);
+	mroce_list_for_each (&tags->unbound, sent, struct mroce_sent, link)
+		copied = copied && (sent->wr != wr || mroce_packet_detach(tags, sent));
+	response->snapshot = unsent ? malloc(unsent) : NULL;
+	if (!copied || (unsent && !response->snapshot)) {
+		tags->ops->fail(tags, MROCE_NO_MEMORY);
 		return;
 	}
-	mroce_iov_read(wr->iov, wr->iov_count, 0, response->snapshot, wr->length);
-	wr->iov[0] = (struct iovec){response->snapshot, wr->length};
-	wr->iov_count = 1;
+	mroce_wr_move_bytes(wr, wr->length - unsent, unsent, response->snapshot);
 	end_read(response);
+}
+
+size_t mroce_response_unsent(const struct mroce_response *response)
+{
+	const struct mroce_wr *wr = &response->wr;
+
+	return wr->length - MROCE_MIN(wr->length, wr->packets_sent * response->tags->peer->mtu);
 }

@@ -17,7 +17,9 @@ void mroce_response_atomic(struct mroce_tag *tag, struct mroce_region *region,
 void mroce_response_acked(struct mroce_tag *tag, struct mroce_wr *wr);
 /* Gives up all the Tag's responses, or those to from_msn and later. */
 void mroce_responses_drop(struct mroce_tag *tag, const uint16_t *from_msn);
-/* Cuts the response loose from its region. */
+/* Cuts the response loose from its region, by copying what is unacknowledged or unsent. */
 void mroce_response_detach(struct mroce_response *response);
+/* The bytes of a read that were never sent. */
+size_t mroce_response_unsent(const struct mroce_response *response);
 
 #endif

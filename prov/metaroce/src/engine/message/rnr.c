@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/message/rnr.h"
 
+#include "engine/message/detach.h"
 #include "engine/message/requester.h"
 
 #define BACKOFF_UNIT (5 * MROCE_US)
@@ -44,8 +45,8 @@ void mroce_rnr_refused(struct mroce_tags *tags, struct mroce_sent *sent, uint8_t
 
 	tags->shared->counters->brnr_refusals_received++;
 	sent->rnr_flags = raced ? MROCE_SENT_RACED : 0;
-	if (mroce_wr_is_response(sent->wr)) {
-		mroce_list_append(&tags->unbound, &sent->link);
+	if (mroce_wr_is_response(sent->wr) || !mroce_wr_origin(sent->wr)) {
+		mroce_tags_unbind(tags, sent);
 		return;
 	}
 	insert_refused(sq, sent);

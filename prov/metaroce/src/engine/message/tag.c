@@ -2,7 +2,9 @@
 #include "engine/message/tag.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
+#include "engine/message/detach.h"
 #include "engine/message/messages.h"
 #include "engine/message/packetize.h"
 #include "engine/message/requester.h"
@@ -130,10 +132,18 @@ void mroce_tags_flush(struct mroce_tags *tags, enum mroce_status status)
 	}
 }
 
+static bool is_abandoned(const struct mroce_wr *wr, const void *tag)
+{
+	return wr->tag == ((const struct mroce_tag *)tag)->id && !mroce_wr_origin(wr);
+}
+
 int mroce_tag_reset_send(struct mroce_tag *tag, uint32_t psn)
 {
 	if (tag->tags->started && !mroce_list_empty(&tag->sq.wrs))
 		return -EBUSY;
+	/* Unless the numbers go on, a packet of a failed request could pass for a new one. */
+	if (tag->tags->started && (uint16_t)psn != tag->sq.next_msn)
+		mroce_tags_drop(tag->tags, is_abandoned, tag);
 	set_send_psn(tag, psn);
 	tag->sq.own_psn = true;
 	tag->sq.error = MROCE_OK;
@@ -254,15 +264,15 @@ void mroce_tags_acked(struct mroce_tags *tags, struct mroce_sent *sent)
 {
 	/* An earlier packet of the same ACK may have failed the QP, and completed this one's
 	 * request. */
-	struct mroce_tag *tag =
-		mroce_tags_running(tags) ? mroce_tags_get(tags, sent->wr->tag) : NULL;
+	struct mroce_wr *wr = mroce_tags_running(tags) ? mroce_wr_origin(sent->wr) : NULL;
+	struct mroce_tag *tag = wr ? mroce_tags_get(tags, wr->tag) : NULL;
 
-	if (tag && mroce_wr_is_response(sent->wr)) {
-		mroce_response_acked(tag, sent->wr);
+	if (tag && mroce_wr_is_response(wr)) {
+		mroce_response_acked(tag, wr);
 	} else if (tag) {
 		if (tag->sq.hold != MROCE_HOLD_NONE)
 			mroce_rnr_acked(tag, sent);
-		mroce_requester_acked(tag, sent->wr);
+		mroce_requester_acked(tag, wr);
 	}
 	mroce_tags_forget(tags, sent);
 }
@@ -270,11 +280,16 @@ void mroce_tags_acked(struct mroce_tags *tags, struct mroce_sent *sent)
 void mroce_tags_unbind(struct mroce_tags *tags, struct mroce_sent *sent)
 {
 	sent->rnr_flags &= MROCE_SENT_BRNR_PROBE;
-	mroce_list_append(&tags->unbound, &sent->link);
+	if (mroce_wr_origin(sent->wr))
+		mroce_list_append(&tags->unbound, &sent->link);
+	else
+		mroce_tags_forget(tags, sent);
 }
 
 void mroce_tags_forget(struct mroce_tags *tags, struct mroce_sent *sent)
 {
+	if (sent->detached)
+		free(sent->wr);
 	mroce_pool_put(&tags->shared->sent_pool, sent);
 }
 

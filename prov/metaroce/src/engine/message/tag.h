@@ -116,7 +116,8 @@ typedef bool mroce_wr_filter(const struct mroce_wr *wr, const void *context);
 struct mroce_tags_ops {
 	/* A packet may be waiting for mroce_tags_take. */
 	void (*ready)(struct mroce_tags *tags);
-	/* Takes the packets of these requests off the wire, and hands them to mroce_tags_forget. */
+	/* Hands the packets of these requests to mroce_tags_forget, unless mroce_packet_abandon
+	 * keeps them on the wire. */
 	void (*withdraw)(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context);
 	/* Sends an RNR-Cancel, whose Tag and CSN are filled in. */
 	void (*cancel_rnr)(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel);
@@ -124,6 +125,9 @@ struct mroce_tags_ops {
 	void (*report)(struct mroce_tags *tags);
 	/* The whole QP must fail, by mroce_tags_flush, unless it has already. */
 	void (*fail)(struct mroce_tags *tags, enum mroce_status status);
+	/* Passes each packet of wr that is on the wire to mroce_packet_detach; false if that fails.
+	 */
+	bool (*detach)(struct mroce_tags *tags, const struct mroce_wr *wr);
 };
 
 /* An HRNR's hold on every Tag (§8.5.6). */
@@ -175,6 +179,8 @@ struct mroce_message {
 	uint64_t address;
 	uint64_t swap_add;
 	uint64_t compare;
+	/* See mroce_posn_sum. */
+	uint64_t posn_sum;
 	uint32_t rkey;
 	uint32_t length;
 	uint32_t immediate;
@@ -197,7 +203,7 @@ struct mroce_response {
 	/* A read's region, while its bytes are taken from there. */
 	struct mroce_region *region;
 	struct mroce_list reader_link;
-	/* The read's bytes, if its region went away first. */
+	/* The bytes that were yet to be sent, if its region went away first. */
 	void *snapshot;
 };
 

@@ -123,7 +123,6 @@ void mroce_health_answered(struct mroce_paths *paths, unsigned int port, uint16_
 {
 	struct suspect *suspect = find(paths, port, entropy);
 
-	paths->health.peer_echoes = true;
 	if (!suspect)
 		return;
 	if (is_dead(suspect))
@@ -188,7 +187,7 @@ static void probe_in_turn(struct mroce_paths *paths, struct mroce_suspects *susp
 	}
 }
 
-/* A static peer need not answer echoes (§8.7.1). Then only data can try a suspect. */
+/* Without echoes, only data can try a suspect. It does when the probes would have ended. */
 static void retry_with_data(struct mroce_paths *paths)
 {
 	for (uint32_t i = paths->health.suspects ? paths->health.suspects->count : 0;
@@ -204,7 +203,7 @@ void mroce_health_expire(struct mroce_paths *paths, uint64_t packets, bool silen
 	struct mroce_suspects *suspects;
 
 	paths->health.probe_at = MROCE_NEVER;
-	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES) && !paths->health.peer_echoes)
+	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES))
 		retry_with_data(paths);
 	suspects = paths->health.suspects;
 	if (!suspects || suspects->tx_packets == packets)

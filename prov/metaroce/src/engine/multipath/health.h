@@ -20,8 +20,6 @@ struct mroce_health {
 	/* When to call mroce_health_expire. */
 	uint64_t probe_at;
 	uint16_t suspect_ports;
-	/* The peer has answered an echo. */
-	bool peer_echoes;
 	/* Timers that fired on each port since its last ACK, while other ports worked. */
 	uint8_t timeouts[METAROCE_MAX_PORTS];
 };

@@ -25,6 +25,8 @@ struct mroce_flow {
 	struct mroce_flow_load load;
 	uint16_t id;
 	uint16_t fwnd;
+	/* The most FSNs from snd.una to snd.nxt. */
+	uint16_t span_max;
 	uint16_t entropy;
 	uint8_t port;
 };

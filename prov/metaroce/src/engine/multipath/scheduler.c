@@ -35,6 +35,19 @@ void mroce_scheduler_refresh(struct mroce_scheduler *scheduler, struct mroce_flo
 		scheduler->lowest_idle = MROCE_MIN(scheduler->lowest_idle, flow->id);
 }
 
+/*
+ * A receiver need track only half a vector (§8.5), unless fwnd_max says that it has more. Its last
+ * FSN is kept for the packet whose UNA skips a refused one, unless the window is a whole vector.
+ */
+static uint16_t span_max(const struct mroce_paths *paths, uint32_t fwnd)
+{
+	bool whole = mroce_qp_peer_can(paths->peer, MROCE_FEATURE_FAR_UNA) ||
+		     paths->settings->fwnd_max > MROCE_VECTOR_BITS / 2;
+
+	return (uint16_t)(whole ? MROCE_MAX(fwnd, MROCE_VECTOR_BITS - 1)
+				: MROCE_VECTOR_BITS / 2 - 1);
+}
+
 void mroce_scheduler_set_fwnd(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 			      uint32_t fwnd)
 {
@@ -44,6 +57,7 @@ void mroce_scheduler_set_fwnd(struct mroce_scheduler *scheduler, struct mroce_fl
 	scheduler->active_flows = scheduler->active_flows + (fwnd > 0) - (flow->fwnd > 0);
 	scheduler->granted = scheduler->granted + fwnd - flow->fwnd;
 	flow->fwnd = (uint16_t)fwnd;
+	flow->span_max = span_max(scheduler->paths, fwnd);
 	mroce_scheduler_refresh(scheduler, flow);
 }
 

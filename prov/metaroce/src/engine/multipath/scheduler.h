@@ -106,16 +106,13 @@ static inline uint32_t mroce_scheduler_window(const struct mroce_scheduler *sche
 	return scheduler->fast_start ? scheduler->granted : MROCE_MIN(scheduler->granted, qwnd);
 }
 
-/*
- * AWND (§6.1.1), within what the receiver's bit vector can track. Unless the window needs it, the
- * last bit is kept for the packet whose UNA skips a refused FSN.
- */
+/* AWND (§6.1.1), within what the receiver can track. */
 static inline uint32_t mroce_flow_room(const struct mroce_flow *flow)
 {
-	int span = MROCE_MAX(flow->fwnd, MROCE_VECTOR_BITS - 1) - flow->load.span;
+	int span = flow->span_max - flow->load.span;
 	int awnd = flow->fwnd - flow->load.in_flight;
 
-	return flow->load.stalled || awnd <= 0 ? 0 : (uint32_t)MROCE_MIN(awnd, span);
+	return flow->load.stalled || awnd <= 0 || span <= 0 ? 0 : (uint32_t)MROCE_MIN(awnd, span);
 }
 
 #endif

@@ -15,9 +15,19 @@ static struct mroce_qp *qp_of(const struct mroce_rx_flow *flow)
 	return MROCE_CONTAINER(flow->owner, struct mroce_qp, rx);
 }
 
-static uint16_t target_rate(struct mroce_engine *engine)
+/*
+ * A sender turns the rate into a window by its RTT (§6.3.2). Only the rate keeps a static peer from
+ * overflowing our sockets while we are off the CPU, so all those windows must fit in them.
+ */
+static uint16_t target_rate(struct mroce_qp *qp)
 {
-	return mroce_senders_target(&engine->senders, engine->ports.mbps, engine->now);
+	struct mroce_engine *engine = qp->engine;
+	uint64_t bits = 8 * engine->attr.rx_buffer_bytes * __builtin_popcount(qp->paths.usable);
+	uint64_t mbps = engine->ports.mbps;
+
+	if (bits && !mroce_qp_can(qp, MROCE_FEATURE_BUFFER_LIMIT))
+		mbps = MROCE_MIN(mbps, bits * MROCE_US / mroce_tracker_srtt(&qp->tracker));
+	return mroce_senders_target(&engine->senders, (uint32_t)mbps, engine->now);
 }
 
 /* Back the way that the data came (§8.1.3), unless that port may not send. */
@@ -57,7 +67,7 @@ void mroce_acknowledge(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 	ack->tag = tag ? tag->id : flow->tag;
 	ack->cdmsn = tag ? mroce_messages_cdmsn(tag) : (uint16_t)(qp->peer.rx_psn - 1);
 	ack->active_ports = mroce_ports_active(&qp->engine->ports);
-	ack->rate_hint = target_rate(qp->engine);
+	ack->rate_hint = target_rate(qp);
 	route_of(qp, flow, route);
 }
 
@@ -89,7 +99,7 @@ void mroce_acknowledge_ready(struct mroce_qp *qp, const struct mroce_rnr_cancel 
 	struct mroce_route route;
 
 	packet.cancel.flows_available = (uint8_t)MROCE_MIN(qp->settings.rx_flows, UINT8_MAX);
-	packet.cancel.rate_hint = target_rate(qp->engine);
+	packet.cancel.rate_hint = target_rate(qp);
 	/* A cancel that overtook its BRNR would be dropped. */
 	mroce_qp_flush_acks(qp);
 	mroce_paths_any_route(&qp->paths, &route);

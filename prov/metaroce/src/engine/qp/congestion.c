@@ -73,6 +73,9 @@ static struct mroce_window_bounds bounds_of(const struct mroce_qp *qp)
 {
 	return (struct mroce_window_bounds){
 		.min_rtt = qp->tracker.min_rtt,
+		.strict_rtt = mroce_qp_can(qp, MROCE_FEATURE_BUFFER_LIMIT)
+				      ? 0
+				      : mroce_tracker_srtt(&qp->tracker),
 		.link_mbps = qp->engine->ports.mbps,
 		.buffer_bytes =
 			qp->peer.rx_buffer_bytes * (uint64_t)__builtin_popcount(qp->paths.usable),

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/qp/on_ack.h"
 
+#include "engine/message/detach.h"
 #include "engine/message/requester.h"
 #include "engine/message/rnr.h"
 #include "engine/qp/congestion.h"
@@ -48,7 +49,8 @@ static void take_ack(struct mroce_qp *qp, struct mroce_flow *flow, struct mroce_
 static void take_error(struct mroce_qp *qp, const struct mroce_sack *sack)
 {
 	struct mroce_counters *counters = &qp->engine->counters;
-	const struct mroce_sent *sent = mroce_tx_flow_find(sack->flow, sack->ack->cumulative_fsn);
+	struct mroce_sent *sent = mroce_tx_flow_find(sack->flow, sack->ack->cumulative_fsn);
+	const struct mroce_wr *wr;
 	enum mroce_status status = MROCE_REMOTE_OPERATION;
 
 	if (sack->ack->status == MROCE_NAK_INVALID) {
@@ -62,11 +64,18 @@ static void take_error(struct mroce_qp *qp, const struct mroce_sack *sack)
 		/* The peer's whole QP may be in error. */
 		mroce_qp_confirm(qp);
 	}
-	if (sent && mroce_wr_is_response(sent->wr))
+	if (!sent)
+		return;
+	/* The NAK is this packet's answer, so UNA may pass it. */
+	wr = mroce_wr_origin(sent->wr);
+	mroce_tracker_remove(&qp->tracker, sack->flow, sent, sack->now);
+	mroce_tags_forget(&qp->tags, sent);
+	if (wr && mroce_wr_is_response(wr))
 		mroce_qp_fail(qp, status);
-	else if (sent)
-		mroce_requester_fail(mroce_tags_get(&qp->tags, sent->wr->tag), sent->wr->msn,
-				     status);
+	else if (wr)
+		mroce_requester_fail(mroce_tags_get(&qp->tags, wr->tag), wr->msn, status);
+	mroce_scheduler_refresh(&qp->scheduler, mroce_qp_note_load(qp, sack->flow));
+	mroce_qp_schedule(qp);
 }
 
 /* The peer takes only count flows, so the packets of the others need new FSNs (§8.5.6). */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/message/detach.h"
 #include "engine/qp/acknowledge.h"
 #include "engine/qp/congestion.h"
 #include "engine/qp/echo.h"
@@ -26,13 +27,27 @@ static void tags_withdraw(struct mroce_tags *tags, mroce_wr_filter *matches, con
 		struct mroce_tx_flow *flow = mroce_tracker_flow(&qp->tracker, id);
 
 		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
-			if (!matches(sent->wr, context))
+			if (!matches(sent->wr, context) || mroce_packet_abandon(tags, sent))
 				continue;
 			mroce_tracker_remove(&qp->tracker, flow, sent, qp->engine->now);
 			mroce_tags_forget(tags, sent);
 		}
 		mroce_scheduler_refresh(&qp->scheduler, mroce_qp_note_load(qp, flow));
 	}
+}
+
+static bool tags_detach(struct mroce_tags *tags, const struct mroce_wr *wr)
+{
+	struct mroce_tracker *tracker = &tags->qp->tracker;
+
+	for (uint32_t id = 0; id < tracker->flows.count; id++) {
+		mroce_list_for_each (&mroce_tracker_flow(tracker, id)->sent, sent,
+				     struct mroce_sent, link) {
+			if (sent->wr == wr && !mroce_packet_detach(tags, sent))
+				return false;
+		}
+	}
+	return true;
 }
 
 static void tags_cancel_rnr(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel)
@@ -83,8 +98,8 @@ static uint32_t paths_route_mtu(struct mroce_paths *paths, unsigned int port)
 
 static void construct(struct mroce_qp *qp)
 {
-	static const struct mroce_tags_ops tags_ops = {tags_ready, tags_withdraw, tags_cancel_rnr,
-						       tags_report, tags_fail};
+	static const struct mroce_tags_ops tags_ops = {tags_ready,  tags_withdraw, tags_cancel_rnr,
+						       tags_report, tags_fail,	   tags_detach};
 	static const struct mroce_paths_ops paths_ops = {paths_flow_restarts, paths_echo,
 							 paths_report, paths_route_mtu};
 	struct mroce_engine *engine = qp->engine;
@@ -181,6 +196,8 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 		return -EINVAL;
 	engine->now = now;
 	qp->peer = *peer;
+	if (qp->settings.static_echoes)
+		qp->peer.features |= MROCE_FEATURE_ECHOES;
 	qp->settings.send_last |= mroce_qp_can(qp, MROCE_FEATURE_EXACT_LENGTHS);
 	if (mroce_qp_can(qp, MROCE_FEATURE_ECHOES))
 		qp->liveness.heard_at = now;

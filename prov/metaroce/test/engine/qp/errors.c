@@ -280,6 +280,47 @@ TEST_BOTH(nak_sent, for_a_reth_that_changes_within_a_message)
 	EXPECT_EQ(rig.memory[9 * MTU], 0);
 }
 
+/* Each of the next three messages has three packets, of which POSN 1 never comes. */
+TEST_BOTH(nak_sent, for_a_send_that_repeats_a_posn)
+{
+	struct work *recv;
+
+	start();
+	recv = POST_RECV(.length = 3 * MTU);
+	exchange(DATA(MROCE_SEND, .length = MTU));
+	exchange(DATA(MROCE_SEND, .fsn = 1, .length = MTU));
+	EXPECT_NAK(DATA(MROCE_SEND_LAST, .fsn = 2, .posn = 2, .length = 8), MROCE_NAK_INVALID);
+	EXPECT_DONE(recv, MROCE_BAD_REQUEST);
+}
+
+TEST_BOTH(nak_sent, for_a_write_that_repeats_a_posn)
+{
+	struct work *recv;
+
+	start();
+	recv = POST_RECV(.length = 0);
+	exchange(DATA(MROCE_WRITE_IMM_PRESENT, .posn = 2, .length = MTU));
+	exchange(DATA(MROCE_WRITE_IMM, .fsn = 1, .length = MTU, .total = 3 * MTU));
+	EXPECT_NAK(DATA(MROCE_WRITE_IMM, .flow = 1, .length = MTU, .total = 3 * MTU),
+		   MROCE_NAK_INVALID);
+	EXPECT_DONE(recv, MROCE_BAD_REQUEST);
+}
+
+TEST_BOTH(nak_sent, for_a_read_response_that_repeats_a_posn)
+{
+	struct work *read;
+
+	start();
+	read = POST(MROCE_OP_READ, .length = 3 * MTU);
+	collect();
+	ACK_ALL(.delivered = 1);
+	exchange(DATA(MROCE_READ_RESPONSE, .length = MTU));
+	exchange(DATA(MROCE_READ_RESPONSE, .fsn = 1, .posn = 2, .length = MTU));
+	EXPECT_NAK(DATA(MROCE_READ_RESPONSE, .fsn = 2, .posn = 2, .length = MTU),
+		   MROCE_NAK_INVALID);
+	EXPECT_DONE(read, MROCE_BAD_REQUEST);
+}
+
 TEST_BOTH(nak_sent, for_a_write_past_its_message_length)
 {
 	start();
@@ -412,6 +453,15 @@ TEST_BOTH(nak_taken, each_code_gives_its_status_and_is_counted)
 	}
 }
 
+/* A receive queue in error answers each later packet so. */
+static void nak_the_rest(void)
+{
+	while (qp_info().in_flight) {
+		await_output();
+		inject(nak_of(&OUT(0), MROCE_NAK_OPERATIONAL));
+	}
+}
+
 TEST_BOTH(nak_taken, flushes_what_follows_by_whether_it_was_delivered)
 {
 	meet_nak(MROCE_NAK_ADDRESS);
@@ -419,6 +469,7 @@ TEST_BOTH(nak_taken, flushes_what_follows_by_whether_it_was_delivered)
 	EXPECT_DONE(&rig.work[2], MROCE_FLUSHED_COMPLETE);
 	EXPECT_DONE(&rig.work[3], MROCE_FLUSHED);
 	EXPECT_EQ(rig.work[3].order, 4);
+	nak_the_rest();
 	POST(MROCE_OP_SEND, .length = 8);
 	EXPECT_EQ(advance(MROCE_S), 0);
 	EXPECT_DONE(&rig.work[4], MROCE_FLUSHED);
@@ -427,6 +478,7 @@ TEST_BOTH(nak_taken, flushes_what_follows_by_whether_it_was_delivered)
 TEST_BOTH(nak_taken, leaves_other_tags_working_and_skips_the_dead_fsns)
 {
 	meet_nak(MROCE_NAK_ADDRESS);
+	nak_the_rest();
 	POST(MROCE_OP_SEND, .tag = 1, .length = 8);
 	EXPECT(collect() == 1 && OUT(0).data.una == OUT(0).data.fsn);
 	ACK_ALL(.tag = 1, .delivered = 1);

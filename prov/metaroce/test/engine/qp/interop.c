@@ -262,6 +262,7 @@ static unsigned int run_with_black_hole(uint32_t entropy, unsigned int rounds)
 
 Test(interop, traffic_leaves_a_dead_source_port_and_our_echoes_give_a_flow_count)
 {
+	set("static_echoes", "on");
 	set("tx_flows", "8");
 	set("fwnd_max", "2");
 	start();
@@ -316,7 +317,8 @@ TEST_BOTH(interop, any_rate_hint_lets_a_transfer_finish_on_a_slow_link)
 	for (size_t i = 0; i < MROCE_COUNT(hints); i++) {
 		struct work *write = POST(MROCE_OP_WRITE, .length = 300 * MTU);
 
-		for (int round = 0; round < 100 && !write->order; round++) {
+		/* The link carries a packet in a round trip. */
+		for (int round = 0; round < 400 && !write->order; round++) {
 			advance(RTT);
 			ACK_ALL(.gbps = hints[i]);
 		}

@@ -8,9 +8,11 @@ RIG_SUITE(no_memory);
 
 /* While not negative, the allocations left before all fail. */
 static int allowance = -1;
+static size_t bytes_asked;
 
-static bool allowed(void)
+static bool allowed(size_t size)
 {
+	bytes_asked += size;
 	return allowance < 0 || (allowance && allowance--);
 }
 
@@ -19,7 +21,7 @@ static bool allowed(void)
 	void *__wrap_##name parameters;                                                            \
 	void *__wrap_##name parameters                                                             \
 	{                                                                                          \
-		return allowed() ? __real_##name(__VA_ARGS__) : NULL;                              \
+		return allowed(size) ? __real_##name(__VA_ARGS__) : NULL;                          \
 	}
 
 WRAP(malloc, (size_t size), size)
@@ -82,6 +84,60 @@ TEST_BOTH(no_memory, traffic_recovers_wherever_memory_runs_out)
 		EXPECT_DONE(&rig.work[1], MROCE_OK);
 		EXPECT(!memcmp(rig.memory, &(uint64_t){1}, sizeof(uint64_t)));
 		EXPECT_EQ(qp_info().tx_bytes, 24 * MTU + 8);
+		rig_fini();
+		rig_init();
+	}
+}
+
+/* A Read of 40 packets has sent 32 packets, of which only the first and the last may be lost. */
+static void close_the_region_in_mid_read(void)
+{
+	set("sack", "off");
+	set("fwnd_max", "32");
+	start_one_flow();
+	memcpy(rig.memory, pattern(0), REGION_SIZE);
+	exchange(DATA(MROCE_READ, .total = 40 * MTU - 8));
+	EXPECT_EQ(count_of(MROCE_READ_RESPONSE), 32);
+	inject(ACK(.cumulative = NOTHING, .sacked = 0x7ffffffe));
+	bytes_asked = 0;
+	mroce_region_deregister(rig.engine, &rig.region);
+	rig.registered = false;
+	memset(rig.memory, 0, REGION_SIZE);
+}
+
+TEST_BOTH(no_memory, closing_a_region_copies_only_what_is_unacknowledged_or_unsent)
+{
+	uint64_t posns = 0;
+
+	set("rto_count", "0");
+	close_the_region_in_mid_read();
+	EXPECT_WITHIN(bytes_asked, 9 * MTU, 11 * MTU);
+	for (int round = 0; round < 3; round++) {
+		await_output();
+		for (size_t i = 0; i < rig.count; i++) {
+			const struct mroce_packet *packet = &OUT(i);
+
+			posns |= 1ULL << packet->data.posn;
+			EXPECT(!memcmp(packet->payload, pattern(0) + packet->data.posn * MTU,
+				       packet->payload_length));
+		}
+	}
+	EXPECT_EQ(posns, 0xff80000001);
+	ACK_ALL(.delivered = 0);
+	EXPECT(mroce_qp_settled(rig.qp) && qp_info().tx_bytes == 40 * MTU - 8);
+}
+
+TEST_BOTH(no_memory, a_read_that_cannot_be_copied_fails_its_qp)
+{
+	for (int first = 0; first < 3; first++) {
+		start_one_flow();
+		exchange(DATA(MROCE_READ, .total = 2 * MTU));
+		inject(DATA(MROCE_READ, .fsn = 1, .msn = 1, .total = MTU));
+		allowance = first;
+		mroce_region_deregister(rig.engine, &rig.region);
+		allowance = -1;
+		rig.registered = false;
+		EXPECT_EQ(qp_info().status, MROCE_NO_MEMORY);
 		rig_fini();
 		rig_init();
 	}

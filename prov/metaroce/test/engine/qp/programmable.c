@@ -109,6 +109,7 @@ TEST_BOTH(programmable, reads_the_parameters_and_can_turn_the_baseline_off)
 {
 	change = take_over;
 	set("epsilon", "3");
+	set("omega", "1ms");
 	fill_flow(8);
 	EXPECT(controls.epsilon == 3 && controls.beta == 0.5 && controls.lambda == 1);
 	EXPECT(controls.gamma == 1 && controls.omega == MROCE_MS);

@@ -33,9 +33,32 @@ static void exceed(unsigned int packets)
 
 TEST_BOTH(rate, the_window_settles_at_the_target_rate)
 {
-	set("omega", "0");
 	EXPECT_EQ(settle_at(5), 50);
 	EXPECT_EQ(qp_info().target_gbps, 5);
+}
+
+/* The window follows the smoothed RTT, so a queue does not take the rate below the target. */
+TEST_BOTH(rate, also_when_the_rtt_has_grown)
+{
+	set("skip_high_rtt", "off");
+	settle_at(2);
+	for (int round = 0; round < 30; round++, rig.now += 2 * TRIP)
+		ack_singly(0, qp_info().in_flight, (struct ack_fields){.gbps = 2, .rtt = 2 * TRIP});
+	EXPECT_WITHIN(qp_info().qwnd, 39, 40);
+}
+
+TEST_BOTH(rate, our_own_peers_target_leaves_a_millisecond_for_its_host)
+{
+	rig.peer.features = MROCE_FEATURES_IMPLIED;
+	set("fwnd_max", "256");
+	EXPECT_EQ(settle_at(1), (TRIP + MROCE_MS) / (8 * MTU));
+}
+
+TEST_BOTH(rate, unless_omega_is_set)
+{
+	rig.peer.features = MROCE_FEATURES_IMPLIED;
+	set("omega", "0");
+	EXPECT_EQ(settle_at(5), 50);
 }
 
 TEST_BASELINE(rate, growth_that_the_cap_stops_is_counted)

@@ -383,6 +383,7 @@ TEST_BOTH(sack, nothing_is_sent_that_could_not_be_resent)
 	struct mroce_packet ack;
 
 	set("sack", "off");
+	set("fwnd_max", "192");
 	fill_flow(128);
 	for (int round = 0; rig.count; round++) {
 		EXPECT(round < 8);
@@ -402,6 +403,7 @@ TEST_BOTH(sack, the_packet_that_skips_a_refused_one_is_within_the_receivers_wind
 	struct mroce_packet ack = {0};
 
 	set("sack", "off");
+	set("fwnd_max", "192");
 	fill_flow(128);
 	for (int round = 0; rig.count; round++) {
 		EXPECT(round < 8);

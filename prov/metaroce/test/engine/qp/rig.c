@@ -227,6 +227,13 @@ struct work *post_recv(const struct work_fields *fields)
 	return work;
 }
 
+static void check_engine(void)
+{
+#ifndef NDEBUG
+	mroce_engine_check(rig.engine);
+#endif
+}
+
 void inject_bytes(const uint8_t *bytes, size_t length)
 {
 	struct metaroce_arrival arrival = rig.arrival;
@@ -235,6 +242,7 @@ void inject_bytes(const uint8_t *bytes, size_t length)
 	arrival.length = arrival.segment_size = (uint32_t)length;
 	mroce_engine_input(rig.engine, &arrival, rig.now);
 	mroce_engine_dispatch(rig.engine);
+	check_engine();
 }
 
 void inject(struct mroce_packet packet)
@@ -322,6 +330,7 @@ static void drain(void)
 			record(&batch.bursts[i]);
 	} while (batch.burst_count);
 	mroce_engine_dispatch(rig.engine);
+	check_engine();
 	if (rig.qp)
 		check_windows();
 }

@@ -44,6 +44,7 @@ TEST_BASELINE(baseline, does_not_grow_unless_the_window_was_the_limit)
 TEST_BOTH(baseline, a_flow_stops_at_fwnd_max)
 {
 	for (uint32_t most = 64; most <= 256; most *= 2) {
+		rig.peer.features = MROCE_FEATURES_IMPLIED;
 		set_number("fwnd_max", most);
 		set("epsilon", "100");
 		fill_flow(32);
