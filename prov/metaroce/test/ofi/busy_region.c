@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Reads of memory that its owner keeps writing, as with a table under a sequence lock. */
 #include <pthread.h>
+#include <rdma/fi_ext_metaroce.h>
 
 #include "test/ofi/node.h"
 
 #define LENGTH (8 * KIB)
-#define READS 50
+#define READS 200
 
 static _Atomic bool stop;
 
@@ -14,6 +15,16 @@ static void *count_up(void *word)
 	while (!stop)
 		__atomic_fetch_add((uint64_t *)word, 1, __ATOMIC_RELAXED);
 	return NULL;
+}
+
+static uint64_t bad_mcrcs(void)
+{
+	struct fi_metaroce_domain_ops *ops;
+	uint64_t count;
+
+	OK(fi_open_ops(&alice.domain->fid, FI_METAROCE_DOMAIN_OPS, 0, (void **)&ops, NULL));
+	OK(ops->read_counter(alice.domain, "drop_mcrc", &count));
+	return count;
 }
 
 CASE(busy_region, reads_complete_while_its_owner_writes)
@@ -29,11 +40,15 @@ CASE(busy_region, reads_complete_while_its_owner_writes)
 	memcpy(target.bytes, source, LENGTH);
 	OK(pthread_create(&writer, NULL, count_up, target.bytes));
 	for (int i = 0; i < READS; i++) {
+		uint64_t before = bad_mcrcs();
+
 		memset(sink, 0, LENGTH);
 		OK(fi_read(alice.ep, sink, LENGTH, NULL, alice.peer, target.address, target.key,
 			   &op));
 		AWAIT(&alice, &op);
 		EXPECT(!memcmp(sink + 8, source + 8, LENGTH - 8));
+		/* Only the first transmission of the packet with the word can be spoilt. */
+		EXPECT_WITHIN(bad_mcrcs() - before, 0, 1);
 	}
 	stop = true;
 	OK(pthread_join(writer, NULL));
