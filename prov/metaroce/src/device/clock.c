@@ -8,7 +8,7 @@ uint64_t mroce_clock_read(struct mroce_clock *clock, uint64_t monotonic)
 	if (now > clock->due && now - clock->due > MROCE_CLOCK_MAX_LATE)
 		clock->stalled += now - clock->due - MROCE_CLOCK_MAX_LATE;
 	clock->due = monotonic - clock->stalled;
-	/* Even, as an odd timestamp has a meaning: see MROCE_PATIENT_STAMP. */
+	/* Even, since release 0.1.0 delays the ACK of a packet whose timestamp is odd. */
 	return clock->due & ~1ULL;
 }
 

@@ -7,6 +7,8 @@
 
 #include "device/state.h"
 
+/* What leaves while the application is about, and has nothing to reply to. */
+#define DUE (MROCE_PROMPT | MROCE_OUTPUT_DUE_ACKS)
 #define ALL_PLANES 0xffff
 #define ARRIVALS 32
 #define BOUNCES 16
@@ -20,8 +22,6 @@
 #define STREAM_GAP (4 * MROCE_US)
 #define STREAM_SUBMITS 64
 #define WAIT_SLICE (10 * MROCE_MS)
-/* Well within the shortest wait before a tail-loss probe. */
-#define PATIENT_ACK_DELAY (100 * MROCE_US)
 
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 {
@@ -46,16 +46,6 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 			device->ops->send(device->datapath, batch->bursts, batch->burst_count);
 	}
 	device->holding = false;
-}
-
-/* What leaves while the application is about, and has nothing to reply to. */
-static unsigned int due_kinds(struct mroce_device *device)
-{
-	if (!(mroce_engine_pending(device->engine) & MROCE_OUTPUT_PATIENT_ACKS))
-		device->acked_at = device->now;
-	return device->now - device->acked_at < PATIENT_ACK_DELAY
-		       ? MROCE_OUTPUT_ALL & ~MROCE_OUTPUT_PATIENT_ACKS
-		       : MROCE_OUTPUT_ALL;
 }
 
 static size_t receive(struct mroce_device *device)
@@ -101,7 +91,7 @@ static void do_chores(struct mroce_device *device)
  */
 static bool progress(struct mroce_device *device, bool eager)
 {
-	unsigned int kinds = eager ? due_kinds(device) : MROCE_OUTPUT_ALL;
+	unsigned int kinds = eager ? DUE : MROCE_OUTPUT_ALL;
 	size_t completions = 0;
 	bool more = true;
 
@@ -157,7 +147,7 @@ void mroce_device_submit(struct mroce_device *device, bool more)
 		device->holding = true;
 		device->traffic_at = device->now;
 	} else {
-		mroce_progress_flush(device, due_kinds(device));
+		mroce_progress_flush(device, DUE);
 		mroce_device_tick(device);
 	}
 	device->submit_at = device->now;
@@ -204,24 +194,17 @@ void mroce_device_assert_locked(const struct mroce_device *device)
 }
 #endif
 
-/* The device may have slept for hours, and many calls on the engine take no time of their own. */
-static void wake(struct mroce_device *device)
-{
-	mroce_device_tick(device);
-	mroce_engine_set_time(device->engine, device->now);
-}
-
 void mroce_device_lock(struct mroce_device *device)
 {
 	pthread_mutex_lock(&device->lock);
-	wake(device);
+	mroce_device_tick(device);
 }
 
 bool mroce_device_try_lock(struct mroce_device *device)
 {
 	if (pthread_mutex_trylock(&device->lock))
 		return false;
-	wake(device);
+	mroce_device_tick(device);
 	return true;
 }
 

@@ -30,8 +30,6 @@ struct mroce_device {
 	uint64_t traffic_at;
 	/* When the datapath is next asked for ICMP errors. */
 	uint64_t bounces_at;
-	/* When no patient ACK was last seen to wait. */
-	uint64_t acked_at;
 
 	struct mroce_manager manager;
 	/* The manager's. */
@@ -65,6 +63,8 @@ static inline void mroce_device_tick(struct mroce_device *device)
 {
 	device->now = mroce_clock_read(&device->clock, mroce_monotonic());
 	device->manager.now = device->now;
+	if (device->engine)
+		mroce_engine_set_time(device->engine, device->now);
 }
 
 #endif

@@ -19,10 +19,11 @@
 #define GRACE (120 * MROCE_US)
 /*
  * While the application drives the device, it keeps the timer this far ahead: near if it leaves
- * output behind, and else far, as setting a timer can cost 10 us in a virtual machine.
+ * output behind, and else far, as setting a timer can cost 10 us in a virtual machine. Even far,
+ * the thread acknowledges what has arrived before the peer's tail-loss probe, due after 400 us.
  */
 #define LEAD_NEAR (140 * MROCE_US)
-#define LEAD_FAR (600 * MROCE_US)
+#define LEAD_FAR (300 * MROCE_US)
 /* The timer is pushed back when this part of its lead is left. */
 #define PUSH_FRACTION 6
 /* Used only if the datapath cannot be watched. */

@@ -76,13 +76,13 @@ uint64_t mroce_engine_deadline(const struct mroce_engine *engine);
 size_t mroce_engine_dispatch(struct mroce_engine *engine);
 
 enum {
-	/* ACKs, NAKs and control packets. */
+	/* Control packets, NAKs, and the ACKs that must go at once. */
 	MROCE_OUTPUT_CONTROL = 1 << 0,
 	MROCE_OUTPUT_DATA = 1 << 1,
-	/* ACKs of small messages, which can wait a moment for a reply to ride on. */
-	MROCE_OUTPUT_LAZY_ACKS = 1 << 2,
-	/* ACKs for which the sender is in no hurry, and which a later one may supersede. */
-	MROCE_OUTPUT_PATIENT_ACKS = 1 << 3,
+	/* ACKs whose deadline has come. Leave them out for as long as a reply may be posted. */
+	MROCE_OUTPUT_DUE_ACKS = 1 << 2,
+	/* Also those whose deadline has not. No timer runs for them: send them before sleeping. */
+	MROCE_OUTPUT_ALL_ACKS = 1 << 3,
 	MROCE_OUTPUT_ALL = 15,
 };
 

@@ -20,7 +20,10 @@ enum {
 	MROCE_FEATURE_FRAGMENTS = 1 << 1,
 	/* It takes news of planes on an established connection. */
 	MROCE_FEATURE_PLANES = 1 << 2,
-	MROCE_FEATURES_OFFERED = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS | MROCE_FEATURE_PLANES,
+	/* It acknowledges a short packet even if the A bit is clear, after a delay. */
+	MROCE_FEATURE_UNREQUESTED_ACKS = 1 << 3,
+	MROCE_FEATURES_OFFERED = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS |
+				 MROCE_FEATURE_PLANES | MROCE_FEATURE_UNREQUESTED_ACKS,
 
 	/* It holds the QP from the start, and answers echoes, so its silence or denial is news. */
 	MROCE_FEATURE_ECHOES = 1 << 16,

@@ -39,7 +39,7 @@ static void balance(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 	uint32_t ports = (uint32_t)__builtin_popcount(paths->usable);
 	uint32_t spread = MROCE_MAX(settings->flows, FLOWS_PER_PORT * ports);
 	/* Windows are whole bursts, as a part of one costs as much to send. */
-	uint32_t burst = MROCE_MIN(scheduler->burst, qwnd);
+	uint32_t burst = MROCE_MIN(scheduler->burst.packets, qwnd);
 	uint32_t bursts = qwnd / burst;
 	uint32_t goal = MROCE_MAX(bursts * burst, settings->qwnd_min);
 	uint32_t wanted = MROCE_MAX(MROCE_MIN(bursts, spread), divide_up(goal, settings->fwnd_max));

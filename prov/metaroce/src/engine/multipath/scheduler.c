@@ -8,7 +8,8 @@ void mroce_scheduler_init(struct mroce_scheduler *scheduler, struct mroce_paths 
 }
 
 void mroce_scheduler_start(struct mroce_scheduler *scheduler,
-			   const struct mroce_scheduler_policy *policy, uint32_t burst)
+			   const struct mroce_scheduler_policy *policy,
+			   const struct mroce_send_limits *limits)
 {
 	const struct mroce_paths *paths = scheduler->paths;
 
@@ -16,7 +17,7 @@ void mroce_scheduler_start(struct mroce_scheduler *scheduler,
 	scheduler->flow_limit = paths->settings->tx_flows;
 	if (paths->peer->rx_flows)
 		scheduler->flow_limit = MROCE_MIN(scheduler->flow_limit, paths->peer->rx_flows);
-	scheduler->burst = MROCE_MIN(paths->settings->fast_start_burst, burst);
+	mroce_burst_init(&scheduler->burst, limits, paths->settings->fast_start_burst);
 	scheduler->fast_start = true;
 }
 

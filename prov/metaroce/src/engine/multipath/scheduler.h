@@ -6,6 +6,7 @@
 #ifndef MROCE_SCHEDULER_H
 #define MROCE_SCHEDULER_H
 
+#include "engine/multipath/burst.h"
 #include "engine/multipath/paths.h"
 
 struct mroce_scheduler;
@@ -41,12 +42,7 @@ struct mroce_scheduler {
 	uint32_t flow_limit;
 	/* No flow below this one is idle. */
 	uint32_t lowest_idle;
-	/* Packets that one flow sends at a time. */
-	uint32_t burst;
-	/* A burst takes several sends. */
-	bool long_burst;
-	/* Even on a small flow window, two packets share an ACK. */
-	bool paired;
+	struct mroce_burst burst;
 	/* Windows open as packets are sent, until the first feedback (§6.1.3). */
 	bool fast_start;
 	uint64_t fast_start_at;
@@ -70,7 +66,8 @@ struct mroce_demand {
 void mroce_scheduler_init(struct mroce_scheduler *scheduler, struct mroce_paths *paths);
 /* Begins fast start, once the paths have started. */
 void mroce_scheduler_start(struct mroce_scheduler *scheduler,
-			   const struct mroce_scheduler_policy *policy, uint32_t burst);
+			   const struct mroce_scheduler_policy *policy,
+			   const struct mroce_send_limits *limits);
 /* A flow with room on an open port, or NULL; *window_open says whether any has room. May end fast
  * start. */
 struct mroce_flow *mroce_scheduler_pick(struct mroce_scheduler *scheduler,

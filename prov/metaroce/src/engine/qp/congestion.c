@@ -1,14 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/qp/congestion.h"
 
-#include <math.h>
-
-/* A flow sends about this long at a time: one packet on a slow path, a GSO send on a fast one. */
-#define BURST_TIME (40.0 * MROCE_US)
-/* While the window stays half empty, the host is the limit, and larger sends cost it less. */
-#define OPEN_BURST_TIME (200.0 * MROCE_US)
-#define BURSTS_PER_WINDOW 4
-
 /* A run of the programmable algorithm (§6.2), whose callbacks get only its signals. */
 struct evaluation {
 	struct metaroce_cc_signals signals;
@@ -106,58 +98,21 @@ void mroce_congestion_end_fast_start(struct mroce_qp *qp, bool congested)
 			    congested ? scheduler->granted : scheduler->policy->claimed(scheduler));
 }
 
-static bool host_limits(const struct mroce_qp *qp)
-{
-	const struct mroce_round *round = &qp->window.round;
-
-	return !round->window_limited &&
-	       2 * round->in_flight_sum < (uint64_t)round->samples * qp->scheduler.granted;
-}
-
-/* With an ACK for each packet, a host that has several senders spends half its time on them. */
-static bool wants_pairs(const struct mroce_qp *qp)
-{
-	const struct mroce_window *window = &qp->window;
-
-	return qp->peer.rx_buffer_bytes && window->controls.qwnd >= 4 && window->target_gbps &&
-	       2 * 1000 * window->target_gbps <= qp->engine->ports.mbps;
-}
-
-/* The rate comes from Little's law, so that the gaps between messages do not count. */
 static void size_burst(struct mroce_qp *qp)
 {
-	const struct mroce_engine_attr *attr = &qp->engine->attr;
-	const struct mroce_round *round = &qp->window.round;
-	uint64_t size;
-	uint32_t least;
-	uint32_t send;
-	uint32_t sends;
-	double burst;
-	bool full;
+	const struct mroce_window *window = &qp->window;
+	/* A host names its buffer; and a target rate below half the link's means other senders. */
+	bool shared = qp->peer.rx_buffer_bytes && window->target_gbps &&
+		      2 * 1000 * window->target_gbps <= qp->engine->ports.mbps;
+	struct mroce_burst_signals signals = {.round = &window->round,
+					      .qwnd = window->controls.qwnd,
+					      .granted = qp->scheduler.granted,
+					      .fwnd_max = qp->settings.fwnd_max,
+					      .mtu = qp->peer.mtu,
+					      .short_packets = qp->settings.fast_start_burst,
+					      .shared_receiver = shared};
 
-	if (!round->counts.delivered)
-		return;
-	size = round->bytes / round->counts.delivered + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
-	/* So many packets that together fill no MTU may always share a flow, and so an ACK. */
-	least = (uint32_t)MROCE_CLAMP(qp->peer.mtu / size, 1, qp->settings.fast_start_burst);
-	qp->scheduler.paired = wants_pairs(qp);
-	least = MROCE_MAX(least, 1U + qp->scheduler.paired);
-	if (round->in_flight_sum <= 2ULL * round->samples) {
-		qp->scheduler.burst = MROCE_MAX(qp->scheduler.burst, least);
-		return;
-	}
-	/* A few short packets among full ones leave the burst as it is. */
-	full = size > qp->peer.mtu * 3 / 4;
-	if (full)
-		size = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
-	burst = (host_limits(qp) ? OPEN_BURST_TIME : BURST_TIME) * (double)round->in_flight_sum /
-		(double)round->rtt_sum;
-	burst = fmin(burst, qp->window.controls.qwnd / BURSTS_PER_WINDOW);
-	burst = fmin(burst, qp->settings.fwnd_max);
-	send = (uint32_t)MROCE_CLAMP(attr->burst_bytes / size, 1, attr->burst_packets);
-	sends = (uint32_t)fmax(1, fmin(burst / send, full ? 1 + attr->extra_sends : 1));
-	qp->scheduler.long_burst = sends > 1;
-	qp->scheduler.burst = (uint32_t)fmax(fmin(burst, sends * send), least);
+	mroce_burst_update(&qp->scheduler.burst, &qp->engine->send_limits, &signals);
 }
 
 static void respond(struct mroce_qp *qp, struct mroce_flow *flow,

@@ -28,6 +28,8 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 	mroce_list_init(&engine->ready);
 	mroce_list_init(&engine->events);
 	mroce_list_init(&engine->senders.list);
+	engine->send_limits = (struct mroce_send_limits){
+		engine->attr.burst_packets, engine->attr.burst_bytes, 1 + engine->attr.extra_sends};
 	mroce_ack_queue_init(&engine->acks);
 	mroce_resources_init(&engine->resources, &engine->counters);
 	engine->budget.port_count = attr->port_count;

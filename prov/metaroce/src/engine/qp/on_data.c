@@ -6,9 +6,6 @@
 #include "engine/qp/acknowledge.h"
 #include "engine/qp/liveness.h"
 
-/* A longer run of sends is a stream, whose sender needs its window back. */
-#define LAZY_PACKETS 8
-
 /*
  * How many FSNs the packet's UNA may skip. One beyond the window skips none (§5.5), unless the peer
  * is ours: each NAK makes it give FSNs up, also on a flow whose path is dead meanwhile.
@@ -27,29 +24,18 @@ static unsigned int skipped(const struct mroce_qp *qp, const struct mroce_rx_flo
 	return mroce_tags_expect(&qp->tags, packet) ? count : 0;
 }
 
-/* A send may draw a reply at once, and then its ACK should not go ahead of that. */
-static bool may_wait(const struct mroce_qp *qp, const struct mroce_rx_flow *flow,
-		     const struct mroce_packet *packet)
+static void owe_ack(struct mroce_qp *qp, struct mroce_rx_flow *flow, struct mroce_receipt receipt)
 {
-	return mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings.ack_riding &&
-	       flow->unacked <= LAZY_PACKETS && !flow->ce_count &&
-	       !(packet->data.flags & MROCE_RETRANSMIT) &&
-	       (packet->opcode == MROCE_SEND_LAST || packet->opcode == MROCE_SEND_IMM_PRESENT ||
-		packet->opcode == MROCE_SEND);
-}
+	uint64_t now = qp->engine->now;
 
-static enum mroce_urgency urgency_of(const struct mroce_qp *qp, const struct mroce_rx_flow *flow,
-				     const struct mroce_packet *packet)
-{
-	if (!may_wait(qp, flow, packet))
-		return MROCE_URGENT;
-	return packet->data.timestamp & MROCE_PATIENT_STAMP ? MROCE_PATIENT : MROCE_LAZY;
+	receipt.may_delay = mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings.ack_riding;
+	mroce_ack_queue_add(&qp->engine->acks, flow, mroce_ack_deadline(flow, &receipt, now), now);
 }
 
 static void deliver(struct mroce_qp *qp, struct mroce_rx_flow *flow,
 		    const struct mroce_packet *packet, const struct metaroce_arrival *arrival)
 {
-	struct mroce_ack_queue *acks = &qp->engine->acks;
+	struct mroce_receipt receipt = {.packet = packet};
 	const struct mroce_tag *tag = mroce_tags_get(&qp->tags, packet->data.tag);
 	uint16_t cdmsn = tag ? mroce_messages_cdmsn(tag) : 0;
 	uint8_t verdict = mroce_tags_deliver(&qp->tags, packet);
@@ -59,14 +45,13 @@ static void deliver(struct mroce_qp *qp, struct mroce_rx_flow *flow,
 		qp->engine->counters.rx_data++;
 		if (qp->tags.messages)
 			mroce_liveness_arm(qp);
-		if (!mroce_rx_flow_record(flow, packet->data.fsn, true))
-			mroce_ack_queue_add(acks, flow, MROCE_URGENT);
-		else if ((packet->data.flags & MROCE_ACK_REQUEST) ||
-			 (tag && mroce_messages_cdmsn(tag) != cdmsn))
-			mroce_ack_queue_add(acks, flow, urgency_of(qp, flow, packet));
+		receipt.in_order = mroce_rx_flow_record(flow, packet->data.fsn, true);
+		receipt.final = packet->payload_length < qp->peer.mtu ||
+				(tag && mroce_messages_cdmsn(tag) != cdmsn);
+		owe_ack(qp, flow, receipt);
 	} else if (verdict == MROCE_REFUSED) {
 		mroce_rx_flow_record(flow, packet->data.fsn, false);
-		mroce_ack_queue_add(acks, flow, MROCE_URGENT);
+		owe_ack(qp, flow, receipt);
 	} else if (verdict != MROCE_IGNORED) {
 		if (verdict == MROCE_BUSY)
 			mroce_rnr_note_busy(&qp->tags);
@@ -98,7 +83,7 @@ void mroce_on_data(struct mroce_qp *qp, const struct mroce_packet *packet,
 		mroce_senders_note(&engine->senders, &qp->sender, packet->data.rate_hint, now);
 		deliver(qp, flow, packet, arrival);
 	} else {
-		mroce_ack_queue_add(&engine->acks, flow, MROCE_URGENT);
+		owe_ack(qp, flow, (struct mroce_receipt){.packet = packet});
 	}
 	if (flow->ce_count == MROCE_CE_COUNT_MAX)
 		mroce_acknowledge_now(flow);

@@ -52,27 +52,27 @@ unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 	unsigned int kinds = 0;
 
 	if (!mroce_list_empty(&engine->control) ||
-	    !mroce_list_empty(&engine->acks.lists[MROCE_URGENT]))
+	    mroce_ack_queue_due(&engine->acks, MROCE_ACK_AT_ONCE))
 		kinds |= MROCE_OUTPUT_CONTROL;
 	if (!mroce_list_empty(&engine->resend) ||
 	    (!mroce_list_empty(&engine->ready) && !engine->budget.blocked))
 		kinds |= MROCE_OUTPUT_DATA;
-	if (!mroce_list_empty(&engine->acks.lists[MROCE_LAZY]))
-		kinds |= MROCE_OUTPUT_LAZY_ACKS;
-	if (!mroce_list_empty(&engine->acks.lists[MROCE_PATIENT]))
-		kinds |= MROCE_OUTPUT_PATIENT_ACKS;
+	if (mroce_ack_queue_due(&engine->acks, engine->now))
+		kinds |= MROCE_OUTPUT_DUE_ACKS;
+	if (mroce_ack_queue_due(&engine->acks, MROCE_NEVER))
+		kinds |= MROCE_OUTPUT_ALL_ACKS;
 	return kinds;
 }
 
-static void output_acks(struct mroce_engine *engine, struct mroce_list *flows,
-			struct mroce_batch *batch)
+static void output_acks(struct mroce_engine *engine, uint64_t due_by, struct mroce_batch *batch)
 {
-	while (!mroce_list_empty(flows) && !mroce_batch_full(batch)) {
+	struct mroce_rx_flow *flow;
+
+	while ((flow = mroce_ack_queue_due(&engine->acks, due_by)) && !mroce_batch_full(batch)) {
 		struct mroce_packet packet;
 		struct mroce_route route;
 
-		mroce_acknowledge(mroce_list_first(flows, struct mroce_rx_flow, ack_link), &packet,
-				  &route);
+		mroce_acknowledge(flow, &packet, &route);
 		mroce_output_packet(engine, batch, &route, &packet, NULL, 0);
 	}
 }
@@ -111,14 +111,12 @@ void mroce_engine_output(struct mroce_engine *engine, struct mroce_batch *batch,
 	engine->now = now;
 	if (kinds & MROCE_OUTPUT_CONTROL) {
 		mroce_control_output(engine, batch);
-		output_acks(engine, &engine->acks.lists[MROCE_URGENT], batch);
+		output_acks(engine, MROCE_ACK_AT_ONCE, batch);
 	}
 	if ((kinds & MROCE_OUTPUT_DATA) && open_ports) {
 		output_data(engine, true, batch, open_ports, now);
 		output_data(engine, false, batch, open_ports, now);
 	}
-	if (kinds & MROCE_OUTPUT_LAZY_ACKS)
-		output_acks(engine, &engine->acks.lists[MROCE_LAZY], batch);
-	if (kinds & MROCE_OUTPUT_PATIENT_ACKS)
-		output_acks(engine, &engine->acks.lists[MROCE_PATIENT], batch);
+	if (kinds & (MROCE_OUTPUT_DUE_ACKS | MROCE_OUTPUT_ALL_ACKS))
+		output_acks(engine, kinds & MROCE_OUTPUT_ALL_ACKS ? MROCE_NEVER : now, batch);
 }

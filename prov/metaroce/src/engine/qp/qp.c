@@ -208,7 +208,7 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 	mroce_scheduler_start(&qp->scheduler,
 			      qp->settings.path_health ? &mroce_policy_adaptive
 						       : &mroce_policy_baseline,
-			      engine->attr.burst_packets);
+			      &qp->engine->send_limits);
 	mroce_qp_wake_at(qp, mroce_drain_tell(&qp->paths, now));
 	mroce_congestion_start(qp, now);
 	mroce_tags_start(&qp->tags);

@@ -87,6 +87,7 @@ struct mroce_engine {
 	struct mroce_limiter echo_limiter;
 	struct mroce_resources resources;
 	struct mroce_ports ports;
+	struct mroce_send_limits send_limits;
 	struct mroce_senders senders;
 	struct mroce_budget budget;
 	struct mroce_reassembly reassembly;

@@ -10,6 +10,8 @@
 
 /* §4.2.1: below this, every packet asks for an ACK. */
 #define SMALL_FWND 4
+/* In a ping-pong whose completions nobody awaits, so many messages share an ACK. */
+#define PACKETS_PER_DELAYED_ACK 4
 
 struct turn {
 	struct mroce_qp *qp;
@@ -113,57 +115,51 @@ static void let_ack_ride(struct turn *turn)
 	mroce_output_packet(turn->qp->engine, turn->batch, &turn->route, &packet, NULL, 0);
 }
 
-/* §4.2.1 */
-static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent, bool last)
-{
-	const struct mroce_qp *qp = turn->qp;
-
-	return last || (turn->flow->fwnd < SMALL_FWND && !qp->scheduler.paired) ||
-	       (qp->scheduler.fast_start && !turn->tx->packets) || sent->length < qp->peer.mtu;
-}
-
-/* Neither the application nor the window waits for this packet's ACK. */
-static bool is_patient(const struct turn *turn, const struct mroce_sent *sent, uint32_t room)
+/*
+ * Neither the application nor the window waits for this short packet's ACK, so a later one may
+ * cover it. The packet has joined its flow.
+ */
+static bool ack_can_wait(const struct turn *turn, const struct mroce_sent *sent)
 {
 	const struct mroce_qp *qp = turn->qp;
 
 	return (sent->wr->flags & MROCE_WR_UNHURRIED) &&
-	       mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) &&
-	       qp->tracker.in_flight + 1 < SMALL_FWND && turn->flow->fwnd >= SMALL_FWND &&
-	       turn->tx->packets && room;
+	       mroce_qp_can(qp, MROCE_FEATURE_UNREQUESTED_ACKS) &&
+	       qp->tracker.in_flight < PACKETS_PER_DELAYED_ACK &&
+	       turn->flow->fwnd >= PACKETS_PER_DELAYED_ACK;
+}
+
+/* §4.2.1. The packet has joined its flow, and last says whether it ends the burst. */
+static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent, bool last)
+{
+	const struct mroce_qp *qp = turn->qp;
+
+	if (qp->scheduler.fast_start && turn->tx->packets == 1)
+		return true;
+	if (sent->length < qp->peer.mtu)
+		return !ack_can_wait(turn, sent);
+	return last || (turn->flow->fwnd < SMALL_FWND && qp->scheduler.burst.packets == 1);
 }
 
 static uint32_t send_burst(struct turn *turn)
 {
 	struct mroce_qp *qp = turn->qp;
-	uint32_t room = mroce_flow_room(turn->flow);
-	uint32_t limit = MROCE_MIN(room, qp->engine->attr.burst_packets);
-	/* With no room for another full packet, the burst ends. */
-	size_t byte_limit =
-		MROCE_MAX(qp->engine->attr.burst_bytes, MROCE_MTU_MAX + MROCE_HEADER_MAX) -
-		qp->peer.mtu - MROCE_DATA_HEADER_MAX - MROCE_MCRC_SIZE;
+	const struct mroce_burst *burst = &qp->scheduler.burst;
+	uint32_t limit = MROCE_MIN(mroce_flow_room(turn->flow), burst->most_packets);
+	size_t largest = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
 	uint32_t count = 0;
 
-	if (qp->scheduler.long_burst) {
-		limit = MROCE_MIN(room, qp->scheduler.burst);
-		byte_limit = SIZE_MAX;
-	}
 	for (bool last = false; !last;) {
 		struct mroce_sent *sent = mroce_tags_take(&qp->tags, turn->now);
-		uint8_t flags;
-		bool patient;
 
 		if (!sent)
 			break;
 		last = ++count == limit || !mroce_tags_have_packet(&qp->tags) ||
 		       !mroce_batch_has_room_for(turn->batch, 2) ||
-		       turn->bytes + sent->length + MROCE_DATA_HEADER_MAX > byte_limit;
-		flags = requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0;
-		patient = is_patient(turn, sent, room - count);
+		       turn->bytes + sent->length + MROCE_DATA_HEADER_MAX + largest >
+			       burst->most_bytes;
 		mroce_tracker_add(&qp->tracker, turn->tx, sent, turn->now);
-		if (patient)
-			sent->at = (turn->now - 1) | MROCE_PATIENT_STAMP;
-		emit(turn, sent, flags);
+		emit(turn, sent, requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0);
 	}
 	return count;
 }

@@ -1,27 +1,59 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/reliability/ack_queue.h"
 
+/* A longer run of packets is a stream, whose sender needs its window back. */
+#define DELAYED_PACKETS_MAX 8
+
+/* A Send may draw a reply at once, and its ACK should not go ahead of that. */
+static bool can_wait(const struct mroce_rx_flow *flow, const struct mroce_packet *packet)
+{
+	return flow->unacked <= DELAYED_PACKETS_MAX && !flow->ce_count &&
+	       !(packet->data.flags & MROCE_RETRANSMIT) &&
+	       (packet->opcode == MROCE_SEND_LAST || packet->opcode == MROCE_SEND_IMM_PRESENT ||
+		packet->opcode == MROCE_SEND);
+}
+
+uint64_t mroce_ack_deadline(const struct mroce_rx_flow *flow, const struct mroce_receipt *receipt,
+			    uint64_t now)
+{
+	bool requested = receipt->packet->data.flags & MROCE_ACK_REQUEST;
+
+	if (receipt->in_order && !requested && !receipt->final)
+		return MROCE_NEVER;
+	if (!receipt->in_order || !receipt->may_delay || !can_wait(flow, receipt->packet))
+		return MROCE_ACK_AT_ONCE;
+	return requested ? now : now + MROCE_ACK_DELAY;
+}
+
 void mroce_ack_queue_init(struct mroce_ack_queue *queue)
 {
-	for (size_t i = 0; i < MROCE_COUNT(queue->lists); i++)
-		mroce_list_init(&queue->lists[i]);
+	mroce_list_init(&queue->flows);
 }
 
 void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_rx_flow *flow,
-			 enum mroce_urgency urgency)
+			 uint64_t deadline, uint64_t now)
 {
-	if (flow->urgency >= urgency)
+	struct mroce_list *later = &queue->flows;
+
+	if (deadline >= (mroce_list_linked(&flow->ack_link) ? flow->ack_at : MROCE_NEVER))
 		return;
-	mroce_ack_queue_remove(flow);
-	flow->urgency = (uint8_t)urgency;
-	mroce_list_append(&queue->lists[urgency], &flow->ack_link);
-	if (urgency == MROCE_LAZY)
+	mroce_list_remove(&flow->ack_link);
+	flow->ack_at = deadline;
+	/* The search is short, as ACKs that are due leave after each batch of arrivals. */
+	if (deadline <= now) {
+		for (later = queue->flows.next; later != &queue->flows; later = later->next) {
+			if (MROCE_CONTAINER(later, struct mroce_rx_flow, ack_link)->ack_at >
+			    deadline)
+				break;
+		}
+	}
+	mroce_list_append(later, &flow->ack_link);
+	if (deadline == now)
 		flow->owner->rider = flow;
 }
 
 void mroce_ack_queue_remove(struct mroce_rx_flow *flow)
 {
-	flow->urgency = MROCE_NOT_DUE;
 	mroce_list_remove(&flow->ack_link);
 	if (flow->owner->rider == flow)
 		flow->owner->rider = NULL;

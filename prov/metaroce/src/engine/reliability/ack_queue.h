@@ -1,27 +1,52 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The flows of a device that have an ACK due, and how soon. */
+/*
+ * When to acknowledge. Each ACK that a device owes has a deadline, and one ACK covers all that its
+ * flow has received by the time it leaves.
+ */
 #ifndef MROCE_ACK_QUEUE_H
 #define MROCE_ACK_QUEUE_H
 
 #include "engine/reliability/rx_flow.h"
 
-/* Between two of our endpoints, an odd timestamp says that the sender is in no hurry. */
-#define MROCE_PATIENT_STAMP 1U
-
-enum mroce_urgency {
-	MROCE_NOT_DUE,
-	MROCE_PATIENT,
-	MROCE_LAZY,
-	MROCE_URGENT,
-};
+/* The deadline of an ACK that goes ahead of all data, and of the packet's completion. */
+#define MROCE_ACK_AT_ONCE 0
+/* How long an ACK that nobody asked for waits for a later one to cover it. */
+#define MROCE_ACK_DELAY (100 * MROCE_US)
 
 struct mroce_ack_queue {
-	struct mroce_list lists[MROCE_URGENT + 1];
+	/* Receiving flows, the earliest deadline first. */
+	struct mroce_list flows;
 };
 
+/* What became of a data packet. */
+struct mroce_receipt {
+	const struct mroce_packet *packet;
+	/* It was new, was the next of its flow, and was placed. */
+	bool in_order;
+	/* It completed a message, or did not fill its MTU: the sender may have nothing more. */
+	bool final;
+	/* Both ends allow the ACK of a Send to wait. */
+	bool may_delay;
+};
+
+/* The deadline of the packet's ACK, or MROCE_NEVER if it needs none of its own (§4.2.1). */
+uint64_t mroce_ack_deadline(const struct mroce_rx_flow *flow, const struct mroce_receipt *receipt,
+			    uint64_t now);
+
 void mroce_ack_queue_init(struct mroce_ack_queue *queue);
+/* A flow's deadline only ever comes forward, until it is removed. */
 void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_rx_flow *flow,
-			 enum mroce_urgency urgency);
+			 uint64_t deadline, uint64_t now);
 void mroce_ack_queue_remove(struct mroce_rx_flow *flow);
+
+/* A flow whose deadline is no later than this, or NULL. */
+static inline struct mroce_rx_flow *mroce_ack_queue_due(const struct mroce_ack_queue *queue,
+							uint64_t by)
+{
+	struct mroce_rx_flow *flow =
+		mroce_list_first(&queue->flows, struct mroce_rx_flow, ack_link);
+
+	return flow && flow->ack_at <= by ? flow : NULL;
+}
 
 #endif

@@ -23,7 +23,7 @@ struct mroce_rx_flows {
 struct mroce_rx_flow {
 	/* The ACK queue's. */
 	struct mroce_list ack_link;
-	uint8_t urgency;
+	uint64_t ack_at;
 
 	struct mroce_rx_flows *owner;
 	/* As in an ACK: bit 0 is cumulative + 1. */

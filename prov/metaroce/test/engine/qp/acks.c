@@ -79,7 +79,7 @@ TEST_BOTH(ack_sent, without_delay_for_a_static_peers_send_whatever_its_timestamp
 	for (uint16_t n = 0; n < 2; n++) {
 		POST_RECV(.length = 8);
 		inject(small_send(n));
-		EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_CONTROL);
+		EXPECT(mroce_engine_pending(rig.engine) & MROCE_OUTPUT_CONTROL);
 		EXPECT(collect() == 1 && last_ack()->cumulative_fsn == n);
 	}
 }

@@ -213,20 +213,46 @@ Test(defaults, the_window_is_the_path_and_target_delay_and_target_queue)
 	EXPECT_WITHIN(window_with("1ms", "20k"), 117, 143);
 }
 
-Test(defaults, the_ack_for_a_sender_in_no_hurry_waits_for_a_later_one)
+Test(defaults, an_ack_that_was_not_requested_waits_for_a_later_one)
 {
 	struct mroce_packet packet = small_send(0);
 
 	start();
 	POST_RECV(.length = 8);
 	POST_RECV(.length = 8);
-	packet.data.timestamp = 1001;
+	packet.data.flags = 0;
 	inject(packet);
-	EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_PATIENT_ACKS);
-	packet = small_send(1);
-	packet.data.timestamp = 1002;
-	inject(packet);
-	EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_LAZY_ACKS);
+	EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_ALL_ACKS);
+	inject(small_send(1));
+	EXPECT_EQ(mroce_engine_pending(rig.engine), MROCE_OUTPUT_DUE_ACKS | MROCE_OUTPUT_ALL_ACKS);
 	EXPECT_EQ(collect(), 1);
 	EXPECT_EQ(OUT(0).ack.cumulative_fsn, 1);
+}
+
+/* Returns how many of eight Sends that nobody awaits ask for an ACK. */
+static unsigned int requests_towards(uint32_t features)
+{
+	unsigned int requests = 0;
+
+	rig.peer.features = features;
+	start();
+	for (int i = 0; i < 8; i++) {
+		POST(MROCE_OP_SEND, .length = 8, .flags = MROCE_WR_UNHURRIED);
+		EXPECT_EQ(collect(), 1);
+		if (!(OUT(0).data.flags & MROCE_ACK_REQUEST))
+			continue;
+		requests++;
+		ACK_ALL(.delivered = i + 1);
+	}
+	return requests;
+}
+
+Test(defaults, sends_that_nobody_awaits_share_an_ack)
+{
+	EXPECT_EQ(requests_towards(MROCE_FEATURES_IMPLIED | MROCE_FEATURES_OFFERED), 2);
+}
+
+Test(defaults, a_released_peer_is_asked_for_every_ack)
+{
+	EXPECT_EQ(requests_towards(MROCE_FEATURES_IMPLIED), 8);
 }
