@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "device/state.h"
 #include "test/conn/scene.h"
 
 #define START (1000 * MROCE_S)
@@ -127,4 +128,24 @@ Test(stall, or_sleep_before_a_watch_is_no_silence)
 	mroce_qp_watch(mroce_conn_qp(a.links[0].conn), true);
 	mroce_device_progress(a.device);
 	expect_working(a.links, b.links);
+}
+
+/* B takes in a message and then computes, with the ACK still waiting for a reply to ride on. */
+Test(stall, of_the_application_delays_no_ack_past_the_peers_probe)
+{
+	struct mroce_settings defaults;
+	unsigned int received;
+
+	mroce_settings_init(&defaults);
+	expect_working(mesh_dial(), b.links);
+	received = b.received;
+	link_send(a.links, 1);
+	mroce_device_progress(a.device);
+	while (b.received == received)
+		mroce_device_progress(b.device);
+	EXPECT(mroce_engine_pending(b.device->engine) & MROCE_OUTPUT_DUE_ACKS);
+	b.device->thread.armed_at = MROCE_NEVER;
+	b.device->thread.left_output_at = 0;
+	mroce_thread_schedule(b.device);
+	EXPECT(b.device->thread.armed_at < b.device->now + defaults.qp.tail_probe);
 }

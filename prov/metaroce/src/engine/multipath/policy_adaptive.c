@@ -67,17 +67,11 @@ static void balance(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 	}
 }
 
-/* Where most paths are dead, a fresh one is a poor bet for a packet that holds up its Tag. */
-static bool prefers_good(const struct mroce_paths *paths, const struct mroce_flow *flow,
-			 const struct mroce_timeout *timeout)
-{
-	if (paths->good_at > timeout->sent_at)
-		return timeout->timeouts > 1;
-	/* In a silence it is worth one try. */
-	return timeout->silent_timeouts == 1 && paths->health.suspects &&
-	       (flow->port != paths->good_port || flow->entropy != paths->good_entropy);
-}
-
+/*
+ * A timeout is its path's fault only if a later packet has arrived by another path; otherwise the
+ * peer is silent, and no path is blamed. The retransmission takes the path that has worked since
+ * the packet left or, in a silence, the next in turn.
+ */
 static void timed_out(struct mroce_paths *paths, struct mroce_flow *flow,
 		      const struct mroce_timeout *timeout, uint64_t now)
 {
@@ -85,7 +79,7 @@ static void timed_out(struct mroce_paths *paths, struct mroce_flow *flow,
 		mroce_health_timeout(paths, flow->port, flow->entropy, timeout->rto, now);
 	if (!timeout->rto)
 		return;
-	if (prefers_good(paths, flow, timeout) && mroce_paths_take_good(paths, flow))
+	if (paths->good_at > timeout->sent_at && mroce_paths_take_good(paths, flow))
 		paths->counters->entropy_changes++;
 	else
 		mroce_paths_take_next(paths, flow, timeout);
