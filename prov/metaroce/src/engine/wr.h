@@ -37,7 +37,7 @@ enum {
 	/* The engine's own: a copy that serves one packet; see message/detach.h. */
 	MROCE_WR_COPY = 1 << 6,
 	/* A send whose completion nobody waits for, so that its ACK may be late. */
-	MROCE_WR_UNHURRIED = 1 << 7,
+	MROCE_WR_UNAWAITED = 1 << 7,
 };
 
 /*

@@ -27,7 +27,7 @@ static void send_eager(struct mroce_tx *tx)
 							     : MROCE_FRAME_ON_DELIVERY;
 		frame.id = mroce_tx_await(tx, MROCE_FRAME_RECEIPT);
 	} else if (mroce_tx_complete_early(tx) || !(tx->flags & (FI_COMPLETION | MROCE_LEVELS))) {
-		tx->wr_flags |= MROCE_WR_UNHURRIED;
+		tx->wr_flags |= MROCE_WR_UNAWAITED;
 	}
 	tx->remaining = 0;
 	frame.credit = tx->granted = mroce_credit_grant(tx->peer);

@@ -134,7 +134,7 @@ static void destruct(struct mroce_qp *qp)
 {
 	mroce_tags_destroy(&qp->tags);
 	mroce_tracker_destroy(&qp->tracker);
-	mroce_slots_destroy(&qp->rx.flows);
+	mroce_rx_flows_destroy(&qp->rx);
 	mroce_paths_destroy(&qp->paths);
 	free(qp);
 }

@@ -123,7 +123,7 @@ static bool ack_can_wait(const struct turn *turn, const struct mroce_sent *sent)
 {
 	const struct mroce_qp *qp = turn->qp;
 
-	return (sent->wr->flags & MROCE_WR_UNHURRIED) &&
+	return (sent->wr->flags & MROCE_WR_UNAWAITED) &&
 	       mroce_qp_can(qp, MROCE_FEATURE_UNREQUESTED_ACKS) &&
 	       qp->tracker.in_flight < PACKETS_PER_DELAYED_ACK &&
 	       turn->flow->fwnd >= PACKETS_PER_DELAYED_ACK;

@@ -20,6 +20,18 @@ struct mroce_rx_flow *mroce_rx_flow_open(struct mroce_rx_flows *flows, uint16_t 
 	return flow;
 }
 
+void mroce_rx_flows_destroy(struct mroce_rx_flows *flows)
+{
+	mroce_slots_destroy(&flows->flows);
+	mroce_slots_destroy(&flows->refused);
+}
+
+/* NULL if the flow has never refused a packet. */
+static uint64_t *refused_of(const struct mroce_rx_flow *flow)
+{
+	return mroce_slots_get(&flow->owner->refused, flow->id);
+}
+
 static void shift(uint64_t vector[MROCE_VECTOR_WORDS], unsigned int count)
 {
 	unsigned int bits = count % 64;
@@ -38,7 +50,8 @@ static void advance(struct mroce_rx_flow *flow, unsigned int count)
 {
 	do {
 		shift(flow->sacked, count);
-		shift(flow->refused, count);
+		if (refused_of(flow))
+			shift(refused_of(flow), count);
 		flow->cumulative += count;
 		count = ~flow->sacked[0] ? (unsigned int)__builtin_ctzll(~flow->sacked[0]) : 64;
 	} while (count);
@@ -50,12 +63,17 @@ bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool deliver
 {
 	uint16_t bit = fsn - flow->cumulative - 1;
 	bool in_order = !bit && flow->max_fsn == flow->cumulative;
+	uint64_t *vector = delivered ? flow->sacked : refused_of(flow);
 
 	if (delivered && in_order) {
 		flow->cumulative = flow->max_fsn = fsn;
 		return true;
 	}
-	(delivered ? flow->sacked : flow->refused)[bit / 64] |= 1ULL << (bit % 64);
+	if (!vector)
+		vector = mroce_slots_add(&flow->owner->refused, flow->id, sizeof(flow->sacked));
+	if (!vector)
+		return false;
+	vector[bit / 64] |= 1ULL << (bit % 64);
 	if (mroce_seq_before(flow->max_fsn, fsn))
 		flow->max_fsn = fsn;
 	advance(flow, 0);
@@ -65,9 +83,11 @@ bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool deliver
 static bool seen(const struct mroce_rx_flow *flow, uint16_t fsn)
 {
 	int bit = mroce_seq_diff(fsn, flow->cumulative) - 1;
+	const uint64_t *refused = refused_of(flow);
 
-	return bit < 0 || (bit < MROCE_VECTOR_BITS &&
-			   ((flow->sacked[bit / 64] | flow->refused[bit / 64]) >> (bit % 64) & 1));
+	if (bit < 0 || bit >= MROCE_VECTOR_BITS)
+		return bit < 0;
+	return (flow->sacked[bit / 64] | (refused ? refused[bit / 64] : 0)) >> (bit % 64) & 1;
 }
 
 unsigned int mroce_rx_flow_skips(const struct mroce_rx_flow *flow, const struct mroce_data *data)
@@ -115,8 +135,8 @@ static uint8_t status_of(const struct mroce_rx_flow *flow)
 {
 	if (flow->max_fsn == flow->cumulative)
 		return MROCE_ACK_IN_ORDER;
-	for (unsigned int i = 0; i < MROCE_VECTOR_WORDS; i++) {
-		if (flow->refused[i])
+	for (unsigned int i = 0; refused_of(flow) && i < MROCE_VECTOR_WORDS; i++) {
+		if (refused_of(flow)[i])
 			return MROCE_ACK_BRNR;
 	}
 	return MROCE_ACK_SELECTIVE;
@@ -131,7 +151,8 @@ void mroce_rx_flow_report(struct mroce_rx_flow *flow, struct mroce_ack *ack)
 				  .max_fsn = flow->max_fsn,
 				  .echo_timestamp = flow->timestamp};
 	memcpy(ack->sacked, flow->sacked, sizeof(ack->sacked));
-	memcpy(ack->refused, flow->refused, sizeof(ack->refused));
+	if (refused_of(flow))
+		memcpy(ack->refused, refused_of(flow), sizeof(ack->refused));
 	flow->ce_count = 0;
 	flow->unacked = 0;
 }

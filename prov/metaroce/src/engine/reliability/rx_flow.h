@@ -16,6 +16,9 @@
 /* A QP's receiving flows. Zeroed memory has none. */
 struct mroce_rx_flows {
 	struct mroce_slots flows;
+	/* For the few flows that ever sent a BRNR: a bit vector, like sacked, of what it refused.
+	 */
+	struct mroce_slots refused;
 	/* The flow whose ACK may ride on the QP's next data. */
 	struct mroce_rx_flow *rider;
 };
@@ -28,7 +31,6 @@ struct mroce_rx_flow {
 	struct mroce_rx_flows *owner;
 	/* As in an ACK: bit 0 is cumulative + 1. */
 	uint64_t sacked[MROCE_VECTOR_WORDS];
-	uint64_t refused[MROCE_VECTOR_WORDS];
 	/* From the latest data packet. */
 	struct metaroce_addr source;
 	uint8_t port;
@@ -44,6 +46,7 @@ struct mroce_rx_flow {
 
 /* Opens it on first use; NULL without memory. */
 struct mroce_rx_flow *mroce_rx_flow_open(struct mroce_rx_flows *flows, uint16_t id);
+void mroce_rx_flows_destroy(struct mroce_rx_flows *flows);
 /* Notes what the next ACK must echo, of any packet, new or not. */
 void mroce_rx_flow_note(struct mroce_rx_flow *flow, const struct mroce_data *data,
 			const struct metaroce_arrival *arrival);
@@ -52,7 +55,10 @@ unsigned int mroce_rx_flow_skips(const struct mroce_rx_flow *flow, const struct 
 /* Whether the FSN is new and within the window (§5.5); only then are skip FSNs skipped. */
 bool mroce_rx_flow_admit(struct mroce_rx_flow *flow, const struct mroce_data *data,
 			 unsigned int skip, struct mroce_counters *counters);
-/* An admitted packet was delivered, or refused by BRNR. Returns whether it came in order. */
+/*
+ * An admitted packet was delivered, or refused by BRNR. Returns whether it came in order. Without
+ * memory a refusal is not recorded, as if the packet were lost.
+ */
 bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool delivered);
 /* Fills in what the flow has to report. A BRNR's status lacks its back-off. */
 void mroce_rx_flow_report(struct mroce_rx_flow *flow, struct mroce_ack *ack);

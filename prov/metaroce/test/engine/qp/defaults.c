@@ -237,7 +237,7 @@ static unsigned int requests_towards(uint32_t features)
 	rig.peer.features = features;
 	start();
 	for (int i = 0; i < 8; i++) {
-		POST(MROCE_OP_SEND, .length = 8, .flags = MROCE_WR_UNHURRIED);
+		POST(MROCE_OP_SEND, .length = 8, .flags = MROCE_WR_UNAWAITED);
 		EXPECT_EQ(collect(), 1);
 		if (!(OUT(0).data.flags & MROCE_ACK_REQUEST))
 			continue;
