@@ -238,7 +238,7 @@ int mroce_sim_end_open(struct mroce_sim_end *end, const struct mroce_qp_settings
 
 	if (error)
 		return error;
-	*mroce_qp_settings(end->qp) = *settings;
+	error = mroce_qp_configure(end->qp, settings);
 	for (unsigned int tag = 0; tag < tags && !error; tag++)
 		error = mroce_qp_add_tag(end->qp, tag, tag_attr);
 	return error;

@@ -25,7 +25,7 @@ struct mroce_engine;
 struct mroce_qp;
 
 struct mroce_engine_attr {
-	/* Copied into each new QP. */
+	/* Those of each new QP. */
 	struct mroce_qp_settings settings;
 	/* NULL selects the default algorithm; see cc/algorithms.h. */
 	const struct metaroce_cc_ops *cc;
@@ -174,8 +174,10 @@ int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
 		  struct mroce_qp **opened);
 /* Runs done for all its work requests before it returns, unfinished ones as MROCE_CANCELED. */
 void mroce_qp_close(struct mroce_qp *qp);
-/* May be changed until the QP is started. */
-struct mroce_qp_settings *mroce_qp_settings(struct mroce_qp *qp);
+const struct mroce_qp_settings *mroce_qp_settings(const struct mroce_qp *qp);
+/* Both before the start. The QP keeps a copy of settings that differ from its engine's. */
+int mroce_qp_configure(struct mroce_qp *qp, const struct mroce_qp_settings *settings);
+void mroce_qp_set_dscp(struct mroce_qp *qp, uint8_t dscp);
 /* At any time. A Tag starts at the QP's PSNs, unless it is reset to its own. */
 int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_tag_attr *attr);
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now);

@@ -43,7 +43,7 @@ void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
 	peer->conn = conn;
 	peer->channel = peer->ep->channel;
 	peer->qp = mroce_conn_qp(conn);
-	mroce_qp_settings(peer->qp)->data_dscp = peer->ep->dscp;
+	mroce_qp_set_dscp(peer->qp, peer->ep->dscp);
 	peer->status = MROCE_OK;
 	peer->eager_limit = peer->ep->eager_limit;
 	peer->alive_at = 0;

@@ -40,7 +40,10 @@ static uint8_t send_opcode(const struct mroce_tags *tags, const struct mroce_wr 
 		return MROCE_SEND_IMM_PRESENT;
 	if (wr->flags & MROCE_WR_INVALIDATE)
 		return MROCE_SEND_INVALIDATE;
-	return tags->settings->send_last ? MROCE_SEND_LAST : MROCE_SEND;
+	return tags->settings->send_last ||
+			       mroce_qp_peer_can(tags->peer, MROCE_FEATURE_EXACT_LENGTHS)
+		       ? MROCE_SEND_LAST
+		       : MROCE_SEND;
 }
 
 static uint8_t opcode_of(const struct mroce_tags *tags, const struct mroce_wr *wr, bool last)

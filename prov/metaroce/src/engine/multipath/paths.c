@@ -225,6 +225,6 @@ void mroce_paths_probe(struct mroce_paths *paths, unsigned int port, uint16_t en
 	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES) ||
 	    !(paths->ports->ready >> port & 1))
 		return;
-	mroce_paths_route(paths, port, entropy, (uint8_t)(paths->settings->data_dscp << 2), &route);
+	mroce_paths_route(paths, port, entropy, (uint8_t)(paths->data_dscp << 2), &route);
 	paths->ops->echo(paths, &route, length);
 }

@@ -50,6 +50,7 @@ struct mroce_paths {
 	const struct mroce_qp_settings *settings;
 	struct mroce_counters *counters;
 	uint64_t *random;
+	uint8_t data_dscp;
 
 	struct mroce_slots flows;
 	/* Wired, and ready at both ends; and those of them that are not suspect. */

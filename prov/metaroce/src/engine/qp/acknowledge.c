@@ -61,7 +61,7 @@ void mroce_acknowledge(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 	counters->acks_sent_sack += ack->status == MROCE_ACK_SELECTIVE;
 	counters->brnr_sent += ack->status == MROCE_ACK_BRNR;
 	if (ack->status == MROCE_ACK_BRNR)
-		ack->status |= qp->settings.brnr_backoff;
+		ack->status |= qp->settings->brnr_backoff;
 	/* An unknown Tag has no CDMSN to report. */
 	tag = tag ? tag : mroce_tags_get(&qp->tags, 0);
 	ack->tag = tag ? tag->id : flow->tag;
@@ -98,7 +98,7 @@ void mroce_acknowledge_ready(struct mroce_qp *qp, const struct mroce_rnr_cancel 
 				      .cancel = *cancel};
 	struct mroce_route route;
 
-	packet.cancel.flows_available = (uint8_t)MROCE_MIN(qp->settings.rx_flows, UINT8_MAX);
+	packet.cancel.flows_available = (uint8_t)MROCE_MIN(qp->settings->rx_flows, UINT8_MAX);
 	packet.cancel.rate_hint = target_rate(qp);
 	/* A cancel that overtook its BRNR would be dropped. */
 	mroce_qp_flush_acks(qp);
@@ -118,7 +118,7 @@ void mroce_acknowledge_nak(struct mroce_engine *engine, const struct mroce_qp *q
 			   const struct mroce_packet *packet,
 			   const struct metaroce_arrival *arrival, uint8_t status)
 {
-	const struct mroce_qp_settings *settings = qp ? &qp->settings : &engine->attr.settings;
+	const struct mroce_qp_settings *settings = qp ? qp->settings : &engine->attr.settings;
 	struct mroce_counters *counters = &engine->counters;
 	struct mroce_packet nak = {.opcode = MROCE_ACK,
 				   .flow_id = packet->flow_id,

@@ -35,7 +35,7 @@ static void set_fwnd(const struct metaroce_cc_signals *signals, uint32_t id, uin
 
 	if (id >= signals->flow_count || id >= qp->scheduler.flow_limit || qp->scheduler.fast_start)
 		return;
-	fwnd = MROCE_MIN(fwnd, qp->settings.fwnd_max);
+	fwnd = MROCE_MIN(fwnd, qp->settings->fwnd_max);
 	mroce_window_shift(&qp->window, (double)fwnd - flow->fwnd);
 	mroce_scheduler_set_fwnd(&qp->scheduler, flow, fwnd);
 }
@@ -71,7 +71,7 @@ static struct mroce_window_bounds bounds_of(const struct mroce_qp *qp)
 		.link_mbps = qp->engine->ports.mbps,
 		.buffer_bytes =
 			qp->peer.rx_buffer_bytes * (uint64_t)__builtin_popcount(qp->paths.usable),
-		.flow_windows = (uint64_t)qp->scheduler.flow_limit * qp->settings.fwnd_max};
+		.flow_windows = (uint64_t)qp->scheduler.flow_limit * qp->settings->fwnd_max};
 }
 
 void mroce_congestion_start(struct mroce_qp *qp, uint64_t now)
@@ -107,9 +107,9 @@ static void size_burst(struct mroce_qp *qp)
 	struct mroce_burst_signals signals = {.round = &window->round,
 					      .qwnd = window->controls.qwnd,
 					      .granted = qp->scheduler.granted,
-					      .fwnd_max = qp->settings.fwnd_max,
+					      .fwnd_max = qp->settings->fwnd_max,
 					      .mtu = qp->peer.mtu,
-					      .short_packets = qp->settings.fast_start_burst,
+					      .short_packets = qp->settings->fast_start_burst,
 					      .shared_receiver = shared};
 
 	mroce_burst_update(&qp->scheduler.burst, &qp->engine->send_limits, &signals);

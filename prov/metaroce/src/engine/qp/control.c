@@ -93,7 +93,7 @@ int mroce_engine_set_reply_port(struct mroce_engine *engine, uint16_t udp_port, 
 void mroce_control_reply_route(const struct mroce_engine *engine, const struct mroce_qp *qp,
 			       const struct metaroce_arrival *arrival, struct mroce_route *route)
 {
-	const struct mroce_qp_settings *settings = qp ? &qp->settings : &engine->attr.settings;
+	const struct mroce_qp_settings *settings = qp ? qp->settings : &engine->attr.settings;
 	const struct reply_port *entry = qp ? NULL : find_reply_port(engine, arrival->udp_port);
 
 	*route = (struct mroce_route){.dst = arrival->src,

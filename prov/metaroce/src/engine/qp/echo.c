@@ -60,13 +60,13 @@ static enum mroce_echo_error error_state(const struct mroce_qp *qp,
 		return MROCE_ECHO_WRONG_SOURCE;
 	if (!mroce_tags_get(&qp->tags, packet->control.tag))
 		return MROCE_ECHO_UNKNOWN_TAG;
-	return packet->flow_id < qp->settings.rx_flows ? MROCE_ECHO_OK : MROCE_ECHO_UNKNOWN_FLOW;
+	return packet->flow_id < qp->settings->rx_flows ? MROCE_ECHO_OK : MROCE_ECHO_UNKNOWN_FLOW;
 }
 
 static void answer(struct mroce_engine *engine, const struct mroce_qp *qp,
 		   const struct mroce_packet *request, const struct metaroce_arrival *arrival)
 {
-	const struct mroce_qp_settings *settings = qp ? &qp->settings : &engine->attr.settings;
+	const struct mroce_qp_settings *settings = qp ? qp->settings : &engine->attr.settings;
 	uint16_t return_port = mroce_echo_read_return(request);
 	struct mroce_packet response = *request;
 	struct mroce_route route;

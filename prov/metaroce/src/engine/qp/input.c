@@ -64,7 +64,7 @@ static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
 		mroce_on_ack(qp, packet, now);
 	} else if (packet->opcode == MROCE_RNR_CANCEL) {
 		mroce_on_rnr_cancel(qp, &packet->cancel, now);
-	} else if (packet->flow_id >= qp->settings.rx_flows) {
+	} else if (packet->flow_id >= qp->settings->rx_flows) {
 		qp->engine->counters.drop_flow++;
 		mroce_acknowledge_nak(qp->engine, qp, packet, arrival, MROCE_NAK_FLOW_ID);
 	} else if (!mroce_opcode_headers(packet->opcode)) {

@@ -17,8 +17,8 @@ static uint64_t check_period(const struct mroce_qp *qp)
 {
 	uint64_t limit = mroce_qp_timeout(qp);
 
-	if (qp->settings.wqe_timeout)
-		limit = MROCE_MIN(limit, qp->settings.wqe_timeout);
+	if (qp->settings->wqe_timeout)
+		limit = MROCE_MIN(limit, qp->settings->wqe_timeout);
 	return MROCE_CLAMP(limit / 16, MROCE_US, CHECK_PERIOD_MAX);
 }
 

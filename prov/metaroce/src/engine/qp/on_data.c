@@ -28,7 +28,8 @@ static void owe_ack(struct mroce_qp *qp, struct mroce_rx_flow *flow, struct mroc
 {
 	uint64_t now = qp->engine->now;
 
-	receipt.may_delay = mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings.ack_riding;
+	receipt.may_delay =
+		mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings->ack_riding;
 	mroce_ack_queue_add(&qp->engine->acks, flow, mroce_ack_deadline(flow, &receipt, now), now);
 }
 

@@ -111,12 +111,12 @@ static void construct(struct mroce_qp *qp)
 	qp->liveness.echo_id = (uint16_t)mroce_random(&engine->random);
 	qp->tags = (struct mroce_tags){.ops = &tags_ops,
 				       .shared = &engine->resources,
-				       .settings = &qp->settings,
+				       .settings = qp->settings,
 				       .peer = &qp->peer,
 				       .qp = qp};
 	mroce_tags_init(&qp->tags);
-	mroce_tracker_init(&qp->tracker, &qp->settings, &engine->counters);
-	qp->window = (struct mroce_window){.settings = &qp->settings,
+	mroce_tracker_init(&qp->tracker, qp->settings, &engine->counters);
+	qp->window = (struct mroce_window){.settings = qp->settings,
 					   .algorithm = engine->attr.cc,
 					   .counters = &engine->counters};
 	qp->sender.window = &qp->window;
@@ -124,9 +124,10 @@ static void construct(struct mroce_qp *qp)
 	qp->paths = (struct mroce_paths){.ops = &paths_ops,
 					 .ports = &engine->ports,
 					 .peer = &qp->peer,
-					 .settings = &qp->settings,
+					 .settings = qp->settings,
 					 .counters = &engine->counters,
-					 .random = &engine->random};
+					 .random = &engine->random,
+					 .data_dscp = (uint8_t)qp->settings->data_dscp};
 	mroce_scheduler_init(&qp->scheduler, &qp->paths);
 }
 
@@ -136,6 +137,7 @@ static void destruct(struct mroce_qp *qp)
 	mroce_tracker_destroy(&qp->tracker);
 	mroce_rx_flows_destroy(&qp->rx);
 	mroce_paths_destroy(&qp->paths);
+	free(qp->own_settings);
 	free(qp);
 }
 
@@ -161,7 +163,7 @@ int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
 		return -ENOMEM;
 	qp->engine = engine;
 	qp->attr = *attr;
-	qp->settings = engine->attr.settings;
+	qp->settings = &engine->attr.settings;
 	construct(qp);
 	/* Flow 0 always exists (§7.3), so sending never depends on a later allocation. */
 	if (!mroce_tracker_restart_flow(&qp->tracker, 0) || !mroce_paths_open_flow(&qp->paths, 0) ||
@@ -175,6 +177,28 @@ int mroce_qp_open(struct mroce_engine *engine, const struct mroce_qp_attr *attr,
 	mroce_list_append(&engine->qps, &qp->link);
 	*opened = qp;
 	return 0;
+}
+
+int mroce_qp_configure(struct mroce_qp *qp, const struct mroce_qp_settings *settings)
+{
+	mroce_qp_set_dscp(qp, (uint8_t)settings->data_dscp);
+	/* Differing padding would only cost a copy. */
+	if (!memcmp((const char *)settings, (const char *)qp->settings, sizeof(*settings)))
+		return 0;
+	if (!qp->own_settings)
+		qp->own_settings = malloc(sizeof(*settings));
+	if (!qp->own_settings)
+		return -ENOMEM;
+	*qp->own_settings = *settings;
+	qp->settings = qp->own_settings;
+	qp->tags.settings = qp->tracker.settings = qp->settings;
+	qp->window.settings = qp->paths.settings = qp->settings;
+	return 0;
+}
+
+void mroce_qp_set_dscp(struct mroce_qp *qp, uint8_t dscp)
+{
+	qp->paths.data_dscp = dscp;
 }
 
 static bool peer_valid(const struct mroce_qp *qp, const struct mroce_qp_peer *peer)
@@ -196,9 +220,8 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 		return -EINVAL;
 	engine->now = now;
 	qp->peer = *peer;
-	if (qp->settings.static_echoes)
+	if (qp->settings->static_echoes)
 		qp->peer.features |= MROCE_FEATURE_ECHOES;
-	qp->settings.send_last |= mroce_qp_can(qp, MROCE_FEATURE_EXACT_LENGTHS);
 	if (mroce_qp_can(qp, MROCE_FEATURE_ECHOES))
 		qp->liveness.heard_at = now;
 	if (peer->rtt)
@@ -206,8 +229,8 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 	mroce_paths_start(&qp->paths, mroce_hash(((uint64_t)qp->attr.number << 32 | peer->number) ^
 						 mroce_hash(engine->attr.seed)));
 	mroce_scheduler_start(&qp->scheduler,
-			      qp->settings.path_health ? &mroce_policy_adaptive
-						       : &mroce_policy_baseline,
+			      qp->settings->path_health ? &mroce_policy_adaptive
+							: &mroce_policy_baseline,
 			      &qp->engine->send_limits);
 	mroce_qp_wake_at(qp, mroce_drain_tell(&qp->paths, now));
 	mroce_congestion_start(qp, now);

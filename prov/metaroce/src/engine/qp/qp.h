@@ -58,7 +58,9 @@ struct mroce_qp {
 	struct mroce_scheduler scheduler;
 	struct mroce_paths paths;
 
-	struct mroce_qp_settings settings;
+	/* The engine's, unless the QP has been configured otherwise. */
+	const struct mroce_qp_settings *settings;
+	struct mroce_qp_settings *own_settings;
 	struct mroce_qp_peer peer;
 };
 

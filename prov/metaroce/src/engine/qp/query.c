@@ -2,9 +2,9 @@
 /* What the layers above may know about a QP. */
 #include "engine/qp/qp.h"
 
-struct mroce_qp_settings *mroce_qp_settings(struct mroce_qp *qp)
+const struct mroce_qp_settings *mroce_qp_settings(const struct mroce_qp *qp)
 {
-	return &qp->settings;
+	return qp->settings;
 }
 
 struct mroce_qp *mroce_engine_find_qp(const struct mroce_engine *engine, uint32_t number)
@@ -26,7 +26,7 @@ uint32_t mroce_qp_number(const struct mroce_qp *qp)
 
 uint64_t mroce_qp_timeout(const struct mroce_qp *qp)
 {
-	return mroce_silence_limit(&qp->settings);
+	return mroce_silence_limit(qp->settings);
 }
 
 bool mroce_qp_settled(const struct mroce_qp *qp)

@@ -33,7 +33,7 @@ static void begin(struct turn *turn, uint32_t flow_id)
 	turn->tx = mroce_tracker_flow(&qp->tracker, flow_id);
 	turn->rate_hint = mroce_congestion_desired_gbps(qp);
 	mroce_paths_route(&qp->paths, turn->flow->port, turn->flow->entropy,
-			  (uint8_t)(qp->settings.data_dscp << 2 | MROCE_ECN_ECT0), &turn->route);
+			  (uint8_t)(qp->paths.data_dscp << 2 | MROCE_ECN_ECT0), &turn->route);
 }
 
 static void emit(struct turn *turn, const struct mroce_sent *sent, uint8_t flags)
@@ -85,7 +85,7 @@ static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, ui
 	if (fast_start) {
 		/* A whole burst's window lets several small sends share an ACK. */
 		bool shares_acks =
-			mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings.ack_riding;
+			mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) && qp->settings->ack_riding;
 
 		demand.backlog = shares_acks ? UINT32_MAX : qp->tags.backlog;
 		demand.initial_window = mroce_window_initial(&qp->window);
@@ -185,7 +185,7 @@ uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint
 		mroce_list_remove(&qp->ready_link);
 	if (!count) {
 		/* Out of memory: try again in a while. */
-		mroce_qp_wake_at(qp, now + qp->settings.rto_min);
+		mroce_qp_wake_at(qp, now + qp->settings->rto_min);
 		return 0;
 	}
 	end(&turn);

@@ -124,13 +124,14 @@ static int open_conn(struct mroce_fi_ep *ep, const struct mroce_name *name, uint
 		error = mroce_conn_open(ep->base.service, NULL, qp_number, &conn);
 	if (error)
 		return error;
-	ep->base.peer = mroce_peer_alloc(&ep->base, name);
+	if (!mroce_qp_configure(mroce_conn_qp(conn), &ep->cm->settings))
+		ep->base.peer = mroce_peer_alloc(&ep->base, name);
 	if (!ep->base.peer) {
 		mroce_conn_close(conn);
 		return -FI_ENOMEM;
 	}
 	mroce_peer_attach(ep->base.peer, conn, &conn_ops);
-	*mroce_qp_settings(ep->base.peer->qp) = ep->cm->settings;
+	mroce_qp_set_dscp(ep->base.peer->qp, (uint8_t)ep->cm->settings.data_dscp);
 	return 0;
 }
 

@@ -38,10 +38,8 @@ TEST_BOTH(flows, no_setting_takes_flow_0_away)
 	char error[MROCE_SETTINGS_ERROR_SIZE];
 
 	set("rx_flows", "1");
-	EXPECT_EQ(mroce_qp_settings_set(mroce_qp_settings(rig.qp), "rx_flows", "0", error),
-		  -EINVAL);
-	EXPECT_EQ(mroce_qp_settings_set(mroce_qp_settings(rig.qp), "tx_flows", "0", error),
-		  -EINVAL);
+	EXPECT_EQ(mroce_qp_settings_set(&rig.attr.settings, "rx_flows", "0", error), -EINVAL);
+	EXPECT_EQ(mroce_qp_settings_set(&rig.attr.settings, "tx_flows", "0", error), -EINVAL);
 	fill_flow(1);
 	EXPECT_EQ(OUT(0).flow_id, 0);
 	EXPECT_EQ(ANSWER(small_write(0))->status, MROCE_ACK_IN_ORDER);

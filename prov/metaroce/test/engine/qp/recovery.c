@@ -196,15 +196,15 @@ TEST_BOTH(rto, resends_the_same_packet_marked_and_from_another_port)
 	EXPECT_DONE(&rig.work[0], MROCE_OK);
 }
 
-/* Flow 1 works and flow 0 does not, so its second timeout takes flow 1's path. */
-Test(rto, a_second_one_takes_the_path_that_last_worked)
+/* Flow 1 works and flow 0 does not, so its timeout takes flow 1's path. */
+Test(rto, takes_the_path_that_has_worked_since)
 {
 	uint32_t dead = 0;
 
 	set("tx_flows", "2");
 	set("fast_start_burst", "1");
 	fill_window(2);
-	for (int round = 0; flow_info(0).timeouts < 2; round++) {
+	for (int round = 0; !flow_info(0).timeouts; round++) {
 		EXPECT(round < 100);
 		dead = flow_info(0).entropy;
 		inject(ACK(.flow = 1, .cumulative = rig.next_fsn[1] - 1));

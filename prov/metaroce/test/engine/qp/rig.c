@@ -133,10 +133,13 @@ void open_qp(void)
 void set(const char *name, const char *value)
 {
 	char error[MROCE_SETTINGS_ERROR_SIZE];
+	struct mroce_qp_settings settings;
 
 	open_qp();
-	if (mroce_qp_settings_set(mroce_qp_settings(rig.qp), name, value, error))
+	settings = *mroce_qp_settings(rig.qp);
+	if (mroce_qp_settings_set(&settings, name, value, error))
 		expect_failed(__FILE__, __LINE__, error);
+	EXPECT_EQ(mroce_qp_configure(rig.qp, &settings), 0);
 }
 
 void set_number(const char *name, unsigned int value)
