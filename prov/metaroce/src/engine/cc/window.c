@@ -34,8 +34,7 @@ static double buffer_limit(const struct mroce_window *window,
 	return (double)bounds->buffer_bytes / window->mtu + window->rate * bounds->min_rtt;
 }
 
-/* Where it may, the least RTT stands in for RateWeightedRTT, so that queues do not raise the cap.
- */
+/* Where it may, the least RTT stands in for RateWeightedRTT, so queues do not raise the cap. */
 void mroce_window_cap(struct mroce_window *window, uint16_t hint_gbps,
 		      const struct mroce_window_bounds *bounds)
 {

@@ -53,7 +53,7 @@ struct mroce_window_use {
 	double protected;
 };
 
-/* Starts at the initial window. The first three members must be set. */
+/* Starts at the initial window. settings, algorithm and counters must be set. */
 void mroce_window_start(struct mroce_window *window, uint32_t mtu,
 			const struct mroce_window_bounds *bounds);
 /* Recomputes QWND_max (§6.3.2); a hint of 0 keeps the last target rate. */
@@ -63,7 +63,7 @@ void mroce_window_cap(struct mroce_window *window, uint16_t hint_gbps,
 uint32_t mroce_window_initial(const struct mroce_window *window);
 /* Fast start is over, and QWND becomes this many packets; INFINITY leaves it as it is. */
 void mroce_window_settle(struct mroce_window *window, double packets);
-/* Takes feedback that comes in fast start, and so changes nothing: the first round begins anew. */
+/* Begins the round anew. Feedback in fast start does only this. */
 void mroce_window_restart_round(struct mroce_window *window, uint64_t now);
 /* The baseline algorithm's response (§6.1.2, §6.3.3). */
 void mroce_window_respond(struct mroce_window *window, const struct mroce_feedback *feedback,

@@ -5,8 +5,7 @@
 
 #include "engine/message/tag.h"
 
-/* Gives sent a copy of its work request and payload, until it is forgotten. False without memory.
- */
+/* Until sent is forgotten, it has a copy of its request and payload. False without memory. */
 bool mroce_packet_detach(const struct mroce_tags *tags, struct mroce_sent *sent);
 /*
  * Its request has failed. True if it must keep its FSN until the peer answers it, as only a refusal

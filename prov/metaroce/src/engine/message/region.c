@@ -86,8 +86,7 @@ uint64_t mroce_region_atomic(const struct mroce_region *region, const struct mro
 
 	if (count == 1 && !((uintptr_t)slice[0].iov_base % sizeof(word)))
 		return apply(slice[0].iov_base, atomic);
-	/* An aligned offset need not be aligned in memory. Then only the device sees it as atomic.
-	 */
+	/* The word is split or unaligned in memory, so it is atomic only to this device. */
 	mroce_iov_read(slice, count, 0, &word, sizeof(word));
 	original = apply(&word, atomic);
 	mroce_iov_write(slice, count, 0, &word, sizeof(word));

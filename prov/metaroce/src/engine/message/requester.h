@@ -20,8 +20,7 @@ bool mroce_requester_unsent(const struct mroce_tag *tag, uint16_t cdmsn);
 bool mroce_requester_awaits(const struct mroce_tag *tag, const struct mroce_packet *response);
 /* Returns as mroce_tags_deliver does. */
 uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packet *packet);
-/* The request with this MSN fails once those before it have completed, and later ones are flushed.
- */
+/* This request fails once those before it have completed, and later ones are flushed. */
 void mroce_requester_fail(struct mroce_tag *tag, uint16_t msn, enum mroce_status status);
 /* Fails the requests that have outlasted wqe_timeout; returns whether any is left to time. */
 bool mroce_requester_expire(struct mroce_tags *tags, uint64_t now);

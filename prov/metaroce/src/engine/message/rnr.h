@@ -12,8 +12,7 @@ void mroce_rnr_refused(struct mroce_tags *tags, struct mroce_sent *sent, uint8_t
 void mroce_rnr_acked(struct mroce_tag *tag, const struct mroce_sent *sent);
 /* An HRNR has come. Returns whether it is not the first of its hold. */
 bool mroce_rnr_hrnr(struct mroce_tags *tags, uint8_t status, uint64_t now);
-/* The peer has taken or refused some packet, so the time for which HRNRs have held us starts anew.
- */
+/* The peer has taken or refused some packet, so the time towards hrnr_limit starts anew. */
 void mroce_rnr_heard(struct mroce_tags *tags);
 /* Returns whether it found a hold. This and mroce_rnr_expire may end an HRNR's: see hrnr.until. */
 bool mroce_rnr_cancel_input(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel,

@@ -262,8 +262,7 @@ struct mroce_sent *mroce_tags_take(struct mroce_tags *tags, uint64_t now)
 
 void mroce_tags_acked(struct mroce_tags *tags, struct mroce_sent *sent)
 {
-	/* An earlier packet of the same ACK may have failed the QP, and completed this one's
-	 * request. */
+	/* An earlier packet of the same ACK may have failed the QP, and flushed this request. */
 	struct mroce_wr *wr = mroce_tags_running(tags) ? mroce_wr_origin(sent->wr) : NULL;
 	struct mroce_tag *tag = wr ? mroce_tags_get(tags, wr->tag) : NULL;
 

@@ -116,8 +116,7 @@ typedef bool mroce_wr_filter(const struct mroce_wr *wr, const void *context);
 struct mroce_tags_ops {
 	/* A packet may be waiting for mroce_tags_take. */
 	void (*ready)(struct mroce_tags *tags);
-	/* Hands the packets of these requests to mroce_tags_forget, unless mroce_packet_abandon
-	 * keeps them on the wire. */
+	/* Forgets the packets of these requests, unless mroce_packet_abandon keeps them. */
 	void (*withdraw)(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context);
 	/* Sends an RNR-Cancel, whose Tag and CSN are filled in. */
 	void (*cancel_rnr)(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel);
@@ -125,8 +124,7 @@ struct mroce_tags_ops {
 	void (*report)(struct mroce_tags *tags);
 	/* The whole QP must fail, by mroce_tags_flush, unless it has already. */
 	void (*fail)(struct mroce_tags *tags, enum mroce_status status);
-	/* Passes each packet of wr that is on the wire to mroce_packet_detach; false if that fails.
-	 */
+	/* Passes each of wr's packets in flight to mroce_packet_detach; false if that fails. */
 	bool (*detach)(struct mroce_tags *tags, const struct mroce_wr *wr);
 };
 
@@ -157,8 +155,7 @@ struct mroce_tags {
 	bool quiesced;
 	/* The peer marks the end of its sends, so a full buffer does not end one (§8.8.3). */
 	bool peer_sends_last;
-	/* Packets that were never sent; requests awaiting a response; responses; incoming messages.
-	 */
+	/* Unsent packets; requests awaiting a response; responses; incoming messages. */
 	uint64_t backlog;
 	uint32_t reads;
 	uint32_t responses;
@@ -310,15 +307,18 @@ void mroce_tags_quiesce(struct mroce_tags *tags);
 void mroce_tag_refresh(struct mroce_tag *tag);
 void mroce_tags_refresh(struct mroce_tags *tags);
 
-/* The next packet, if mroce_tags_have_packet; NULL without memory. It must come back by a call
- * below. */
+/*
+ * The next packet, if mroce_tags_have_packet; NULL without memory. It must come back by
+ * mroce_tags_acked, mroce_tags_unbind, mroce_tags_forget or mroce_rnr_refused.
+ */
 struct mroce_sent *mroce_tags_take(struct mroce_tags *tags, uint64_t now);
 /* A burst has ended, so the next Tag gets its turn. */
 void mroce_tags_rotate(struct mroce_tags *tags);
-/* It was delivered; it needs a new FSN; its request has been dropped. See also mroce_rnr_refused.
- */
+/* The packet was delivered. */
 void mroce_tags_acked(struct mroce_tags *tags, struct mroce_sent *sent);
+/* The packet has lost its FSN, and must be taken again. */
 void mroce_tags_unbind(struct mroce_tags *tags, struct mroce_sent *sent);
+/* Frees a packet that is in no list. Its request does not hear of it. */
 void mroce_tags_forget(struct mroce_tags *tags, struct mroce_sent *sent);
 /* Forgets every packet of these requests, wherever it is. */
 void mroce_tags_drop(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context);

@@ -2,6 +2,7 @@
 /*
  * How much a flow sends at a time: what its QP delivers in one quantum, but no more than a quarter
  * of the window. That is one packet on a slow path, and one or more GSO sends on a fast one.
+ * Short packets, and those to a shared receiver, go a few at a time whatever the rate.
  */
 #ifndef MROCE_BURST_H
 #define MROCE_BURST_H
@@ -36,7 +37,7 @@ struct mroce_burst_signals {
 	bool shared_receiver;
 };
 
-/* One send, of at most so many packets' window. */
+/* Before any rate is known: a turn is one send, and window is handed out in so many packets. */
 void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits *limits,
 		      uint32_t packets);
 void mroce_burst_update(struct mroce_burst *burst, const struct mroce_send_limits *limits,

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Paths and planes that swallow packets. One is suspect from the first timeout that is its own
- * fault, and is avoided and probed with echoes. It is dead, and reported, only when those fail too:
- * random loss makes many brief suspects. Any answer makes it good again.
+ * Paths and planes that swallow packets. A path is suspect from the first RTO that is its own
+ * fault, and a plane after several timeouts with no ACK. A suspect is avoided, and probed with
+ * echoes. It is dead, and reported, only when those fail too: random loss makes many brief
+ * suspects. An echo that returns makes it good again.
  */
 #ifndef MROCE_HEALTH_H
 #define MROCE_HEALTH_H
@@ -36,8 +37,7 @@ void mroce_health_answered(struct mroce_paths *paths, unsigned int port, uint16_
 void mroce_health_forget_planes(struct mroce_paths *paths);
 /* Data is flowing again, so suspects are worth probing. */
 void mroce_health_resume(struct mroce_paths *paths, uint64_t now);
-/* packets is how many the QP has ever sent; silent, whether its peer acknowledges nothing at all.
- */
+/* Probes the suspects, unless the peer is silent. packets counts all that the QP has sent. */
 void mroce_health_expire(struct mroce_paths *paths, uint64_t packets, bool silent, uint64_t srtt,
 			 uint64_t now);
 /* Counts the dead paths, but for those on the ports in a mask. */

@@ -89,8 +89,7 @@ static void await_round(struct mroce_paths *paths, uint64_t srtt, uint64_t now)
 	paths->mtu.round_at = now + MROCE_MAX(ROUND_MIN, srtt * 3 / 2);
 }
 
-/* The first round waits too: after ordinary loss, an ACK ends the search before it sends anything.
- */
+/* Even the first round waits: after ordinary loss, an ACK ends the search before any echo. */
 void mroce_path_mtu_suspect(struct mroce_paths *paths, unsigned int port, uint32_t payload_length,
 			    uint64_t srtt, uint64_t now)
 {

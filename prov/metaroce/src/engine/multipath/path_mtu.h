@@ -59,7 +59,10 @@ void mroce_path_mtu_reported(struct mroce_paths *paths, unsigned int port, uint3
 			     uint64_t now);
 /* The wiring is new, so its routes must be asked. */
 void mroce_path_mtu_reroute(struct mroce_paths *paths);
-/* Run it with each of the QP's timers, so that an idle QP costs nothing. Returns its deadline. */
+/*
+ * Run it with each of the QP's timers. It returns the deadline of a search only: longer packets
+ * are tried when some other timer runs, so that an idle QP costs nothing.
+ */
 uint64_t mroce_path_mtu_expire(struct mroce_paths *paths, uint64_t srtt, uint64_t now);
 
 #endif

@@ -96,8 +96,7 @@ struct mroce_flow *mroce_paths_open_flow(struct mroce_paths *paths, uint32_t id)
 	return flow;
 }
 
-/* Deals the flows out anew. Where no flow does badly, none would ever try a port that has joined.
- */
+/* Gives ports that have joined their share of the flows, which would otherwise stay put. */
 static void share_with(struct mroce_paths *paths, uint16_t joined)
 {
 	uint8_t cursor = paths->next_port;

@@ -61,7 +61,7 @@ struct mroce_paths {
 	uint32_t entropy_steps;
 	uint8_t next_port;
 	uint8_t failover_port;
-	/* The path by which the latest ACK or echo was drawn, and when; 0 if none ever was. */
+	/* The path of the latest packet that was answered, and when; good_at is 0 if none was. */
 	uint8_t good_port;
 	uint16_t good_entropy;
 	uint64_t good_at;
@@ -87,7 +87,7 @@ void mroce_paths_confirm(struct mroce_paths *paths, unsigned int port, uint16_t 
 
 /* Gives the flow the next port and a new entropy value; false as for flow_restarts. */
 bool mroce_paths_assign(struct mroce_paths *paths, struct mroce_flow *flow);
-/* Moves the flow to the path last confirmed; false if there is none. */
+/* Moves the flow to the path last confirmed; false if there is none, or its port is unusable. */
 bool mroce_paths_take_good(struct mroce_paths *paths, struct mroce_flow *flow);
 /* Moves the flow on after an RTO, as §4.8 says: to another entropy value, and then another port. */
 void mroce_paths_take_next(struct mroce_paths *paths, struct mroce_flow *flow,
@@ -98,8 +98,7 @@ void mroce_paths_route(const struct mroce_paths *paths, unsigned int port, uint1
 		       uint8_t tclass, struct mroce_route *route);
 /* Those of a control packet on some usable path, a different one each time. */
 void mroce_paths_any_route(struct mroce_paths *paths, struct mroce_route *route);
-/* Tests a path with an echo of this length, in the data's class so that it meets what data meets.
- */
+/* Tests a path with an echo of this length, in the data's traffic class. */
 void mroce_paths_probe(struct mroce_paths *paths, unsigned int port, uint16_t entropy,
 		       uint32_t length);
 

@@ -68,8 +68,10 @@ void mroce_scheduler_init(struct mroce_scheduler *scheduler, struct mroce_paths 
 void mroce_scheduler_start(struct mroce_scheduler *scheduler,
 			   const struct mroce_scheduler_policy *policy,
 			   const struct mroce_send_limits *limits);
-/* A flow with room on an open port, or NULL; *window_open says whether any has room. May end fast
- * start. */
+/*
+ * A flow with room on an open port, or NULL. *window_open says whether any flow has room, on
+ * whatever port. May end fast start.
+ */
 struct mroce_flow *mroce_scheduler_pick(struct mroce_scheduler *scheduler,
 					const struct mroce_demand *demand, bool *window_open);
 /* The flow has sent count packets, and its load is up to date; more says whether others wait. */
@@ -95,8 +97,7 @@ void mroce_scheduler_shed(struct mroce_scheduler *scheduler, struct mroce_flow *
 /* The lowest idle flow, on a fresh path (§7.4.2); NULL at the limit or without memory. */
 struct mroce_flow *mroce_scheduler_activate(struct mroce_scheduler *scheduler);
 
-/* The most packets in flight. Flows shed window only as their ACKs come, but a cut holds at once.
- */
+/* The most packets in flight. A cut in QWND holds at once, before the flows have shed it. */
 static inline uint32_t mroce_scheduler_window(const struct mroce_scheduler *scheduler,
 					      uint32_t qwnd)
 {
