@@ -125,6 +125,8 @@ struct mroce_qp *mroce_engine_find_qp(const struct mroce_engine *engine, uint32_
 #ifndef NDEBUG
 /* Recomputes every sum that is kept by hand, and asserts that it is right. Slow: for tests. */
 void mroce_engine_check(struct mroce_engine *engine);
+#else
+#define mroce_engine_check(engine) ((void)(engine))
 #endif
 /* Iterates over all QPs: pass NULL for the first; returns NULL after the last. */
 struct mroce_qp *mroce_engine_next_qp(struct mroce_engine *engine, struct mroce_qp *qp);

@@ -33,6 +33,7 @@ struct mroce_sim *cluster_open(const char *format, ...)
 	char *rest = NULL;
 	va_list arguments;
 	int argc = 1;
+	int status;
 
 	cluster_close();
 	va_start(arguments, format);
@@ -40,7 +41,7 @@ struct mroce_sim *cluster_open(const char *format, ...)
 	va_end(arguments);
 	while ((argv[argc] = strtok_r(argc == 1 ? line : NULL, " ", &rest)))
 		argc++;
-	cr_assert(mroce_sim_options_parse(&options, argc, argv, error), "%s", error);
+	cr_assert(mroce_sim_options_parse(&options, argc, argv, &status), "%s", format);
 	options.scenario.cc = options.cc ? mroce_cc_find(options.cc) : NULL;
 	problem = mroce_sim_scenario_complete(&options.scenario);
 	cr_assert_null(problem, "%s", problem);

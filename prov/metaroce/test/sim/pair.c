@@ -56,11 +56,22 @@ void pair_close(struct pair *pair)
 	mroce_sim_network_close(pair->network);
 }
 
+bool pair_step(struct pair *pair, uint64_t until)
+{
+	bool stepped = mroce_sim_clock_step(&pair->network->clock, until);
+
+	/* A sum that has drifted stays wrong, and a check walks every packet in flight. */
+	for (unsigned int side = 0; side < 2 && (!stepped || !(pair->steps % 16)); side++)
+		mroce_engine_check(pair->ends[side].nic->engine);
+	pair->steps++;
+	return stepped;
+}
+
 void pair_run_for(struct pair *pair, uint64_t time)
 {
 	uint64_t until = pair->network->clock.now + time;
 
-	while (mroce_sim_clock_step(&pair->network->clock, until))
+	while (pair_step(pair, until))
 		;
 }
 

@@ -26,12 +26,15 @@ struct pair_attr {
 struct pair {
 	struct mroce_sim_network *network;
 	struct mroce_sim_nics *nics;
+	unsigned int steps;
 	struct mroce_sim_end ends[2];
 	struct mroce_srq *srqs[2];
 };
 
 void pair_open(struct pair *pair, const struct pair_attr *attr);
 void pair_close(struct pair *pair);
+/* Runs the next event, if it comes by then. */
+bool pair_step(struct pair *pair, uint64_t until);
 void pair_run_for(struct pair *pair, uint64_t time);
 const struct mroce_counters *pair_counters(const struct pair *pair, unsigned int side);
 

@@ -331,7 +331,6 @@ static void stream_close(struct stream *stream)
 
 void streams_run(struct pair *pair, const struct stream_attr *attrs, size_t count)
 {
-	struct mroce_sim_clock *clock = &pair->network->clock;
 	struct stream *by_tag[2][PAIR_TAGS] = {0};
 	struct stream *streams = calloc(count, sizeof(*streams));
 
@@ -345,8 +344,7 @@ void streams_run(struct pair *pair, const struct stream_attr *attrs, size_t coun
 		stream_open(&streams[i]);
 	}
 	for (size_t i = 0; i < count; i++) {
-		while (streams[i].retired < attrs[i].count &&
-		       mroce_sim_clock_step(clock, TIME_LIMIT))
+		while (streams[i].retired < attrs[i].count && pair_step(pair, TIME_LIMIT))
 			;
 	}
 	/* Late duplicates arrive, and must change nothing. */

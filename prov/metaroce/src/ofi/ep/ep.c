@@ -341,6 +341,7 @@ void mroce_fi_ep_check(struct fid_ep *fid)
 	bool shared = ep->tx.cq == ep->rx.cq;
 
 	mroce_device_lock(ep->device);
+	mroce_engine_check(mroce_device_engine(ep->device));
 	reserved = mroce_check_ep(ep);
 	if (ep->tx.cq)
 		mroce_cq_check_reserved(ep->tx.cq, 1 + shared,
