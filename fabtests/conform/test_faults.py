@@ -13,7 +13,7 @@ import relay
 
 METAROCE = os.environ["METAROCE_BUILD"] + "/metaroce"
 FAULTY = {name: cases for name, (_, _, cases) in relay.FAULTS.items() if cases}
-PATIENT = ["--timeout", "20s"]
+LONG_TIMEOUT = ["--timeout", "20s"]
 
 
 def results(number, fault, *arguments):
@@ -59,7 +59,7 @@ class Faults(unittest.TestCase):
     def test_the_relay_alone_fails_none_of_those(self):
         with ThreadPoolExecutor(8) as pool:
             runs = [
-                (cases, pool.submit(verdicts, number, "none", *PATIENT, "--strict", *cases))
+                (cases, pool.submit(verdicts, number, "none", *LONG_TIMEOUT, "--strict", *cases))
                 for number, cases in enumerate(FAULTY.values())
             ]
         for cases, run in runs:
@@ -67,7 +67,7 @@ class Faults(unittest.TestCase):
 
     def test_other_forms_of_ack_pass(self):
         cases = ["ack-sack-bits", "ack-gap", "ack-hole-filled", "ack-requested"]
-        found = verdicts(0, "shortens_vectors", *PATIENT, *cases)
+        found = verdicts(0, "shortens_vectors", *LONG_TIMEOUT, *cases)
         self.assertEqual(found, dict.fromkeys(cases, "pass"))
 
     def test_missing_options_do_not_fail(self):
@@ -80,7 +80,7 @@ class Faults(unittest.TestCase):
             "op-fetch-add": "warn",
             "order-atomics": "skip",
         }
-        self.assertEqual(verdicts(0, "lacks_options", *PATIENT, *expected), expected)
+        self.assertEqual(verdicts(0, "lacks_options", *LONG_TIMEOUT, *expected), expected)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ struct mroce_sim_scenario {
 	uint32_t transport;
 	/* RoCE: QPs for each flow and plane. */
 	uint32_t qps;
-	/* MetaRoCE: the algorithm, or NULL for the default; the provider's own defaults and bursts.
+	/*
+	 * MetaRoCE: the algorithm, or NULL for the default; the provider's own defaults and bursts.
 	 */
 	const struct metaroce_cc_ops *cc;
 	bool software;

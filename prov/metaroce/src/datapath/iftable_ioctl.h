@@ -5,8 +5,7 @@
 
 #include "datapath/iftable.h"
 
-/* Adds the interface of this name, or all, to an empty table, unsorted. Returns a negative errno.
- */
+/* Adds the named interface, or all, to an empty table, unsorted. Returns a negative errno. */
 int mroce_iftable_read_by_ioctl(struct mroce_iftable *table, const char *name);
 
 #endif

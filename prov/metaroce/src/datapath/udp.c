@@ -129,8 +129,7 @@ static int open_port(struct mroce_udp_port *port, const struct metaroce_port *ne
 	port->pinned = pinned;
 	if (!mroce_port_has_address(netif))
 		return 0;
-	/* Listen first: a closed UDP port draws ICMP errors, from which peers conclude we exited.
-	 */
+	/* Listen first: a closed UDP port draws ICMP errors, which tell peers that we exited. */
 	error = mroce_udp_open_receivers(port);
 	if (error)
 		return mroce_datapath_fail(udp->log, error, "udp: cannot listen on %s",

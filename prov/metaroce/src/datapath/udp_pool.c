@@ -297,8 +297,7 @@ static size_t dequeue(struct mroce_udp_errors *errors, struct metaroce_bounce *b
 size_t mroce_udp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t count)
 {
 	struct mroce_udp *udp = datapath;
-	/* The pools, the error queue, ready_fd and the direct receiver. The last two have no data.
-	 */
+	/* The pools, the error queue, and two with no data: ready_fd and the direct receiver. */
 	struct epoll_event events[METAROCE_MAX_PORTS + 3];
 	int ready = epoll_wait(udp->watch_fd, events, MROCE_COUNT(events), 0);
 	size_t got = 0;

@@ -50,8 +50,7 @@ static bool is_needed(struct mroce_device *device, unsigned int plane)
 		if (!mroce_drain_would_strand(qp, plane))
 			continue;
 		first = count++ ? first : qp;
-		/* An idle QP's view of the peer's links may be old; an echo renews it for a retry.
-		 */
+		/* An idle QP's view of the peer's links may be old, so an echo renews it. */
 		mroce_qp_confirm(qp);
 	}
 	if (first && mroce_log_admit(&device->log, device->now))

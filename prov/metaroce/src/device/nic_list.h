@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The devices that can be opened: which interfaces, and which of their addresses, the settings
- * select. */
+/* The devices that can be opened: the interfaces and addresses that the settings select. */
 #ifndef MROCE_NIC_LIST_H
 #define MROCE_NIC_LIST_H
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the reliability layer learns, in the form in which congestion control and the scheduler take
- * it. */
+/* What the reliability layer learns, as congestion control and the scheduler take it. */
 #ifndef MROCE_FEEDBACK_H
 #define MROCE_FEEDBACK_H
 
@@ -32,11 +31,9 @@ struct mroce_timeout {
 	uint16_t flow_id;
 	/* Or else it is a tail-loss probe. */
 	bool rto;
-	/* A packet sent later has arrived by another flow: the fault is this one's, not the peer's.
-	 */
+	/* A later packet has arrived by another flow, so the path is at fault and not the peer. */
 	bool overtaken;
-	/* The flow's RTOs in a row, and the timeouts of the QP's present silence before this one.
-	 */
+	/* The flow's RTOs in a row; and the QP's earlier timeouts in its present silence. */
 	uint16_t timeouts;
 	uint32_t silent_timeouts;
 	/* When the flow last sent, and the payload of its oldest packet. */

@@ -12,8 +12,7 @@ struct mroce_tx_ops;
 struct mroce_wr;
 
 struct mroce_channel {
-	/* What it offers beyond one QP's operations: FI_TAGGED, FI_MULTI_RECV, FI_PEEK, FI_ATOMIC.
-	 */
+	/* Its capabilities beyond a QP's: FI_TAGGED, FI_MULTI_RECV, FI_PEEK, FI_ATOMIC. */
 	uint64_t extras;
 	size_t max_message;
 	/* The flags that may be an endpoint's defaults. */
@@ -35,8 +34,7 @@ struct mroce_channel {
 	/* fi_cancel has named it. May finish tx. */
 	void (*cancel)(struct mroce_tx *tx);
 
-	/* Optional, both. Takes a receive that would else wait in the matcher; false if it cannot.
-	 */
+	/* Optional, both. Takes a receive in place of the matcher; false if it cannot. */
 	bool (*take_receive)(struct mroce_rx *rx);
 	/* fi_cancel has named a receive that it took. */
 	void (*cancel_receive)(struct mroce_rx *rx);

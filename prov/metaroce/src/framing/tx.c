@@ -70,8 +70,7 @@ bool mroce_tx_complete_early(struct mroce_tx *tx)
 {
 	struct mroce_peer *peer = tx->peer;
 
-	/* An injected send has no completion to wait for, so its failure may as well be reported.
-	 */
+	/* An injected send has no completion to wait for, so its failure is reported. */
 	if (tx->flags & MROCE_LEVELS & ~FI_INJECT_COMPLETE ||
 	    (tx->flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT || !mroce_tx_copy(tx))
 		return false;

@@ -103,8 +103,7 @@ int mroce_qp_settings_set(struct mroce_qp_settings *settings, const char *name, 
 			  char error[MROCE_SETTINGS_ERROR_SIZE]);
 
 struct mroce_settings_source {
-	/* The text of a setting, whose environment variable is also given; NULL if it is not set.
-	 */
+	/* The text of a setting, given also its environment variable; NULL if it is not set. */
 	const char *(*read)(const struct mroce_setting *setting, const char *variable);
 	/* Gets mroce_settings_set's error and sentence. */
 	void (*fault)(void *context, int error, const char *text);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* An endpoint against a scripted peer: the rules of docs/framing.md, and what breaking them costs.
+/*
+ * An endpoint against a scripted peer: the rules of docs/framing.md, and what breaking them costs.
  */
 #include "framing/receive.h"
 #include "framing/rendezvous.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A peer whose frames a test writes itself, on a device of the test's own, and which talks to bob.
+/*
+ * A peer whose frames a test writes itself, on a device of the test's own, and which talks to bob.
  */
 #ifndef MROCE_TEST_FRAMING_SCRIPT_H
 #define MROCE_TEST_FRAMING_SCRIPT_H

@@ -402,7 +402,8 @@ ALL_CASES(peers, a_path_that_swallows_large_packets_is_named)
 	EXPECT(strstr(sent.text, "MTU"));
 }
 
-/* Fails if the new program has inherited a socket, a timer or an event descriptor beyond the count.
+/*
+ * Fails if the new program has inherited a socket, a timer or an event descriptor beyond the count.
  */
 static void exec_counting(void *count)
 {

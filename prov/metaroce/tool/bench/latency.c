@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The tests that time one exchange after another: a round trip, and a burst that no call follows.
+/*
+ * The tests that time one exchange after another: a round trip, and a burst that no call follows.
  */
 #include <stdlib.h>
 

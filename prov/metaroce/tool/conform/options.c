@@ -142,7 +142,7 @@ static const char *take(void *context, int option, const char *value)
 		options->json = true;
 		break;
 	case 'r':
-		options->ready = mroce_target_parse_ready(value, &options->rig.region);
+		options->ready = mroce_conform_target_parse_ready(value, &options->rig.region);
 		return options->ready ? NULL : "{\"addr\":N,\"rkey\":N,\"length\":N}";
 	case 'w':
 		return take_without(&options->rig, value);

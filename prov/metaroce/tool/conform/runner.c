@@ -197,11 +197,11 @@ static void run_fresh(struct mroce_runner *runner, const struct mroce_case *test
 {
 	struct mroce_rig *rig = runner->rig;
 	struct mroce_static_link given = rig->link;
-	struct mroce_target target;
+	struct mroce_conform_target target;
 
 	choose_numbers(rig, test);
 	mroce_rig_drain(rig);
-	if (!mroce_target_start(&target, runner->command, rig)) {
+	if (!mroce_conform_target_start(&target, runner->command, rig)) {
 		/* §10.3 lets a target refuse a first CSN above 255. */
 		record(rig, finding,
 		       runner->used && (test->flags & MROCE_CASE_WRAP) ? MROCE_VERDICT_SKIP
@@ -212,10 +212,10 @@ static void run_fresh(struct mroce_runner *runner, const struct mroce_case *test
 		snprintf(finding->detail, sizeof(finding->detail), "out of memory");
 	} else {
 		play(runner, test, finding);
-		if (mroce_target_died(&target, rig))
+		if (mroce_conform_target_died(&target, rig))
 			record(rig, finding, MROCE_VERDICT_FAIL);
 	}
-	mroce_target_stop(&target, rig);
+	mroce_conform_target_stop(&target, rig);
 	rig->link = given;
 }
 

@@ -47,7 +47,7 @@ static bool parse_member(const char *line, const char *name, uint64_t *value)
 	return isdigit((unsigned char)*at) && !errno && *end && strchr(" \t,}", *end);
 }
 
-bool mroce_target_parse_ready(const char *line, struct mroce_rig_region *region)
+bool mroce_conform_target_parse_ready(const char *line, struct mroce_rig_region *region)
 {
 	uint64_t rkey;
 
@@ -93,7 +93,7 @@ static void expand(FILE *to, const char *command, const struct mroce_static_link
 		fputs(" --json", to);
 }
 
-static int spawn(struct mroce_target *target, char *line)
+static int spawn(struct mroce_conform_target *target, char *line)
 {
 	char *argv[] = {"sh", "-c", line, NULL};
 	posix_spawn_file_actions_t actions;
@@ -115,7 +115,8 @@ static int spawn(struct mroce_target *target, char *line)
 	return error;
 }
 
-static int launch(struct mroce_target *target, const char *command, const struct mroce_rig *rig)
+static int launch(struct mroce_conform_target *target, const char *command,
+		  const struct mroce_rig *rig)
 {
 	static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 	char *line = NULL;
@@ -142,7 +143,7 @@ static int launch(struct mroce_target *target, const char *command, const struct
 }
 
 /* The end of what it has printed, as a string. */
-static char *read_output(const struct mroce_target *target, char *text, size_t size)
+static char *read_output(const struct mroce_conform_target *target, char *text, size_t size)
 {
 	struct stat file = {0};
 	ssize_t length;
@@ -154,7 +155,8 @@ static char *read_output(const struct mroce_target *target, char *text, size_t s
 	return text;
 }
 
-static void explain(const struct mroce_target *target, struct mroce_rig *rig, const char *what)
+static void explain(const struct mroce_conform_target *target, struct mroce_rig *rig,
+		    const char *what)
 {
 	char text[LAST_WORDS];
 
@@ -165,7 +167,7 @@ static void explain(const struct mroce_target *target, struct mroce_rig *rig, co
 		 text[0] ? "; it said: " : "", text);
 }
 
-bool mroce_target_died(struct mroce_target *target, struct mroce_rig *rig)
+bool mroce_conform_target_died(struct mroce_conform_target *target, struct mroce_rig *rig)
 {
 	char what[48];
 
@@ -180,21 +182,23 @@ bool mroce_target_died(struct mroce_target *target, struct mroce_rig *rig)
 	return true;
 }
 
-bool mroce_target_start(struct mroce_target *target, const char *command, struct mroce_rig *rig)
+bool mroce_conform_target_start(struct mroce_conform_target *target, const char *command,
+				struct mroce_rig *rig)
 {
 	uint64_t deadline = mroce_monotonic() + MROCE_MAX(rig->patience, SHORTEST_START);
 	char text[OUTPUT_MAX];
 	int error;
 
-	*target = (struct mroce_target){.output = -1};
+	*target = (struct mroce_conform_target){.output = -1};
 	error = launch(target, command, rig);
 	if (error) {
 		snprintf(rig->detail, sizeof(rig->detail), "cannot start the target: %s",
 			 strerror(error));
 		return false;
 	}
-	while (!mroce_target_parse_ready(read_output(target, text, sizeof(text)), &rig->region)) {
-		if (mroce_target_died(target, rig))
+	while (!mroce_conform_target_parse_ready(read_output(target, text, sizeof(text)),
+						 &rig->region)) {
+		if (mroce_conform_target_died(target, rig))
 			return false;
 		if (mroce_monotonic() > deadline) {
 			explain(target, rig, "printed no line with addr, rkey and length");
@@ -205,7 +209,7 @@ bool mroce_target_start(struct mroce_target *target, const char *command, struct
 	return true;
 }
 
-void mroce_target_stop(struct mroce_target *target, const struct mroce_rig *rig)
+void mroce_conform_target_stop(struct mroce_conform_target *target, const struct mroce_rig *rig)
 {
 	uint64_t deadline = mroce_monotonic() + LONGEST_STOP;
 	char text[OUTPUT_MAX];

@@ -7,7 +7,7 @@
 
 #include "tool/conform/rig/rig.h"
 
-struct mroce_target {
+struct mroce_conform_target {
 	/* Also its process group; 0 once it is stopped. */
 	pid_t pid;
 	/* Holds what it prints. */
@@ -17,14 +17,15 @@ struct mroce_target {
 };
 
 /* Finds addr, rkey and length in the line that a target prints when it is ready. */
-bool mroce_target_parse_ready(const char *line, struct mroce_rig_region *region);
+bool mroce_conform_target_parse_ready(const char *line, struct mroce_rig_region *region);
 /*
  * Runs a shell command for the far end of the rig's link, and sets the rig's region. On failure,
  * says why in rig->detail. Stop it in either case.
  */
-bool mroce_target_start(struct mroce_target *target, const char *command, struct mroce_rig *rig);
+bool mroce_conform_target_start(struct mroce_conform_target *target, const char *command,
+				struct mroce_rig *rig);
 /* Whether it has ended by itself; if so, says how in rig->detail. */
-bool mroce_target_died(struct mroce_target *target, struct mroce_rig *rig);
-void mroce_target_stop(struct mroce_target *target, const struct mroce_rig *rig);
+bool mroce_conform_target_died(struct mroce_conform_target *target, struct mroce_rig *rig);
+void mroce_conform_target_stop(struct mroce_conform_target *target, const struct mroce_rig *rig);
 
 #endif

@@ -166,8 +166,10 @@ static void check_mtu(const struct way *way)
 			 way->label, narrow, PATHS, wanted);
 }
 
-/* An open port answers, or draws an ICMP error. Hosts send few ICMP errors, so only the last one is
- * tried. */
+/*
+ * An open port answers, or draws an ICMP error. Hosts send few ICMP errors, so only the last one is
+ * tried.
+ */
 static void check_port_range(const struct way *way)
 {
 	struct mroce_targets targets = {.count = 1, .planes = {*way->target}};

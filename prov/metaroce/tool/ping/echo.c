@@ -18,7 +18,8 @@ struct run {
 	const struct mroce_echo_plan *plan;
 	struct mroce_echo_plane *planes;
 	struct mroce_prober prober;
-	/* Probes go round the planes, and then the paths. For each: when it left, 0 once answered.
+	/*
+	 * Probes go round the planes, and then the paths. For each: when it left, 0 once answered.
 	 */
 	uint64_t *sent_at;
 	uint32_t total;

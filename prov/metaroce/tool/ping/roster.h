@@ -16,7 +16,8 @@ struct mroce_roster {
 	bool listener;
 };
 
-/* Asks every target. Only a listener or an FI_EP_RDM endpoint tells. It waits two seconds at most.
+/*
+ * Asks every target. Only a listener or an FI_EP_RDM endpoint tells. It waits two seconds at most.
  */
 void mroce_roster_ask(const struct mroce_targets *targets, uint32_t dscp, uint64_t timeout,
 		      struct mroce_roster *roster);

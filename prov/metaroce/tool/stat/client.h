@@ -13,7 +13,8 @@ struct mroce_stat_client {
 	struct mroce_monitor_reply reply;
 };
 
-/* Moves this process to the network namespace of pid, where its monitors are, if that is another.
+/*
+ * Moves this process to the network namespace of pid, where its monitors are, if that is another.
  */
 int mroce_stat_follow(pid_t pid);
 /*

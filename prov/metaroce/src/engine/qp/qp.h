@@ -122,8 +122,7 @@ static inline void mroce_qp_schedule(struct mroce_qp *qp)
 		mroce_list_append(&qp->engine->resend, &qp->resend_link);
 }
 
-/* Packets have joined or left a flow: tells the scheduler and the budget. Returns the former's
- * flow. */
+/* Tells the scheduler and the budget that packets have joined or left a flow. */
 static inline struct mroce_flow *mroce_qp_note_load(struct mroce_qp *qp,
 						    const struct mroce_tx_flow *tx)
 {

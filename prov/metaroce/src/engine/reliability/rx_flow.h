@@ -16,8 +16,7 @@
 /* A QP's receiving flows. Zeroed memory has none. */
 struct mroce_rx_flows {
 	struct mroce_slots flows;
-	/* For the few flows that ever sent a BRNR: a bit vector, like sacked, of what it refused.
-	 */
+	/* For each flow that ever sent a BRNR: a bit vector, like sacked, of what it refused. */
 	struct mroce_slots refused;
 	/* The flow whose ACK may ride on the QP's next data. */
 	struct mroce_rx_flow *rider;

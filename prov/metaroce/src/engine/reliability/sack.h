@@ -18,18 +18,15 @@ struct mroce_sack {
 
 	/* When the packet whose timestamp it echoes was sent. */
 	uint64_t echo_at;
-	/* Packets that have left the tracker, and are the caller's: delivered, and refused by BRNR.
-	 */
+	/* Packets that have left the tracker for the caller: delivered, and refused by BRNR. */
 	struct mroce_list acked;
 	struct mroce_list refused;
 	struct mroce_feedback feedback;
 };
 
-/* Whether §4.2.3 discards the ACK or NAK; the ground is counted. bad_cdmsn is the caller's finding.
- */
+/* Whether §4.2.3 discards the ACK or NAK, which is counted. The caller judges the CDMSN. */
 bool mroce_sack_discards(struct mroce_sack *sack, bool bad_cdmsn);
-/* Takes in an ACK, a SACK or a BRNR that was not discarded. Packets that it shows lost are marked.
- */
+/* Takes in an ACK, a SACK or a BRNR that was not discarded, and marks what it shows lost. */
 void mroce_sack_read(struct mroce_sack *sack);
 
 #endif

@@ -66,8 +66,7 @@ struct mroce_tracker {
 	struct mroce_list resend;
 	struct mroce_rtt rtt;
 	uint32_t min_rtt;
-	/* Packets in flight, those of them that await retransmission, and those that a timer
-	 * marked. */
+	/* Packets in flight; those that await retransmission; and those that a timer marked. */
 	uint32_t in_flight;
 	uint32_t lost;
 	uint32_t timed_out;
@@ -96,8 +95,7 @@ void mroce_tracker_init(struct mroce_tracker *tracker, const struct mroce_qp_set
 void mroce_tracker_destroy(struct mroce_tracker *tracker);
 /* Starts from an RTT that was measured elsewhere. */
 void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt);
-/* The flow starts on a new path, so its RTT is the QP's. Opens it if need be; NULL without memory.
- */
+/* Opens the flow if need be, and gives it the QP's RTT for its new path. NULL without memory. */
 struct mroce_tx_flow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id);
 /* Binds sent to the flow's next FSN, as it leaves at this time. */
 void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,

@@ -206,8 +206,7 @@ const char *mroce_attr_answer(uint32_t version, const struct fi_info *hints, enu
 	}
 	if (hints->ep_attr->protocol == MROCE_PROTO_PLAIN)
 		return answer(plain, version, hints, local_only, info);
-	/* Plain where that is enough. It has just two atomics, so those who want them must say so.
-	 */
+	/* Plain where that is enough. It has just two atomics, so they must be asked for. */
 	if ((hints->caps & (FI_MSG | FI_RMA)) && !(hints->caps & FI_ATOMIC) &&
 	    !answer(plain, version, hints, local_only, info))
 		return NULL;

@@ -33,8 +33,10 @@ bool mroce_cq_backlogged(const struct mroce_cq *cq);
 void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size_t reserved);
 #endif
 
-/* Takes the lock itself. Whether a read would find something. If not and arm is set, the next entry
- * signals the waiters. */
+/*
+ * Takes the lock itself. Whether a read would find something. If not and arm is set, the next entry
+ * signals the waiters.
+ */
 bool mroce_cq_check(struct fid *fid, bool arm);
 
 #endif

@@ -42,8 +42,10 @@ struct mroce_domain {
 int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_nic *nic,
 			   struct mroce_device **device);
 
-/* Both take the lock. The second refuses with -FI_EBUSY while *refs, the child's own count, is not
- * 0. */
+/*
+ * Both take the lock. The second refuses with -FI_EBUSY while *refs, the child's own count, is not
+ * 0.
+ */
 void mroce_domain_add_child(struct mroce_domain *domain);
 int mroce_domain_remove_child(struct mroce_domain *domain, const unsigned int *refs);
 

@@ -25,8 +25,10 @@ void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner);
 /* Has room for MROCE_CM_DATA_SIZE bytes of data. NULL if memory has run out; free() undoes it. */
 struct mroce_event *mroce_event_alloc(void);
 
-/* Each takes over event. type is FI_CONNREQ, which also hands over info, FI_CONNECTED or
- * FI_SHUTDOWN. */
+/*
+ * Each takes over event. type is FI_CONNREQ, which also hands over info, FI_CONNECTED or
+ * FI_SHUTDOWN.
+ */
 void mroce_eq_post_cm(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
 		      struct fid *owner, struct fi_info *info, const void *data, size_t size);
 /* peer and data, which is what came with a rejection, may be NULL. */
@@ -37,8 +39,7 @@ void mroce_eq_post_error(struct mroce_eq *eq, struct mroce_event *event, struct 
 void mroce_eq_post_result(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
 			  const struct fi_eq_entry *entry, int err);
 
-/* Whether a read would find something. If not and arm is set, the next event signals the waiters.
- */
+/* Whether a read would find something. If not, arm has the next event signal the waiters. */
 bool mroce_eq_check(struct fid *fid, bool arm);
 
 #endif

@@ -6,7 +6,7 @@
 #define MARKS 17
 #define CNP_MAX 15
 
-static struct mroce_sent *bind_write(struct mroce_rig *rig, uint8_t flags)
+static struct mroce_rig_packet *bind_write(struct mroce_rig *rig, uint8_t flags)
 {
 	struct mroce_packet write = mroce_rig_message(rig, MROCE_WRITE, 16);
 
@@ -25,7 +25,8 @@ static void on_request(struct mroce_rig *rig)
 	struct mroce_packet write = mroce_rig_message(rig, MROCE_WRITE, 2 * rig->link.mtu);
 
 	for (uint32_t posn = 0; posn < 2; posn++) {
-		struct mroce_sent *sent = mroce_rig_post(rig, mroce_rig_part(rig, write, posn));
+		struct mroce_rig_packet *sent =
+			mroce_rig_post(rig, mroce_rig_part(rig, write, posn));
 		const struct mroce_heard *heard = mroce_rig_await_acked(rig, sent);
 
 		mroce_rig_check(rig, heard->packet.ack.max_fsn == sent->packet.data.fsn, heard,
@@ -36,7 +37,7 @@ static void on_request(struct mroce_rig *rig)
 
 static void at_end_of_message(struct mroce_rig *rig)
 {
-	struct mroce_sent *sent = bind_write(rig, 0);
+	struct mroce_rig_packet *sent = bind_write(rig, 0);
 
 	mroce_rig_transmit(rig, sent);
 	mroce_rig_await_acked(rig, sent);
@@ -44,7 +45,7 @@ static void at_end_of_message(struct mroce_rig *rig)
 
 static void echoes_timestamp(struct mroce_rig *rig)
 {
-	struct mroce_sent *sents[2];
+	struct mroce_rig_packet *sents[2];
 
 	for (size_t i = 0; i < MROCE_COUNT(sents); i++) {
 		const struct mroce_heard *heard;
@@ -62,7 +63,7 @@ static void echoes_timestamp(struct mroce_rig *rig)
 static void on_gap(struct mroce_rig *rig)
 {
 	struct mroce_packet write = mroce_rig_message(rig, MROCE_WRITE, 3 * rig->link.mtu);
-	struct mroce_sent *hole = mroce_rig_bind(rig, mroce_rig_part(rig, write, 0));
+	struct mroce_rig_packet *hole = mroce_rig_bind(rig, mroce_rig_part(rig, write, 0));
 	struct mroce_packet part = mroce_rig_part(rig, write, 1);
 
 	part.data.flags = 0;
@@ -76,14 +77,14 @@ static void on_gap(struct mroce_rig *rig)
 static void sack_bits(struct mroce_rig *rig)
 {
 	static const size_t present[] = {1, 2, 5, 9, 31, 32, 35};
-	struct mroce_sent *sents[36];
+	struct mroce_rig_packet *sents[36];
 	const struct mroce_heard *heard = NULL;
 	bool kept;
 
 	for (size_t i = 0; i < MROCE_COUNT(sents); i++)
 		sents[i] = bind_write(rig, MROCE_ACK_REQUEST);
 	for (size_t i = 0; i < MROCE_COUNT(present); i++) {
-		struct mroce_sent *sent = sents[present[i]];
+		struct mroce_rig_packet *sent = sents[present[i]];
 
 		mroce_rig_transmit(rig, sent);
 		heard = mroce_rig_await_ack(rig, sent->mark, 0);
@@ -107,8 +108,9 @@ static void sack_bits(struct mroce_rig *rig)
 
 static void hole_filled(struct mroce_rig *rig)
 {
-	struct mroce_sent *hole = bind_write(rig, MROCE_ACK_REQUEST);
-	struct mroce_sent *later = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 16));
+	struct mroce_rig_packet *hole = bind_write(rig, MROCE_ACK_REQUEST);
+	struct mroce_rig_packet *later =
+		mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 16));
 	const struct mroce_heard *heard;
 
 	mroce_rig_await_ack(rig, later->mark, 0);
@@ -125,7 +127,7 @@ static void hole_filled(struct mroce_rig *rig)
 
 static void on_duplicate(struct mroce_rig *rig)
 {
-	struct mroce_sent *old = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 16));
+	struct mroce_rig_packet *old = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 16));
 	uint16_t newest = acked_write(rig)->packet.ack.max_fsn;
 	const struct mroce_heard *heard;
 
@@ -182,7 +184,7 @@ static void una_skips(struct mroce_rig *rig)
 
 static void una_lags(struct mroce_rig *rig)
 {
-	struct mroce_sent *sent;
+	struct mroce_rig_packet *sent;
 
 	acked_write(rig);
 	sent = bind_write(rig, MROCE_ACK_REQUEST);

@@ -7,7 +7,7 @@ static void first_exchange(struct mroce_rig *rig)
 {
 	struct mroce_packet write =
 		mroce_rig_message(rig, MROCE_WRITE_IMM_PRESENT, rig->link.mtu + 4);
-	struct mroce_sent *sent = mroce_rig_post(rig, mroce_rig_part(rig, write, 0));
+	struct mroce_rig_packet *sent = mroce_rig_post(rig, mroce_rig_part(rig, write, 0));
 	const struct mroce_heard *heard = mroce_rig_await_acked(rig, sent);
 
 	mroce_rig_check(rig, heard->packet.ack.cdmsn == (uint16_t)(write.data.msn - 1), heard,
@@ -58,7 +58,8 @@ static void send_padded(struct mroce_rig *rig)
 
 static void write_acknowledged(struct mroce_rig *rig)
 {
-	struct mroce_sent *sent = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 64));
+	struct mroce_rig_packet *sent =
+		mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 64));
 
 	mroce_rig_flush(rig);
 	mroce_rig_expect_cdmsn(rig, sent);

@@ -136,7 +136,7 @@ static void read_immediate_waits(struct mroce_rig *rig)
 static void cdmsn_waits(struct mroce_rig *rig)
 {
 	struct mroce_packet first = mroce_rig_message(rig, MROCE_WRITE, 16);
-	struct mroce_sent *second =
+	struct mroce_rig_packet *second =
 		mroce_rig_post_early(rig, mroce_rig_message(rig, MROCE_WRITE, 16));
 	struct mroce_rig_watch watch = mroce_rig_watch(0, rig->quiet);
 	const struct mroce_heard *heard;

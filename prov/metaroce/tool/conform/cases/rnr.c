@@ -77,7 +77,7 @@ static void high_flow(struct mroce_rig *rig)
 {
 	struct mroce_packet write = mroce_rig_message(rig, MROCE_WRITE, 16);
 	struct mroce_rig_watch watch = mroce_rig_watch(0, rig->patience);
-	struct mroce_sent *sent;
+	struct mroce_rig_packet *sent;
 
 	write.flow_id = MROCE_RIG_FLOWS - 1;
 	sent = mroce_rig_post(rig, write);
@@ -100,7 +100,7 @@ static void high_flow(struct mroce_rig *rig)
 static void cumulative_frozen(struct mroce_rig *rig)
 {
 	struct mroce_packet stale = mroce_decoy(rig, 16);
-	struct mroce_sent *refused;
+	struct mroce_rig_packet *refused;
 	const struct mroce_heard *heard;
 
 	mroce_rig_expect_working(rig);
@@ -126,9 +126,10 @@ static void cumulative_frozen(struct mroce_rig *rig)
 }
 
 /* With the first send missing none completes, so the target cannot post its receives again. */
-static const struct mroce_sent *use_up_receives(struct mroce_rig *rig, struct mroce_packet *missing)
+static const struct mroce_rig_packet *use_up_receives(struct mroce_rig *rig,
+						      struct mroce_packet *missing)
 {
-	const struct mroce_sent *sent;
+	const struct mroce_rig_packet *sent;
 
 	*missing = mroce_rig_send(rig, 12);
 	do {
@@ -159,7 +160,7 @@ static void no_receive(struct mroce_rig *rig)
 static void cancels(struct mroce_rig *rig)
 {
 	struct mroce_packet missing;
-	const struct mroce_sent *last = use_up_receives(rig, &missing);
+	const struct mroce_rig_packet *last = use_up_receives(rig, &missing);
 	bool brnr = last->state == MROCE_SENT_REFUSED;
 	struct mroce_rig_watch watch;
 	const struct mroce_heard *heard;

@@ -47,7 +47,7 @@ static void csn_ignored(struct mroce_rig *rig)
 static void send_once(struct mroce_rig *rig)
 {
 	struct mroce_packet send = mroce_rig_send(rig, 32);
-	struct mroce_sent *sent = mroce_rig_post(rig, send);
+	struct mroce_rig_packet *sent = mroce_rig_post(rig, send);
 
 	mroce_rig_transmit(rig, sent);
 	mroce_rig_flush(rig);
@@ -61,7 +61,7 @@ static void atomic_once(struct mroce_rig *rig)
 {
 	uint64_t word = mroce_rig_claim(rig, 8);
 	struct mroce_packet add = mroce_rig_atomic(rig, MROCE_FETCH_ADD, word, 7, 0);
-	struct mroce_sent *sent = mroce_rig_post(rig, add);
+	struct mroce_rig_packet *sent = mroce_rig_post(rig, add);
 
 	mroce_rig_transmit(rig, sent);
 	mroce_rig_flush(rig);
@@ -72,7 +72,7 @@ static void atomic_once(struct mroce_rig *rig)
 
 static void write_once(struct mroce_rig *rig)
 {
-	struct mroce_sent *old = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 64));
+	struct mroce_rig_packet *old = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 64));
 	struct mroce_packet write = mroce_rig_message(rig, MROCE_WRITE, 64);
 
 	mroce_rig_flush(rig);

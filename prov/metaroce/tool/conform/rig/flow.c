@@ -8,12 +8,12 @@
 #define TAKEN (MROCE_FATE_TAKE + 1)
 #define REFUSED (MROCE_FATE_REFUSE + 1)
 
-static bool is_open(const struct mroce_sent *sent)
+static bool is_open(const struct mroce_rig_packet *sent)
 {
 	return sent->state < MROCE_SENT_ACKED;
 }
 
-static bool awaits_ack(const struct mroce_sent *sent)
+static bool awaits_ack(const struct mroce_rig_packet *sent)
 {
 	return is_open(sent) && sent->state != MROCE_SENT_BOUND;
 }
@@ -37,16 +37,16 @@ void mroce_rig_try(struct mroce_rig *rig, struct mroce_packet *packet)
 	mroce_rig_emit(rig, packet);
 }
 
-struct mroce_sent *mroce_rig_bind(struct mroce_rig *rig, struct mroce_packet packet)
+struct mroce_rig_packet *mroce_rig_bind(struct mroce_rig *rig, struct mroce_packet packet)
 {
 	if (rig->sent_count == MROCE_RIG_SENT_MAX)
 		mroce_rig_fail(rig, "the target keeps refusing packets");
 	packet.data.fsn = rig->qp.flows[packet.flow_id].next_fsn++;
-	rig->sent[rig->sent_count] = (struct mroce_sent){.packet = packet};
+	rig->sent[rig->sent_count] = (struct mroce_rig_packet){.packet = packet};
 	return &rig->sent[rig->sent_count++];
 }
 
-void mroce_rig_transmit(struct mroce_rig *rig, struct mroce_sent *sent)
+void mroce_rig_transmit(struct mroce_rig *rig, struct mroce_rig_packet *sent)
 {
 	if (sent->state != MROCE_SENT_BOUND)
 		sent->packet.data.flags = MROCE_ACK_REQUEST | MROCE_RETRANSMIT | MROCE_TIMEOUT;
@@ -57,9 +57,9 @@ void mroce_rig_transmit(struct mroce_rig *rig, struct mroce_sent *sent)
 	mroce_rig_emit(rig, &sent->packet);
 }
 
-struct mroce_sent *mroce_rig_post(struct mroce_rig *rig, struct mroce_packet packet)
+struct mroce_rig_packet *mroce_rig_post(struct mroce_rig *rig, struct mroce_packet packet)
 {
-	struct mroce_sent *sent = mroce_rig_bind(rig, packet);
+	struct mroce_rig_packet *sent = mroce_rig_bind(rig, packet);
 
 	mroce_rig_transmit(rig, sent);
 	return sent;
@@ -73,7 +73,7 @@ void mroce_rig_take_ack(struct mroce_rig *rig, const struct mroce_heard *heard)
 	if (!hrnr && !mroce_status_cumulative(ack->status) && !rig->nak)
 		rig->nak = heard;
 	for (size_t i = 0; i < rig->sent_count; i++) {
-		struct mroce_sent *sent = &rig->sent[i];
+		struct mroce_rig_packet *sent = &rig->sent[i];
 		uint16_t fsn = sent->packet.data.fsn;
 
 		if (!is_open(sent) || sent->packet.flow_id != heard->packet.flow_id)
@@ -125,7 +125,7 @@ void mroce_rig_forbid_nak(struct mroce_rig *rig)
 }
 
 const struct mroce_heard *mroce_rig_await_acked(struct mroce_rig *rig,
-						const struct mroce_sent *sent)
+						const struct mroce_rig_packet *sent)
 {
 	struct mroce_rig_watch watch = mroce_rig_watch(sent->mark, rig->patience);
 	const struct mroce_heard *heard;
@@ -141,7 +141,7 @@ const struct mroce_heard *mroce_rig_await_acked(struct mroce_rig *rig,
 		       sent->packet.flow_id);
 }
 
-static const struct mroce_sent *first_unacknowledged(const struct mroce_rig *rig)
+static const struct mroce_rig_packet *first_unacknowledged(const struct mroce_rig *rig)
 {
 	for (size_t i = 0; i < rig->sent_count; i++) {
 		if (awaits_ack(&rig->sent[i]))
@@ -154,7 +154,7 @@ static const struct mroce_sent *first_unacknowledged(const struct mroce_rig *rig
 static void retry(struct mroce_rig *rig)
 {
 	for (size_t i = 0, count = rig->sent_count; i < count; i++) {
-		struct mroce_sent *sent = &rig->sent[i];
+		struct mroce_rig_packet *sent = &rig->sent[i];
 
 		if (sent->state == MROCE_SENT_REFUSED) {
 			sent->state = MROCE_SENT_DROPPED;
@@ -171,7 +171,7 @@ void mroce_rig_flush(struct mroce_rig *rig)
 	uint64_t deadline = mroce_monotonic() + rig->patience;
 	uint64_t next_retry = mroce_monotonic() + RETRY_INTERVAL;
 	char text[MROCE_DESCRIPTION_SIZE];
-	const struct mroce_sent *sent;
+	const struct mroce_rig_packet *sent;
 
 	while ((sent = first_unacknowledged(rig))) {
 		mroce_rig_forbid_nak(rig);

@@ -115,9 +115,9 @@ void mroce_rig_deliver(struct mroce_rig *rig, struct mroce_packet message)
 	mroce_rig_flush(rig);
 }
 
-struct mroce_sent *mroce_rig_post_early(struct mroce_rig *rig, struct mroce_packet packet)
+struct mroce_rig_packet *mroce_rig_post_early(struct mroce_rig *rig, struct mroce_packet packet)
 {
-	struct mroce_sent *sent = mroce_rig_post(rig, packet);
+	struct mroce_rig_packet *sent = mroce_rig_post(rig, packet);
 	struct mroce_rig_watch watch = mroce_rig_watch(sent->mark, rig->patience);
 
 	while (sent->state == MROCE_SENT_FLYING) {
@@ -252,7 +252,7 @@ void mroce_rig_expect_word(struct mroce_rig *rig, uint64_t address, uint64_t val
 	mroce_rig_expect_original(rig, atomic, value);
 }
 
-void mroce_rig_expect_cdmsn(struct mroce_rig *rig, struct mroce_sent *sent)
+void mroce_rig_expect_cdmsn(struct mroce_rig *rig, struct mroce_rig_packet *sent)
 {
 	uint64_t deadline = mroce_monotonic() + rig->patience;
 
@@ -274,7 +274,7 @@ void mroce_rig_expect_cdmsn(struct mroce_rig *rig, struct mroce_sent *sent)
 
 void mroce_rig_expect_working(struct mroce_rig *rig)
 {
-	struct mroce_sent *sent = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 8));
+	struct mroce_rig_packet *sent = mroce_rig_post(rig, mroce_rig_message(rig, MROCE_WRITE, 8));
 
 	mroce_rig_flush(rig);
 	mroce_rig_expect_cdmsn(rig, sent);

@@ -65,7 +65,7 @@ enum mroce_sent_state {
 	MROCE_SENT_DROPPED,
 };
 
-struct mroce_sent {
+struct mroce_rig_packet {
 	struct mroce_packet packet;
 	enum mroce_sent_state state;
 	/* The length of the log when it last went. */
@@ -142,7 +142,7 @@ struct mroce_rig {
 	size_t heard_count;
 	size_t sent_count;
 	struct mroce_heard heard[MROCE_RIG_HEARD_MAX];
-	struct mroce_sent sent[MROCE_RIG_SENT_MAX];
+	struct mroce_rig_packet sent[MROCE_RIG_SENT_MAX];
 	uint8_t noise[MROCE_RIG_NOISE];
 
 	/* Of the case in hand: whether its subject is only recommended, and how it is going. */
@@ -203,13 +203,13 @@ void mroce_rig_emit(struct mroce_rig *rig, struct mroce_packet *packet);
 /* Sends it under the flow's next FSN, and does not use that up. */
 void mroce_rig_try(struct mroce_rig *rig, struct mroce_packet *packet);
 /* Gives it the flow's next FSN. */
-struct mroce_sent *mroce_rig_bind(struct mroce_rig *rig, struct mroce_packet packet);
+struct mroce_rig_packet *mroce_rig_bind(struct mroce_rig *rig, struct mroce_packet packet);
 /* Sends it, for the first time or again. */
-void mroce_rig_transmit(struct mroce_rig *rig, struct mroce_sent *sent);
-struct mroce_sent *mroce_rig_post(struct mroce_rig *rig, struct mroce_packet packet);
+void mroce_rig_transmit(struct mroce_rig *rig, struct mroce_rig_packet *sent);
+struct mroce_rig_packet *mroce_rig_post(struct mroce_rig *rig, struct mroce_packet packet);
 /* The first ACK that acknowledges it, with no retransmission; it must come. */
 const struct mroce_heard *mroce_rig_await_acked(struct mroce_rig *rig,
-						const struct mroce_sent *sent);
+						const struct mroce_rig_packet *sent);
 /* Retransmits until all that was transmitted is acknowledged. */
 void mroce_rig_flush(struct mroce_rig *rig);
 /* Ends the case if a NAK has come: as skipped, if it only shows that an option is absent. */
@@ -243,7 +243,7 @@ struct mroce_packet mroce_rig_part(const struct mroce_rig *rig, struct mroce_pac
 /* Sends all of it and flushes. */
 void mroce_rig_deliver(struct mroce_rig *rig, struct mroce_packet message);
 /* Sends a packet whose message may have to wait for an earlier one, and awaits any answer. */
-struct mroce_sent *mroce_rig_post_early(struct mroce_rig *rig, struct mroce_packet packet);
+struct mroce_rig_packet *mroce_rig_post_early(struct mroce_rig *rig, struct mroce_packet packet);
 
 /* The target's next message must be this one, sent back. */
 void mroce_rig_expect_back(struct mroce_rig *rig, struct mroce_packet message);
@@ -258,7 +258,7 @@ void mroce_rig_expect_original(struct mroce_rig *rig, struct mroce_packet atomic
 /* Adds zero to a word, which must hold value. */
 void mroce_rig_expect_word(struct mroce_rig *rig, uint64_t address, uint64_t value);
 /* The CDMSN must reach that of a packet's message. It may lag, so this asks again (§4.2.5). */
-void mroce_rig_expect_cdmsn(struct mroce_rig *rig, struct mroce_sent *sent);
+void mroce_rig_expect_cdmsn(struct mroce_rig *rig, struct mroce_rig_packet *sent);
 /* A write must go through, with every message before it delivered. */
 void mroce_rig_expect_working(struct mroce_rig *rig);
 

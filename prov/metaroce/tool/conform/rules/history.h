@@ -109,7 +109,8 @@ struct mroce_rules {
 	struct mroce_packet packet;
 	bool decoded;
 	bool judged;
-	/* Keys of its sender, of that one's peer, and of the peer if the QP fields are unswapped.
+	/*
+	 * Keys of its sender, of that one's peer, and of the peer if the QP fields are unswapped.
 	 */
 	uint64_t sender;
 	uint64_t peer;

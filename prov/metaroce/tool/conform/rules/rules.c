@@ -150,7 +150,8 @@ static void check_undecoded(struct mroce_rules *rules, enum mroce_decode_result 
 	}
 }
 
-/* A request is filed under all that its response repeats, and under parts, in case one is altered.
+/*
+ * A request is filed under all that its response repeats, and under parts, in case one is altered.
  */
 enum {
 	BY_ALL,
