@@ -10,8 +10,9 @@
 #define MROCE_VERBS_TIMEOUT_UNIT 4096ULL
 
 /*
- * What a peer can do beyond what §9.1 obliges every implementation to. A static QP's peer has none
- * of it. The handshake carries the lower half of the mask, and implies the upper half.
+ * What a peer can do beyond what §9.1 obliges every implementation to. A static QP's peer has only
+ * what the settings vouch for. The handshake carries the lower half of the mask, and implies the
+ * upper half.
  */
 enum {
 	/* It refuses a HELLO that asks for another endpoint's ID. */

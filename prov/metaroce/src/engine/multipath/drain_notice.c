@@ -54,7 +54,7 @@ uint64_t mroce_drain_expire(struct mroce_paths *paths, uint64_t now)
 uint64_t mroce_drain_tell(struct mroce_paths *paths, uint64_t now)
 {
 	mroce_drain_review(paths);
-	/* A static peer need not answer an echo, and would not read the notice. */
+	/* The notice travels in an echo, which a static peer need not take. */
 	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES) || !paths->ports->drain_serial)
 		return MROCE_NEVER;
 	paths->drain.tries_left = TRIES;
@@ -82,9 +82,9 @@ void mroce_drain_take_notice(struct mroce_paths *paths, const uint8_t *notice,
 	if (!mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES))
 		return;
 	/* The serial number has put it in order, so its good news need not wait. */
-	paths->remote_down_at = 0;
+	paths->remote_down &= ~mroce_qp_peer_wired_to(paths->peer, active_ports);
 	mroce_paths_remote(paths, active_ports, now);
-	mroce_drain_review(paths);
+	mroce_paths_update(paths);
 }
 
 void mroce_drain_take_receipt(struct mroce_paths *paths, const uint8_t *notice)

@@ -42,3 +42,10 @@ Test(drain_notice, an_older_one_is_ignored_and_stranding_is_reported_once)
 	mroce_drain_review(&paths);
 	EXPECT(asked.reports == 1 && asked.report.event == MROCE_PLANES_STRANDED);
 }
+
+Test(drain_notice, one_that_restores_a_port_and_drains_another_strands_nothing)
+{
+	mroce_drain_take_notice(&paths, (uint8_t[]){0, 1, 0, 0x2}, 0x1, now);
+	mroce_drain_take_notice(&paths, (uint8_t[]){0, 3, 0, 0x1}, 0x2, now);
+	EXPECT(paths.usable == 0x2 && !asked.reports);
+}
