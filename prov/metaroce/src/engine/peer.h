@@ -38,9 +38,12 @@ enum {
 	MROCE_FEATURE_NO_CDMSN = 1 << 20,
 	/* Each end keeps within the other's buffers, so target rates only share out the links. */
 	MROCE_FEATURE_BUFFER_LIMIT = 1 << 21,
-	MROCE_FEATURES_IMPLIED = MROCE_FEATURE_BUFFER_LIMIT | MROCE_FEATURE_ECHOES |
-				 MROCE_FEATURE_EXACT_LENGTHS | MROCE_FEATURE_DELAYED_ACKS |
-				 MROCE_FEATURE_FAR_UNA | MROCE_FEATURE_NO_CDMSN,
+	/* It takes a BYE, so the connection can be ended in good order. */
+	MROCE_FEATURE_BYE = 1 << 22,
+	MROCE_FEATURES_IMPLIED = MROCE_FEATURE_BYE | MROCE_FEATURE_BUFFER_LIMIT |
+				 MROCE_FEATURE_ECHOES | MROCE_FEATURE_EXACT_LENGTHS |
+				 MROCE_FEATURE_DELAYED_ACKS | MROCE_FEATURE_FAR_UNA |
+				 MROCE_FEATURE_NO_CDMSN,
 };
 
 /* What the two ends of a QP must agree on. A PSN holds the first CSN above the MSN (§10.3). */

@@ -163,7 +163,7 @@ static void tag_failed(struct mroce_peer *peer)
 	if (!peer->conn || ep->tag_count > 1 || (ep->tag_count && ep->tags[0].tag))
 		return;
 	mroce_qp_query(peer->qp, &info);
-	if (info.peer.features)
+	if (mroce_qp_peer_can(&info.peer, MROCE_FEATURE_BYE))
 		mroce_conn_disconnect(peer->conn);
 }
 

@@ -122,6 +122,18 @@ CASE(ext, a_static_pair_needs_no_handshake)
 	EXPECT_EQ(info.rx_bytes, 15000);
 }
 
+CASE(ext, a_nak_leaves_a_static_qp_open_even_with_echoes)
+{
+	struct op written = {0};
+
+	open_both();
+	OK(ext->set(alice.ep, "static_echoes", "on", NULL, 0));
+	start_both();
+	OK(fi_write(alice.ep, "x", 1, NULL, 0, 0, 99, &written));
+	AWAIT_ERROR(&alice, &written, ANY_ERROR);
+	node_pass(&bob, 0, &alice, 100);
+}
+
 CASE(ext, a_static_qp_reports_a_silent_peer)
 {
 	struct op sent = {0};

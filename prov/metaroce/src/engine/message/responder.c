@@ -271,7 +271,7 @@ uint8_t mroce_responder_request(struct mroce_tag *tag, const struct mroce_packet
 	if (verdict != MROCE_DELIVERED)
 		return verdict;
 	message->posn_sum = mroce_posn_sum(message->posn_sum, packet->data.posn, message->received);
-	if (message->posn_sum && message->received + 1 == message->packets)
+	if (message->posn_sum && message->packets && message->received + 1 >= message->packets)
 		return invalid(tag, message);
 	if (has_immediate(packet)) {
 		message->flags |= MROCE_WR_IMMEDIATE;

@@ -138,7 +138,10 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 		return true;
 	if (sent->length < qp->peer.mtu)
 		return !ack_can_wait(turn, sent);
-	return last || (turn->flow->fwnd < SMALL_FWND && qp->scheduler.burst.packets == 1);
+	/* Between our endpoints, the packets of a burst share an ACK however small the window. */
+	if (qp->scheduler.burst.packets > 1 && mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS))
+		return last;
+	return last || turn->flow->fwnd < SMALL_FWND;
 }
 
 static uint32_t send_burst(struct turn *turn)

@@ -53,6 +53,16 @@ TEST_BOTH(ack_request, on_every_packet_of_a_small_window)
 	EXPECT_EQ(count_flagged(MROCE_ACK_REQUEST), 3);
 }
 
+TEST_BOTH(ack_request, on_every_packet_of_a_small_first_window)
+{
+	rig.attr.burst_packets = 32;
+	rig.attr.burst_bytes = 65000;
+	start();
+	POST(MROCE_OP_WRITE, .length = 3 * MTU);
+	EXPECT_EQ(collect(), 3);
+	EXPECT_EQ(count_flagged(MROCE_ACK_REQUEST), 3);
+}
+
 /* A packet in the middle of a long write, which asks for no ACK. */
 static struct mroce_packet middle(uint16_t fsn)
 {

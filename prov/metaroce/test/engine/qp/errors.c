@@ -293,6 +293,18 @@ TEST_BOTH(nak_sent, for_a_send_that_repeats_a_posn)
 	EXPECT_DONE(recv, MROCE_BAD_REQUEST);
 }
 
+TEST_BOTH(nak_sent, for_a_send_that_has_more_packets_than_its_last_posn_allows)
+{
+	struct work *recv;
+
+	start();
+	recv = POST_RECV(.length = 3 * MTU);
+	exchange(DATA(MROCE_SEND, .length = MTU));
+	exchange(DATA(MROCE_SEND, .fsn = 1, .length = MTU));
+	EXPECT_NAK(DATA(MROCE_SEND_LAST, .fsn = 2, .posn = 1, .length = 8), MROCE_NAK_INVALID);
+	EXPECT_DONE(recv, MROCE_BAD_REQUEST);
+}
+
 TEST_BOTH(nak_sent, for_a_write_that_repeats_a_posn)
 {
 	struct work *recv;
