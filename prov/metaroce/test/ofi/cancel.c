@@ -258,7 +258,8 @@ static void extend(struct stream *stream, const uint8_t *source, size_t i, uint6
 		cancel(from, &stream->ops[victim]);
 }
 
-static void expect_survivors(struct stream *stream, const uint8_t *source)
+/* Returns how many were canceled. */
+static size_t expect_survivors(struct stream *stream, const uint8_t *source)
 {
 	static uint8_t sink[64 * KIB];
 	size_t canceled = 0;
@@ -279,25 +280,41 @@ static void expect_survivors(struct stream *stream, const uint8_t *source)
 		EXPECT_EQ(received.entry.len, stream->lengths[i]);
 		EXPECT(!memcmp(sink, source + i, stream->lengths[i]));
 	}
-	EXPECT(canceled);
+	return canceled;
 }
 
-ALL_CASES(cancel, under_loss_exactly_the_others_arrive_and_in_order)
+/* Posts both streams under this loss. Returns the cancels of the one in which fewer succeeded. */
+static size_t run_streams(struct setup setup, unsigned int loss)
 {
 	static struct stream streams[] = {{.from = &alice, .to = &bob},
 					  {.from = &bob, .to = &alice}};
 	uint8_t *source = pattern_new(STREAM + 64 * KIB, 1);
 	uint64_t random = 1;
+	size_t canceled[2];
 
 	setenv("FI_METAROCE_UNEXPECTED_LIMIT", "1m", 1);
-	pair_open((struct setup){.kind = kind});
+	pair_open(setup);
 	node_pass(&alice, alice.peer, &bob, 8);
-	host_lose(2);
+	host_lose(loss);
 	for (size_t i = 0; i < STREAM; i++) {
 		extend(&streams[0], source, i, &random);
 		extend(&streams[1], source, i, &random);
 	}
-	expect_survivors(&streams[0], source);
-	expect_survivors(&streams[1], source);
+	host_lose(2);
+	for (size_t i = 0; i < 2; i++)
+		canceled[i] = expect_survivors(&streams[i], source);
 	free(source);
+	return MROCE_MIN(canceled[0], canceled[1]);
+}
+
+/* Each cancel races with its send, and all of them may lose. */
+ALL_CASES(cancel, under_loss_exactly_the_others_arrive_and_in_order)
+{
+	run_streams((struct setup){.kind = kind}, 2);
+}
+
+/* With no ACK and no credit coming, most sends cannot have left. */
+ALL_CASES(cancel, after_an_outage_exactly_the_others_arrive_and_in_order)
+{
+	EXPECT_WITHIN(run_streams((struct setup){.kind = kind}, 100), STREAM / 10, STREAM);
 }
