@@ -24,11 +24,33 @@ void mroce_announce(struct mroce_conn *conn)
 	announcer->at = manager->now;
 }
 
+/* A peer on this host has lost the same address, so the news would not reach it there. */
+static void follow_own_change(struct mroce_conn *conn)
+{
+	struct mroce_qp_info info;
+
+	mroce_qp_query(conn->qp, &info);
+	if (!mroce_qp_peer_can(&info.peer, MROCE_FEATURE_PLANES))
+		return;
+	mroce_wiring_follow(conn->service->manager->host.planes, &info.peer);
+	mroce_qp_rewire(conn->qp, &info.peer);
+}
+
+bool mroce_announce_excuses(const struct mroce_conn *conn, const uint8_t ip[16])
+{
+	const struct mroce_planes *planes = conn->service->manager->host.planes;
+
+	return mroce_list_linked(&conn->unannounced_link) &&
+	       mroce_plane_addrs_find(&planes->addrs, ip) >= 0;
+}
+
 void mroce_announce_all(struct mroce_manager *manager)
 {
 	manager->announcer.revision++;
-	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(manager->engine, qp));)
+	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(manager->engine, qp));) {
+		follow_own_change(mroce_conn_of(qp));
 		mroce_announce(mroce_conn_of(qp));
+	}
 }
 
 void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message,
@@ -44,7 +66,7 @@ void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake 
 	    offer->name.ip_version != conn->peer.ip_version)
 		return;
 	conn->peer_revision = offer->revision;
-	mroce_wiring_build(manager->host.planes, &offer->addrs, arrival, &peer);
+	mroce_wiring_build(&manager->host, &offer->addrs, arrival, &peer);
 	mroce_qp_rewire(conn->qp, &peer);
 	if (message->kind == MROCE_HANDSHAKE_PLANES) {
 		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES_ACK, 0, message, arrival);

@@ -74,7 +74,7 @@ static void describe_peer(struct mroce_conn *conn, const struct mroce_handshake 
 		.rtt = hello->echo ? (uint32_t)manager->now - hello->echo : 0,
 		.features = (offer->features & MROCE_FEATURES_OFFERED) | MROCE_FEATURES_IMPLIED,
 		.udp_port = hello->udp_port};
-	mroce_wiring_build(manager->host.planes, &offer->addrs, arrival, peer);
+	mroce_wiring_build(&manager->host, &offer->addrs, arrival, peer);
 }
 
 /* Whether the endpoint that answers is the one that the connection was opened for. */

@@ -51,7 +51,7 @@ static void wire_name(const struct mroce_conn *conn, struct mroce_qp_peer *peer)
 
 	mroce_name_addrs(&conn->peer, &addrs);
 	peer->udp_port = mroce_name_port(&conn->peer);
-	mroce_wiring_build(conn->service->manager->host.planes, &addrs, NULL, peer);
+	mroce_wiring_build(&conn->service->manager->host, &addrs, NULL, peer);
 }
 
 /* Each try takes the next plane, as any of them may be dead. */

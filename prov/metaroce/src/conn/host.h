@@ -12,6 +12,8 @@ struct mroce_planes {
 	unsigned int count;
 	/* At least one plane always has an address: one that loses it keeps the old value. */
 	struct mroce_plane_addrs addrs;
+	/* What addrs held before its latest change. */
+	struct mroce_plane_addrs former;
 	/* A mask of those that can send. */
 	uint16_t running;
 	/* The largest QP MTU that all their links carry. */
@@ -37,6 +39,8 @@ struct mroce_host {
 	uint64_t (*random)(void *context);
 	/* The longest IP packet that it would send from a plane to ip, or 0 if unknown. */
 	uint32_t (*route_mtu)(void *context, unsigned int plane, const uint8_t ip[16]);
+	/* Whether the machine has this address, on any of its interfaces. */
+	bool (*is_local)(void *context, const uint8_t ip[16]);
 	/* Optional, for the log: the UDP source port that an entropy value selects. */
 	uint16_t (*source_port)(void *context, unsigned int plane, uint16_t entropy);
 };

@@ -46,8 +46,10 @@ void mroce_manager_bounce(struct mroce_manager *manager, const struct metaroce_b
 
 	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
 		return;
-	mroce_engine_bounce(manager->engine, bounce, manager->now);
 	conn = mroce_conn_find(manager, quote.src_qp);
+	if (conn && bounce->error == ECONNREFUSED && mroce_announce_excuses(conn, bounce->dst.ip))
+		return;
+	mroce_engine_bounce(manager->engine, bounce, manager->now);
 	if (conn && bounce->error == EMSGSIZE)
 		mroce_path_log_too_big(conn, bounce);
 	else if (conn && bounce->error == ECONNREFUSED)

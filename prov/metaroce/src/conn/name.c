@@ -7,6 +7,15 @@ _Static_assert(sizeof(struct mroce_name) == 56, "aws-ofi-nccl takes no longer na
 
 #define ID_OFFSET (sizeof(((struct mroce_name *)NULL)->ips) - sizeof(uint64_t))
 
+int mroce_plane_addrs_find(const struct mroce_plane_addrs *addrs, const uint8_t ip[16])
+{
+	for (int plane = 0; addrs->planes >> plane; plane++) {
+		if ((addrs->planes >> plane & 1) && !memcmp(addrs->ips[plane], ip, 16))
+			return plane;
+	}
+	return -1;
+}
+
 static size_t ip_size(const struct mroce_name *name)
 {
 	return name->ip_version == 4 ? 4 : 16;

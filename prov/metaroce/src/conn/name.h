@@ -39,6 +39,9 @@ struct mroce_plane_addrs {
 	uint8_t ips[METAROCE_MAX_PORTS][16];
 };
 
+/* The first plane that has this address, or -1. */
+int mroce_plane_addrs_find(const struct mroce_plane_addrs *addrs, const uint8_t ip[16]);
+
 /* A name with one address and no ID. */
 void mroce_name_init(struct mroce_name *name, const struct metaroce_addr *addr);
 /* Adds the next plane's address to such a name, if there is room. */

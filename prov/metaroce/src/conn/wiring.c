@@ -36,10 +36,36 @@ static void pair_on_link(struct wiring *wiring, const struct mroce_planes *plane
 	}
 }
 
-void mroce_wiring_build(const struct mroce_planes *planes, const struct mroce_plane_addrs *remote,
+/* The remote planes, less those whose address we share with a peer on another host. */
+static uint16_t reachable(const struct mroce_host *host, const struct mroce_plane_addrs *remote)
+{
+	uint16_t distinct = remote->planes;
+
+	for (unsigned int left = remote->planes; left; left &= left - 1) {
+		int plane = __builtin_ctz(left);
+
+		if (mroce_plane_addrs_find(&host->planes->addrs, remote->ips[plane]) >= 0)
+			distinct &= ~(1U << plane);
+	}
+	if (distinct == remote->planes)
+		return distinct;
+	/* Any address that is not this host's, and was not just now, puts the peer on another. */
+	for (unsigned int left = distinct; left; left &= left - 1) {
+		const uint8_t *ip = remote->ips[__builtin_ctz(left)];
+
+		if (mroce_plane_addrs_find(&host->planes->former, ip) < 0 &&
+		    !host->is_local(host->context, ip))
+			return distinct;
+	}
+	return remote->planes;
+}
+
+void mroce_wiring_build(const struct mroce_host *host, const struct mroce_plane_addrs *remote,
 			const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
 {
-	struct wiring wiring = {.remote = remote, .free = remote->planes, .peer = peer};
+	const struct mroce_planes *planes = host->planes;
+	uint16_t usable = reachable(host, remote);
+	struct wiring wiring = {.remote = remote, .free = usable, .peer = peer};
 	uint16_t addressed = planes->addrs.planes;
 
 	peer->ports = 0;
@@ -55,9 +81,20 @@ void mroce_wiring_build(const struct mroce_planes *planes, const struct mroce_pl
 		pair(&wiring, plane, plane);
 	/* The two have no plane in common, but routers may join their planes. */
 	if (!(peer->ports & addressed)) {
-		wiring.free = remote->planes;
+		wiring.free = usable;
 		pair(&wiring, (unsigned int)__builtin_ctz(addressed),
-		     (unsigned int)__builtin_ctz(remote->planes));
+		     (unsigned int)__builtin_ctz(usable));
+	}
+}
+
+void mroce_wiring_follow(const struct mroce_planes *planes, struct mroce_qp_peer *peer)
+{
+	for (unsigned int left = peer->ports; left; left &= left - 1) {
+		uint8_t *ip = peer->wiring[__builtin_ctz(left)].ip;
+		int plane = mroce_plane_addrs_find(&planes->former, ip);
+
+		if (plane >= 0)
+			memcpy(ip, planes->addrs.ips[plane], 16);
 	}
 }
 

@@ -23,7 +23,7 @@ struct lookup {
 	uint32_t ifindex;
 	uint32_t mtu;
 	bool by_port;
-	bool unicast;
+	uint8_t type;
 	/* The gateway, or else the destination. */
 	uint8_t next_hop[16];
 };
@@ -49,7 +49,7 @@ static int read_route(const struct nlmsghdr *message, void *context)
 	const struct nlattr *via = mroce_rtnl_find(message, size, RTA_VIA);
 	uint32_t own = lookup->port->ifindex;
 
-	lookup->unicast = route->rtm_type == RTN_UNICAST;
+	lookup->type = route->rtm_type;
 	/* RTA_VIA is an IPv4 route's IPv6 gateway. */
 	if (via && mnl_attr_get_payload_len(via) == sizeof(struct rtvia) + 16)
 		memcpy(lookup->next_hop, ((struct rtvia *)mnl_attr_get_payload(via))->rtvia_addr,
@@ -89,7 +89,8 @@ bool mroce_route_next_hop(struct mnl_socket *socket, const struct metaroce_port 
 {
 	struct lookup lookup = {
 		.port = port, .destination = ip, .socket = socket, .pinned = pinned};
-	bool found = look_up(&lookup) && lookup.unicast && lookup.ifindex == port->ifindex;
+	bool found =
+		look_up(&lookup) && lookup.type == RTN_UNICAST && lookup.ifindex == port->ifindex;
 
 	memcpy(next_hop, lookup.next_hop, sizeof(lookup.next_hop));
 	return found;
@@ -105,6 +106,14 @@ bool mroce_route_is_default(const struct mroce_netif *netif)
 				.entry = true};
 
 	return look_up(&lookup) && lookup.by_port;
+}
+
+bool mroce_route_is_local(const uint8_t ip[16])
+{
+	static const struct metaroce_port any = {.ip = {[10] = 0xff, 0xff}};
+	struct lookup lookup = {.port = &any, .destination = ip, .no_source = true};
+
+	return look_up(&lookup) && lookup.type == RTN_LOCAL;
 }
 
 static uint32_t link_mtu(uint32_t ifindex)

@@ -9,6 +9,8 @@ struct mnl_socket;
 
 /* Whether a default route for packets from this address leaves by its own interface. */
 bool mroce_route_is_default(const struct mroce_netif *netif);
+/* Whether ip is an address of this host; false if unknown. */
+bool mroce_route_is_local(const uint8_t ip[16]);
 /*
  * Finds the gateway to ip, or ip itself; false unless the route leaves by the port's interface.
  * pinned considers only the routes through that interface.

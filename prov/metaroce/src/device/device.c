@@ -73,6 +73,12 @@ static uint32_t host_route_mtu(void *context, unsigned int plane, const uint8_t 
 	return mroce_netif_route_mtu(&device->netifs[plane], ip);
 }
 
+static bool host_is_local(void *context, const uint8_t ip[16])
+{
+	(void)context;
+	return mroce_route_is_local(ip);
+}
+
 static uint16_t host_source_port(void *context, unsigned int plane, uint16_t entropy)
 {
 	const struct mroce_device *device = context;
@@ -154,6 +160,7 @@ static int open_engine(struct mroce_device *device)
 				  .unlisten = host_unlisten,
 				  .random = host_random,
 				  .route_mtu = host_route_mtu,
+				  .is_local = host_is_local,
 				  .source_port = device->extras ? host_source_port : NULL};
 	int error;
 

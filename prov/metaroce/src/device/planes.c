@@ -33,6 +33,7 @@ bool mroce_planes_describe(struct mroce_device *device)
 {
 	struct mroce_planes *planes = &device->planes;
 	struct mroce_plane_addrs *addrs = &planes->addrs;
+	struct mroce_plane_addrs before = *addrs;
 	bool changed = false;
 
 	planes->mtu = mroce_device_mtu(device->netifs, planes->count, 0);
@@ -48,6 +49,7 @@ bool mroce_planes_describe(struct mroce_device *device)
 			continue;
 		addrs->planes |= 1U << i;
 		memcpy(addrs->ips[i], netif->port.ip, 16);
+		planes->former = before;
 		changed = true;
 	}
 	return changed;

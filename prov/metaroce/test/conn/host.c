@@ -46,6 +46,12 @@ static uint32_t route_mtu(void *context, unsigned int plane, const uint8_t ip[16
 	return network.route_mtu;
 }
 
+static bool is_local(void *context, const uint8_t ip[16])
+{
+	(void)context, (void)ip;
+	return network.one_machine;
+}
+
 static uint16_t source_port(void *context, unsigned int plane, uint16_t entropy)
 {
 	(void)context, (void)plane;
@@ -79,6 +85,7 @@ static void open_manager(struct host *host, const struct metaroce_datapath_caps 
 				      .unlisten = stop_listening,
 				      .random = draw,
 				      .route_mtu = route_mtu,
+				      .is_local = is_local,
 				      .source_port = source_port};
 	struct mroce_engine_attr attr = {.settings = host->settings.qp,
 					 .seed = draw(host),
@@ -163,6 +170,7 @@ void host_step(struct host *host)
 void host_set_plane(struct host *host, unsigned int plane, const uint8_t ip[16])
 {
 	network_set_address(host->datapath, plane, ip);
+	host->planes.former = host->planes.addrs;
 	memcpy(host->planes.addrs.ips[plane], ip, 16);
 	host->planes.addrs.planes |= 1U << plane;
 	host->planes.running |= 1U << plane;

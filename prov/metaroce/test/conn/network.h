@@ -24,6 +24,8 @@ struct network {
 	struct mroce_list nics;
 	/* A packet to a closed port draws an ICMP error. */
 	bool icmp;
+	/* All hosts are processes of one machine, which has every address. */
+	bool one_machine;
 	/* The MTU of the hosts' routes, and of a router that refuses more by ICMP; or 0. */
 	uint32_t route_mtu;
 	uint32_t router_mtu;

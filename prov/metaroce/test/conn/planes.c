@@ -101,6 +101,62 @@ Test(planes, the_first_may_change_its_address_and_the_name_still_works)
 	EXPECT_EQ(planes_used(&a.links[1], &b), 7);
 }
 
+/* Gives both nodes one address on plane 1. Returns b's name with it. */
+static struct mroce_name share_an_address(void)
+{
+	struct mroce_name name;
+
+	open_without(&a, 0);
+	node_settings()->port = network.one_machine ? 3000 : 0;
+	open_without(&b, 0);
+	give_address(&a, 1, 99);
+	give_address(&b, 1, 99);
+	mroce_name_build(&name, &b.host->planes.addrs, mroce_name_port(&b.name),
+			 mroce_name_id(&b.name));
+	return name;
+}
+
+Test(planes, an_address_that_both_hosts_have_is_left_out)
+{
+	struct mroce_name name = share_an_address();
+
+	expect_working(node_link(&a, &name), b.links);
+	EXPECT(link_info(a.links).peer.ports == 5 && link_info(b.links).peer.ports == 5);
+	expect_planes(5);
+}
+
+Test(planes, processes_of_one_machine_may_have_only_some_planes_in_common)
+{
+	network.one_machine = true;
+	share_an_address();
+	expect_working(node_link(&b, &a.name), a.links);
+	EXPECT(link_info(a.links).peer.ports == 7 && link_info(b.links).peer.ports == 7);
+}
+
+static bool has_new_address(const struct network_packet *packet,
+			    const struct mroce_handshake *message)
+{
+	(void)message;
+	return packet->dst.ip[15] == 9 && packet->arrival.src.ip[15] == 9;
+}
+
+Test(planes, processes_of_one_machine_follow_their_only_address_one_after_the_other)
+{
+	struct metaroce_addr addr = {{[10] = 0xff, 0xff, 10, 0, 0, 1}, 0};
+
+	EXPECT_EQ(node_open(&a, &addr, 1, MROCE_SERVICE_MESH), 0);
+	EXPECT_EQ(node_open(&b, &addr, 1, MROCE_SERVICE_MESH), 0);
+	expect_working(node_link(&a, &b.name), b.links);
+	network.icmp = true;
+	filter = has_new_address;
+	give_address(&a, 0, 9);
+	link_send(a.links, 8);
+	run_for(100 * MROCE_MS);
+	give_address(&b, 0, 9);
+	AWAIT(a.sent == a.posted);
+	expect_working(a.links, b.links);
+}
+
 Test(planes, a_released_peer_is_told_only_of_those_that_it_can_place)
 {
 	released = true;
