@@ -81,8 +81,9 @@ bool mroce_ifitem_next(const char *list, const char **rest, struct mroce_ifitem 
 
 	if (!take(rest, item))
 		return false;
-	if (take(&list, &first) && first.excludes && fnmatch(item->text, first.text, 0))
-		item->excludes = true;
+	if (!item->excludes && take(&list, &first) && first.excludes &&
+	    fnmatch(item->text, first.text, 0))
+		item->excludes = item->inherits = true;
 	return true;
 }
 

@@ -20,6 +20,8 @@ struct mroce_ifitem {
 	/* Without the ^ of an exclusion. */
 	char text[MROCE_NETIF_ITEM_SIZE];
 	bool excludes;
+	/* It has no ^ of its own, and excludes by that at the head of the list. */
+	bool inherits;
 	uint8_t ip[16];
 	unsigned int prefix_bits;
 };

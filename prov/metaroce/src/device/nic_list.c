@@ -68,7 +68,28 @@ static bool has_source(const struct listing *listing, struct mroce_nic *nic)
 	       mroce_survey_adopt(&listing->survey, listing->filter.source, nic);
 }
 
-static int check_items(const struct listing *listing, const char *variable, const char *list)
+static enum mroce_reach reach_of(struct listing *listing, const struct mroce_ifitem *item,
+				 const char *list)
+{
+	unsigned int count = mroce_survey_match(&listing->survey, item, list,
+						mroce_nic_ip_version(listing->settings));
+
+	return mroce_survey_best_reach(&listing->survey, count);
+}
+
+/* Whoever writes ^docker0,eth* may well have meant to keep eth*. */
+static void warn_of_exclusion(struct listing *listing, const char *variable, const char *list,
+			      const struct mroce_ifitem *item)
+{
+	if (item->inherits &&
+	    reach_of(listing, item, "") < reach_of(listing, &mroce_every_interface, list))
+		listing->filter.complain(
+			"%s is \"%s\": a leading ^ excludes \"%s\" too, and nothing as good is "
+			"left; to use it, put it before the exclusions",
+			variable, list, item->text);
+}
+
+static int check_items(struct listing *listing, const char *variable, const char *list)
 {
 	struct mroce_ifitem item;
 	struct mroce_ifitem later;
@@ -81,6 +102,7 @@ static int check_items(const struct listing *listing, const char *variable, cons
 				variable, item.text, MROCE_NETIF_ITEM_SIZE - 1);
 			return -EINVAL;
 		}
+		warn_of_exclusion(listing, variable, list, &item);
 		for (const char *after = rest; mroce_ifitem_next(list, &after, &later);) {
 			if (item.excludes || later.excludes || strcmp(item.text, later.text) != 0)
 				continue;
@@ -213,12 +235,21 @@ static bool is_listed(const struct listing *listing, const struct mroce_nic *nic
 	return false;
 }
 
+/* A pattern asks only for those of its matches that reach as far as any. */
+static bool is_chosen(const struct mroce_ifitem *item, const struct mroce_netif *netif,
+		      enum mroce_reach best)
+{
+	return item != &mroce_every_interface &&
+	       (item->type != MROCE_IFITEM_PATTERN || netif->reach == best);
+}
+
 /* A device for each interface that item matches, the best first. */
 static int list_item(struct listing *listing, const struct mroce_ifitem *item)
 {
 	const char *list = listing->settings->iface;
 	struct mroce_survey *survey = &listing->survey;
 	unsigned int count = mroce_survey_match(survey, item, list, listing->filter.ip_version);
+	enum mroce_reach best = mroce_survey_best_reach(survey, count);
 
 	qsort(survey->matches, count, sizeof(const struct mroce_netif *), compare_merit);
 	for (unsigned int i = 0; i < count; i++) {
@@ -226,7 +257,7 @@ static int list_item(struct listing *listing, const struct mroce_ifitem *item)
 
 		if (!is_fit(item, survey->matches[i]))
 			continue;
-		nic = next_nic(listing, item != &mroce_every_interface);
+		nic = next_nic(listing, is_chosen(item, survey->matches[i], best));
 		if (!nic)
 			return -ENOMEM;
 		mroce_survey_add_plane(survey, item, list, survey->matches[i], nic);

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/log.h"
+
 const struct mroce_ifitem mroce_every_interface = {.type = MROCE_IFITEM_PATTERN, .text = "*"};
 
 int mroce_survey_construct(struct mroce_survey *survey)
@@ -182,20 +184,31 @@ static bool has_plane(const struct mroce_nic *nic, const struct mroce_ifitem *it
 	return false;
 }
 
-/* Of the matches, keeps those that have an address and reach as far as any. */
-static unsigned int keep_best(struct mroce_survey *survey, unsigned int count)
+enum mroce_reach mroce_survey_best_reach(const struct mroce_survey *survey, unsigned int count)
 {
 	enum mroce_reach best = MROCE_REACH_HOST;
-	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
 		if (mroce_netif_has_address(survey->matches[i]))
 			best = MROCE_MIN(best, survey->matches[i]->reach);
 	}
+	return best;
+}
+
+/* Of the matches, keeps those that reach as far as any; and if asked, those with no address yet. */
+static unsigned int keep_best(struct mroce_survey *survey, unsigned int count, bool unaddressed)
+{
+	enum mroce_reach best = mroce_survey_best_reach(survey, count);
+	unsigned int kept = 0;
+
 	for (unsigned int i = 0; i < count; i++) {
-		if (mroce_netif_has_address(survey->matches[i]) &&
-		    survey->matches[i]->reach == best)
-			survey->matches[kept++] = survey->matches[i];
+		const struct mroce_netif *netif = survey->matches[i];
+
+		if (mroce_netif_has_address(netif) ? netif->reach == best : unaddressed)
+			survey->matches[kept++] = netif;
+		else if (mroce_netif_has_address(netif))
+			mroce_info("%s is no plane: %s", netif->port.name,
+				   mroce_netif_doubt(netif));
 	}
 	return kept;
 }
@@ -206,9 +219,10 @@ static bool join_item(struct mroce_survey *survey, const struct mroce_ifitem *it
 {
 	unsigned int count = mroce_survey_match(survey, item, list, ip_version);
 
-	if (item == &mroce_every_interface)
-		count = keep_best(survey, count);
-	else if (!count && !mroce_survey_match(survey, item, "", ip_version))
+	if (item->type == MROCE_IFITEM_PATTERN)
+		count = keep_best(survey, count, item != &mroce_every_interface);
+	if (!count && item != &mroce_every_interface &&
+	    !mroce_survey_match(survey, item, "", ip_version))
 		survey->matches[count++] = NULL;
 	for (unsigned int i = 0; i < count; i++) {
 		const struct mroce_netif *netif = survey->matches[i];

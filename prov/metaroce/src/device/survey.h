@@ -28,6 +28,8 @@ extern const struct mroce_ifitem mroce_every_interface;
  */
 unsigned int mroce_survey_match(struct mroce_survey *survey, const struct mroce_ifitem *item,
 				const char *list, unsigned int ip_version);
+/* How far the best of that many matches reaches, of those that have an address. */
+enum mroce_reach mroce_survey_best_reach(const struct mroce_survey *survey, unsigned int count);
 /* Appends a plane to nic, and a word to its name. netif is NULL if item matches nothing. */
 void mroce_survey_add_plane(const struct mroce_survey *survey, const struct mroce_ifitem *item,
 			    const char *list, const struct mroce_netif *netif,

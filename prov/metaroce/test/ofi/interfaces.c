@@ -191,6 +191,27 @@ CASE(interfaces, patterns_and_subnets_give_planes_in_the_same_order_on_every_hos
 	EXPECT_TEXT(IFACE("ib*,eth[12],eth*"), "eth1 eth2 eth10");
 }
 
+CASE(interfaces, a_pattern_passes_over_what_the_default_choice_would)
+{
+	start();
+	RUN("cable en0 10.0.0.1/24; cable en1; cable enusb 169.254.3.1/24");
+	EXPECT_TEXT(PLANES("en*"), "en0,en1");
+	EXPECT_TEXT(PLANES("en0,enu*"), "en0,enusb");
+	EXPECT_TEXT(IFACE("en*"), "en0");
+	EXPECT_TEXT(IFACE("en0,enu*"), "en0 enusb");
+}
+
+CASE(interfaces, a_leading_caret_that_excludes_the_network_is_explained)
+{
+	start();
+	RUN("cable eth0 10.0.0.1/24; cable usb0 169.254.3.1/24");
+	setenv("FI_METAROCE_IFACE", "^docker0,usb*", 1);
+	EXPECT_TEXT(log_of(has_offer, true), "");
+	setenv("FI_METAROCE_IFACE", "^docker0,eth*", 1);
+	expect_in(log_of(has_offer, true), "a leading ^ excludes \"eth*\" too");
+	EXPECT_TEXT(IFACE("eth*,^docker0"), "eth0");
+}
+
 CASE(interfaces, a_plane_that_is_absent_keeps_its_place)
 {
 	start();
