@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "framing/peer.h"
+
 /* Entries to a list, on average, before a table doubles. */
 #define LOAD 4
 /* Each bit left out of the hash may double the tags that share a list. */
@@ -50,16 +52,24 @@ static struct mroce_list *list_for(const struct mroce_matcher *matcher,
 				   const struct mroce_buckets *buckets, uint64_t tag,
 				   const struct mroce_peer *source)
 {
-	uint64_t key = (tag & ~matcher->unhashed_bits) + (uintptr_t)source * 0x9e3779b97f4a7c15ULL;
+	/* The key of a peer's node is the hash of its location. */
+	uint64_t key = (tag & ~matcher->unhashed_bits) + (source ? source->node.key : 0);
 
 	return &buckets->lists[mroce_hash(key) & buckets->mask];
 }
 
+static bool is_from(const struct mroce_posted *posted, const struct mroce_peer *source, uint64_t id)
+{
+	return (!posted->source_id || posted->source_id == id) &&
+	       (posted->source == source ||
+		mroce_name_same_location(&posted->source->name, &source->name));
+}
+
 static bool matches(const struct mroce_posted *posted, uint64_t tag,
-		    const struct mroce_peer *source)
+		    const struct mroce_peer *source, uint64_t id)
 {
 	return !((posted->tag ^ tag) & ~posted->ignore) &&
-	       (!posted->source || posted->source == source);
+	       (!posted->source || is_from(posted, source, id));
 }
 
 static bool is_wildcard(const struct mroce_matcher *matcher, const struct mroce_posted *posted)
@@ -155,7 +165,7 @@ static struct mroce_posted *older(struct mroce_posted *best, struct mroce_list *
 	mroce_list_for_each (list, posted, struct mroce_posted, bucket) {
 		if (best && posted->serial >= best->serial)
 			break;
-		if (matches(posted, tag, source))
+		if (matches(posted, tag, source, mroce_name_id(&source->name)))
 			return posted;
 	}
 	return best;
@@ -166,7 +176,7 @@ struct mroce_posted *mroce_matcher_find_posted(struct mroce_matcher *matcher, ui
 {
 	struct mroce_posted *best = mroce_list_first(&matcher->posted, struct mroce_posted, order);
 
-	if (!best || matches(best, tag, source))
+	if (!best || matches(best, tag, source, mroce_name_id(&source->name)))
 		return best;
 	best = older(NULL, list_for(matcher, &matcher->receives, tag, source), tag, source);
 	best = older(best, list_for(matcher, &matcher->receives, tag, NULL), tag, source);
@@ -180,6 +190,7 @@ void mroce_matcher_add_arrived(struct mroce_matcher *matcher, struct mroce_arriv
 
 	if (buckets_grow(&matcher->by_source, matcher->arrived_count) || grown)
 		reindex_arrived(matcher);
+	arrived->source_id = mroce_name_id(&arrived->source->name);
 	mroce_list_append(&matcher->arrived, &arrived->order);
 	index_arrived(matcher, arrived);
 }
@@ -199,7 +210,7 @@ static struct mroce_arrived *scan(struct mroce_list *list, size_t link,
 	struct mroce_arrived *arrived = mroce_list_item(list, list->next, link);
 
 	for (struct mroce_list *node = list->next; arrived;) {
-		if (matches(posted, arrived->tag, arrived->source))
+		if (matches(posted, arrived->tag, arrived->source, arrived->source_id))
 			break;
 		node = node->next;
 		arrived = mroce_list_item(list, node, link);

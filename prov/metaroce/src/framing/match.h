@@ -5,6 +5,9 @@
  * Both sides are hashed by tag and source. MPI ignores a few protocol bits in every receive, so the
  * matcher learns such bits and leaves them out of the hash. Receives that ignore more are hashed
  * by their source alone, and scanned.
+ *
+ * A source is a location and an endpoint's ID, not a peer as such: one endpoint may have two peers,
+ * by its name and by its host and port, and the latter passes on to a successor.
  */
 #ifndef MROCE_FRAMING_MATCH_H
 #define MROCE_FRAMING_MATCH_H
@@ -13,11 +16,13 @@
 
 struct mroce_peer;
 
-/* A receive. The caller fills the first three fields; a NULL source takes any. */
+/* A receive. The caller fills the first four fields; a NULL source takes any. */
 struct mroce_posted {
 	uint64_t tag;
 	uint64_t ignore;
 	struct mroce_peer *source;
+	/* 0 takes any endpoint at the location of source. */
+	uint64_t source_id;
 	uint64_t serial;
 	struct mroce_list order;
 	struct mroce_list bucket;
@@ -27,6 +32,8 @@ struct mroce_posted {
 struct mroce_arrived {
 	uint64_t tag;
 	struct mroce_peer *source;
+	/* The ID that source had when the message was added. */
+	uint64_t source_id;
 	struct mroce_list order;
 	struct mroce_list by_source;
 	union {

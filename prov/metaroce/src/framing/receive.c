@@ -261,6 +261,8 @@ static int admit(struct mroce_ep *ep, const struct mroce_receive *receive)
 		return -FI_ENOMEM;
 	}
 	rx->posted.source = source;
+	if (source)
+		rx->posted.source_id = mroce_name_id(ep->owner->name(ep->av, receive->addr));
 	if (receive->flags & FI_PEEK)
 		peek(rx);
 	else

@@ -4,10 +4,11 @@
 
 #include <stdlib.h>
 
+#include "framing/peer.h"
 #include "test/util/expect.h"
 
 #define STEPS 3000
-#define SOURCES 3
+#define SOURCES 4
 
 struct trial {
 	struct mroce_matcher matcher;
@@ -17,14 +18,18 @@ struct trial {
 	struct mroce_arrived arrived[STEPS];
 	bool is_posted[STEPS];
 	bool has_arrived[STEPS];
-	char peers[SOURCES];
+	/* Two at each location, which differ in their IDs. */
+	struct mroce_peer peers[SOURCES];
 	size_t matches;
 };
 
 static bool fits(const struct mroce_posted *posted, const struct mroce_arrived *arrived)
 {
-	return (posted->tag | posted->ignore) == (arrived->tag | posted->ignore) &&
-	       (!posted->source || posted->source == arrived->source);
+	if ((posted->tag | posted->ignore) != (arrived->tag | posted->ignore))
+		return false;
+	if (posted->source_id)
+		return posted->source == arrived->source;
+	return !posted->source || posted->source->node.key == arrived->source->node.key;
 }
 
 static uint64_t below(struct trial *trial, uint64_t limit)
@@ -41,7 +46,13 @@ static uint64_t any_tag(struct trial *trial)
 
 static struct mroce_peer *any_peer(struct trial *trial)
 {
-	return (void *)&trial->peers[below(trial, SOURCES)];
+	uint64_t index = below(trial, SOURCES);
+	struct mroce_peer *peer = &trial->peers[index];
+
+	mroce_name_init(&peer->name, &(struct metaroce_addr){.udp_port = (uint16_t)(index / 2)});
+	mroce_name_set_id(&peer->name, index + 1);
+	peer->node.key = mroce_name_hash(&peer->name);
+	return peer;
 }
 
 static void post(struct trial *trial, size_t step)
@@ -55,6 +66,8 @@ static void post(struct trial *trial, size_t step)
 	posted->tag = any_tag(trial);
 	posted->ignore = ignores[below(trial, step < STEPS / 2 ? 4 : MROCE_COUNT(ignores))];
 	posted->source = below(trial, 2) ? any_peer(trial) : NULL;
+	if (posted->source && below(trial, 2))
+		posted->source_id = mroce_name_id(&posted->source->name);
 	while (oldest < step &&
 	       !(trial->has_arrived[oldest] && fits(posted, &trial->arrived[oldest])))
 		oldest++;

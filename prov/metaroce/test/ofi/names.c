@@ -115,6 +115,45 @@ CASE(names, a_name_and_its_host_and_port_share_a_connection_and_part_at_a_restar
 	node_pass(&alice, both[0], &bob, 8);
 }
 
+CASE(names, receives_posted_before_the_connection_take_it_whichever_address_it_is_made_by)
+{
+	for (int dialer = 0; dialer < 3; dialer++) {
+		struct op received[2] = {0};
+		fi_addr_t both[2];
+
+		pair_open((struct setup){.caps = SOURCES});
+		both[0] = alice.peer;
+		both[1] = insert_host_and_port(&alice, &bob);
+		for (int i = 0; i < 2; i++)
+			OK(fi_recv(alice.ep, NULL, 0, NULL, both[i], &received[i]));
+		/* The third time, bob connects. */
+		if (dialer < 2)
+			node_pass(&alice, both[dialer], &bob, 8);
+		for (int i = 0; i < 2; i++)
+			EXPECT_EQ(hear_bob(&received[i]), alice.peer);
+		node_close(&alice);
+		node_close(&bob);
+	}
+}
+
+CASE(names, a_successor_is_heard_by_host_and_port_but_not_by_the_old_name)
+{
+	struct op for_old = {0};
+	struct op received = {0};
+	fi_addr_t server;
+
+	pair_open((struct setup){.caps = SOURCES});
+	server = insert_host_and_port(&alice, &bob);
+	node_pass(&alice, alice.peer, &bob, 8);
+	OK(fi_recv(alice.ep, NULL, 0, NULL, alice.peer, &for_old));
+	OK(fi_recv(alice.ep, NULL, 0, NULL, server, &received));
+	restart_bob();
+	EXPECT_EQ(hear_bob(&received), server);
+	EXPECT(!for_old.done);
+	OK(fi_cancel(&alice.ep->fid, &for_old));
+	AWAIT_ERROR(&alice, &for_old, FI_ECANCELED);
+}
+
 CASE(names, an_unknown_source_is_reported_by_a_name_that_means_it_alone)
 {
 	struct fi_cq_err_entry error = {0};
