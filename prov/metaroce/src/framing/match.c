@@ -58,6 +58,11 @@ static struct mroce_list *list_for(const struct mroce_matcher *matcher,
 	return &buckets->lists[mroce_hash(key) & buckets->mask];
 }
 
+static uint64_t id_of(const struct mroce_peer *source)
+{
+	return source ? mroce_name_id(&source->name) : 0;
+}
+
 static bool is_from(const struct mroce_posted *posted, const struct mroce_peer *source, uint64_t id)
 {
 	return (!posted->source_id || posted->source_id == id) &&
@@ -69,7 +74,7 @@ static bool matches(const struct mroce_posted *posted, uint64_t tag,
 		    const struct mroce_peer *source, uint64_t id)
 {
 	return !((posted->tag ^ tag) & ~posted->ignore) &&
-	       (!posted->source || is_from(posted, source, id));
+	       (!posted->source || (source && is_from(posted, source, id)));
 }
 
 static bool is_wildcard(const struct mroce_matcher *matcher, const struct mroce_posted *posted)
@@ -165,7 +170,7 @@ static struct mroce_posted *older(struct mroce_posted *best, struct mroce_list *
 	mroce_list_for_each (list, posted, struct mroce_posted, bucket) {
 		if (best && posted->serial >= best->serial)
 			break;
-		if (matches(posted, tag, source, mroce_name_id(&source->name)))
+		if (matches(posted, tag, source, id_of(source)))
 			return posted;
 	}
 	return best;
@@ -176,7 +181,7 @@ struct mroce_posted *mroce_matcher_find_posted(struct mroce_matcher *matcher, ui
 {
 	struct mroce_posted *best = mroce_list_first(&matcher->posted, struct mroce_posted, order);
 
-	if (!best || matches(best, tag, source, mroce_name_id(&source->name)))
+	if (!best || matches(best, tag, source, id_of(source)))
 		return best;
 	best = older(NULL, list_for(matcher, &matcher->receives, tag, source), tag, source);
 	best = older(best, list_for(matcher, &matcher->receives, tag, NULL), tag, source);
@@ -190,7 +195,7 @@ void mroce_matcher_add_arrived(struct mroce_matcher *matcher, struct mroce_arriv
 
 	if (buckets_grow(&matcher->by_source, matcher->arrived_count) || grown)
 		reindex_arrived(matcher);
-	arrived->source_id = mroce_name_id(&arrived->source->name);
+	arrived->source_id = id_of(arrived->source);
 	mroce_list_append(&matcher->arrived, &arrived->order);
 	index_arrived(matcher, arrived);
 }

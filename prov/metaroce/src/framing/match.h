@@ -67,7 +67,7 @@ struct mroce_matcher {
 void mroce_matcher_init(struct mroce_matcher *matcher);
 void mroce_matcher_destroy(struct mroce_matcher *matcher);
 
-/* Adding cannot fail, and finding removes nothing. */
+/* Adding cannot fail, and finding removes nothing. A NULL source finds no directed receive. */
 void mroce_matcher_add_posted(struct mroce_matcher *matcher, struct mroce_posted *posted);
 void mroce_matcher_remove_posted(struct mroce_matcher *matcher, struct mroce_posted *posted);
 struct mroce_posted *mroce_matcher_find_posted(struct mroce_matcher *matcher, uint64_t tag,
