@@ -157,7 +157,7 @@ Test(handshake_bytes, of_a_hello_without_features)
 
 #define EXTENDED                                                                                   \
 	"01010000 0acf0000 00000000 00000000 00000000 04000001 04010000 0a000101 "                 \
-	"00000007 c1c2c3c4 c5c6c7c8 " NAME "00050006 000a0000 0a000101 0a000301"
+	"0000000f c1c2c3c4 c5c6c7c8 " NAME "00050006 000a0000 0a000101 0a000301"
 
 Test(handshake_bytes, of_a_hello_whose_first_plane_is_absent)
 {

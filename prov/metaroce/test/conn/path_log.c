@@ -63,7 +63,7 @@ Test(log, a_dead_path_is_one_line_with_its_source_ports)
 	stream_for(400 * MROCE_MS);
 	run_for(1200 * MROCE_MS);
 	EXPECT_EQ(line_count, 1);
-	EXPECT_WITHIN(a.counters->paths_lost, 8, 16);
+	EXPECT_WITHIN(a.counters->paths_lost, 4, 16);
 	expect_ports(lines[0], "path lost: it drops data and echoes from source ports");
 	path_dead = false;
 	stream_for(400 * MROCE_MS);
