@@ -44,6 +44,8 @@ struct mroce_timeout {
 /* What a flow has outstanding. */
 struct mroce_flow_load {
 	uint16_t in_flight;
+	/* Those of them that an HRNR holds. They have left the network, and take no window. */
+	uint16_t held;
 	/* From the oldest FSN that is unacknowledged to the next. */
 	uint16_t span;
 	/* It must send no new data. */

@@ -161,15 +161,17 @@ Test(handshake_bytes, of_a_hello_without_features)
 
 Test(handshake_bytes, of_a_hello_whose_first_plane_is_absent)
 {
-	struct mroce_handshake hello = {.kind = MROCE_HANDSHAKE_HELLO,
-					.udp_port = 2767,
-					.wanted_id = 0xc1c2c3c4c5c6c7c8,
-					.acked_revision = 6,
-					.offer = {.features = MROCE_FEATURES_OFFERED,
-						  .mtu = 1024,
-						  .rx_flows = 1,
-						  .addrs = two_of_four,
-						  .revision = 5}};
+	struct mroce_handshake hello = {
+		.kind = MROCE_HANDSHAKE_HELLO,
+		.udp_port = 2767,
+		.wanted_id = 0xc1c2c3c4c5c6c7c8,
+		.acked_revision = 6,
+		.offer = {.features = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS |
+				      MROCE_FEATURE_PLANES | MROCE_FEATURE_UNREQUESTED_ACKS,
+			  .mtu = 1024,
+			  .rx_flows = 1,
+			  .addrs = two_of_four,
+			  .revision = 5}};
 	struct mroce_packet packet;
 	uint8_t bytes[MROCE_HANDSHAKE_MAX];
 

@@ -108,7 +108,7 @@ static inline uint32_t mroce_scheduler_window(const struct mroce_scheduler *sche
 static inline uint32_t mroce_flow_room(const struct mroce_flow *flow)
 {
 	int span = flow->span_max - flow->load.span;
-	int awnd = flow->fwnd - flow->load.in_flight;
+	int awnd = flow->fwnd - (flow->load.in_flight - flow->load.held);
 
 	return flow->load.stalled || awnd <= 0 || span <= 0 ? 0 : (uint32_t)MROCE_MIN(awnd, span);
 }

@@ -97,6 +97,28 @@ static void take_flow_nak(struct mroce_qp *qp, uint32_t count, uint64_t now)
 	mroce_qp_schedule(qp);
 }
 
+/* An HRNR has begun or ended, which changes the room that each flow has. */
+static void recount_held(struct mroce_qp *qp)
+{
+	for (uint32_t id = 0; id < qp->tracker.flows.count; id++)
+		mroce_scheduler_refresh(
+			&qp->scheduler,
+			mroce_qp_note_load(qp, mroce_tracker_flow(&qp->tracker, id)));
+	mroce_qp_schedule(qp);
+}
+
+static void take_hrnr(struct mroce_qp *qp, uint8_t status, uint64_t now)
+{
+	bool was_held = qp->tags.hrnr.until;
+
+	/* A restarted peer answers so for ever. */
+	if (mroce_rnr_hrnr(&qp->tags, status, now))
+		mroce_qp_confirm(qp);
+	mroce_qp_wake_at(qp, qp->tags.rnr_at);
+	if (!was_held)
+		recount_held(qp);
+}
+
 /* Completion does not rest on the CDMSN, so it is judged only where it must be valid. */
 static bool bad_cdmsn(const struct mroce_qp *qp, const struct mroce_ack *ack)
 {
@@ -122,10 +144,7 @@ void mroce_on_ack(struct mroce_qp *qp, const struct mroce_packet *packet, uint64
 		   kind == MROCE_ACK_BRNR) {
 		take_ack(qp, flow, &sack);
 	} else if (kind == MROCE_ACK_HRNR) {
-		/* A restarted peer answers so for ever. */
-		if (mroce_rnr_hrnr(&qp->tags, ack->status, now))
-			mroce_qp_confirm(qp);
-		mroce_qp_wake_at(qp, qp->tags.rnr_at);
+		take_hrnr(qp, ack->status, now);
 	} else if (kind != MROCE_NAK_FLOW_ID) {
 		take_error(qp, &sack);
 	} else if (packet->flow_id) {
@@ -143,7 +162,7 @@ void mroce_on_hrnr_end(struct mroce_qp *qp, bool was_held, uint64_t now)
 		return;
 	mroce_timeout_resend_all(&qp->tracker, now);
 	mroce_qp_wake_at(qp, qp->tracker.timer_at);
-	mroce_qp_schedule(qp);
+	recount_held(qp);
 }
 
 void mroce_on_rnr_cancel(struct mroce_qp *qp, const struct mroce_rnr_cancel *cancel, uint64_t now)

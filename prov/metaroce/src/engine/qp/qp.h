@@ -127,8 +127,14 @@ static inline struct mroce_flow *mroce_qp_note_load(struct mroce_qp *qp,
 						    const struct mroce_tx_flow *tx)
 {
 	struct mroce_flow *flow = mroce_paths_flow(&qp->paths, tx->id);
+	struct mroce_flow_load load = mroce_tx_flow_load(tx);
 
-	mroce_flow_set_load(flow, mroce_tx_flow_load(tx));
+	/* Responses go on during an HRNR (§4.2.2), even if requests had filled the window. */
+	if (qp->tags.hrnr.until) {
+		mroce_list_for_each (&tx->sent, sent, struct mroce_sent, link)
+			load.held += !mroce_wr_is_response(sent->wr);
+	}
+	mroce_flow_set_load(flow, load);
 	mroce_budget_set_share(&qp->engine->budget, &qp->share, qp->tracker.in_flight,
 			       qp->share.exempt);
 	return flow;

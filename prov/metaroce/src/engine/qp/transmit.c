@@ -82,6 +82,8 @@ static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, ui
 	struct mroce_flow *flow;
 	bool window_open;
 
+	for (uint32_t id = 0; qp->tags.hrnr.until && id < qp->paths.flows.count; id++)
+		demand.in_flight -= mroce_paths_flow(&qp->paths, id)->load.held;
 	if (fast_start) {
 		/* A whole burst's window lets several small sends share an ACK. */
 		bool shares_acks =

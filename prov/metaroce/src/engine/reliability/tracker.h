@@ -137,9 +137,10 @@ static inline uint16_t mroce_tx_flow_una(const struct mroce_tx_flow *flow)
 
 static inline struct mroce_flow_load mroce_tx_flow_load(const struct mroce_tx_flow *flow)
 {
-	return (struct mroce_flow_load){flow->in_flight,
-					(uint16_t)(flow->nxt - mroce_tx_flow_una(flow)),
-					flow->stalled, flow->packets};
+	return (struct mroce_flow_load){.in_flight = flow->in_flight,
+					.span = (uint16_t)(flow->nxt - mroce_tx_flow_una(flow)),
+					.stalled = flow->stalled,
+					.used = flow->packets};
 }
 
 #endif

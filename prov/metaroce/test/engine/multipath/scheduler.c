@@ -42,8 +42,9 @@ static uint32_t fast_start(const struct mroce_scheduler_policy *policy, uint16_t
 
 		EXPECT(count && (open_ports >> flow->port & 1));
 		demand.in_flight += count;
-		mroce_flow_set_load(flow,
-				    (struct mroce_flow_load){flow->fwnd, flow->fwnd, .used = true});
+		mroce_flow_set_load(flow, (struct mroce_flow_load){.in_flight = flow->fwnd,
+								   .span = flow->fwnd,
+								   .used = true});
 		mroce_scheduler_sent(&scheduler, flow, count, true);
 	}
 	return demand.in_flight;

@@ -309,6 +309,18 @@ TEST_BOTH(rnr_taken, responses_go_on_during_an_hrnr)
 	expect_service();
 }
 
+TEST_BOTH(rnr_taken, responses_go_on_although_held_requests_fill_the_window)
+{
+	set("tx_flows", "1");
+	set("fwnd_max", "1");
+	start();
+	POST(MROCE_OP_SEND, .length = 8);
+	EXPECT_EQ(collect(), 1);
+	exchange(nak_of(&OUT(0), HRNR));
+	exchange(DATA(MROCE_READ, .total = 8));
+	EXPECT(find(MROCE_READ_RESPONSE));
+}
+
 /* A NIC that has to fetch the QP into its cache answers so. */
 TEST_BOTH(rnr_taken, an_hrnr_that_ended_long_ago_does_not_count_towards_the_limit)
 {
