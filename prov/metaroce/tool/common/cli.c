@@ -60,6 +60,8 @@ bool mroce_cli_parse(const struct mroce_cli *cli, void *options, int argc, char 
 	int option;
 
 	*status = MROCE_EXIT_OK;
+	/* Starts afresh, as the tests parse many command lines in one process. */
+	optind = 0;
 	while (!*status &&
 	       (option = getopt_long(argc, argv, cli->letters, cli->table, NULL)) != -1) {
 		if (option == 'h') {
