@@ -114,9 +114,9 @@ Test(mtu, that_falls_in_silence_is_found_whatever_it_is_and_whatever_is_lost)
 	static const uint32_t mtus[] = {8000, 4200, 1500, 1450, 1280, 576};
 
 	for (unsigned int run = 0; run < 3 * MROCE_COUNT(mtus); run++) {
-		loss_percent = run / MROCE_COUNT(mtus) * 2;
-		narrow[0] = 0;
+		loss_percent = narrow[0] = 0;
 		start_transfer(1, run % 2);
+		loss_percent = run / MROCE_COUNT(mtus) * 2;
 		narrow[0] = mtus[run % MROCE_COUNT(mtus)];
 		EXPECT_WITHIN(finish(), 0, 2 * MROCE_S);
 		EXPECT(a.counters->tx_fragments && a.counters->rx_fragments);

@@ -298,6 +298,7 @@ CASE(eq, events_are_peeked_and_read_in_order)
 	EXPECT(type == 7 && !strcmp(bytes, "first"));
 	EXPECT_EQ(fi_eq_sread(alice.eq, &type, bytes, sizeof(bytes), -1, 0), 7);
 	EXPECT_EQ(fi_eq_sread(alice.eq, &type, bytes, sizeof(bytes), 5, 0), -FI_EAGAIN);
+	OK(try_wait(&alice, &alice.eq->fid));
 	EXPECT(!readable(&alice.eq->fid, 0));
 }
 

@@ -69,17 +69,19 @@ static void balance(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 
 /*
  * A timeout is its path's fault only if a later packet has arrived by another path; otherwise the
- * peer is silent, and no path is blamed. The retransmission takes the path that has worked since
- * the packet left or, in a silence, the next in turn.
+ * peer is silent, and no path is blamed. Either way the retransmission takes the path that last
+ * worked, and a fresh one only if it has failed there too.
  */
 static void timed_out(struct mroce_paths *paths, struct mroce_flow *flow,
 		      const struct mroce_timeout *timeout, uint64_t now)
 {
+	bool on_good_path = flow->port == paths->good_port && flow->entropy == paths->good_entropy;
+
 	if (timeout->overtaken)
 		mroce_health_timeout(paths, flow->port, flow->entropy, timeout->rto, now);
 	if (!timeout->rto)
 		return;
-	if (paths->good_at > timeout->sent_at && mroce_paths_take_good(paths, flow))
+	if (!on_good_path && mroce_paths_take_good(paths, flow))
 		paths->counters->entropy_changes++;
 	else
 		mroce_paths_take_next(paths, flow, timeout);

@@ -11,9 +11,12 @@
 static void tell_paths(struct mroce_qp *qp, struct mroce_flow *flow, const struct mroce_sack *sack)
 {
 	mroce_health_acked(&qp->paths.health, flow->port);
-	mroce_list_for_each (&sack->acked, sent, struct mroce_sent, link)
-		mroce_path_mtu_acked(&qp->paths.mtu, flow->port, sent->length);
-	/* An ACK of an older packet may have come by a path that the flow has left. */
+	/* What first left before the last timeout may have come by a path that the flow has left.
+	 */
+	mroce_list_for_each (&sack->acked, sent, struct mroce_sent, link) {
+		if (sent->at >= sack->flow->recovery_at && !(sent->flags & MROCE_SENT_AGAIN))
+			mroce_path_mtu_acked(&qp->paths.mtu, flow->port, sent->length);
+	}
 	if (sack->echo_at >= sack->flow->recovery_at)
 		mroce_paths_confirm(&qp->paths, flow->port, flow->entropy, sack->now);
 	mroce_paths_remote(&qp->paths, sack->ack->active_ports, sack->now);
