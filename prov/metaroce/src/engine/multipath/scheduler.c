@@ -26,12 +26,23 @@ static bool is_idle(const struct mroce_flow *flow)
 	return !flow->fwnd && !flow->load.in_flight;
 }
 
+/* What the other flows left of QWND, and too little for packets to share an ACK. */
+static bool has_remainder(const struct mroce_scheduler *scheduler, const struct mroce_flow *flow)
+{
+	return !scheduler->fast_start &&
+	       flow->fwnd < MROCE_MIN(scheduler->burst.packets,
+				      scheduler->paths->settings->fast_start_burst);
+}
+
 void mroce_scheduler_refresh(struct mroce_scheduler *scheduler, struct mroce_flow *flow)
 {
 	if (!mroce_flow_room(flow))
 		mroce_list_remove(&flow->ready_link);
 	else if (!mroce_list_linked(&flow->ready_link))
 		mroce_list_prepend(&scheduler->ready, &flow->ready_link);
+	/* A ping-pong keeps to the first flow, and would never leave this one. */
+	if (has_remainder(scheduler, flow))
+		mroce_list_rotate(&scheduler->ready, &flow->ready_link);
 	if (is_idle(flow))
 		scheduler->lowest_idle = MROCE_MIN(scheduler->lowest_idle, flow->id);
 }

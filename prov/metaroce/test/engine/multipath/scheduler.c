@@ -146,3 +146,16 @@ Test(scheduler, room_ends_with_the_window_the_bit_vector_or_a_stall)
 	EXPECT_EQ(room_with((struct mroce_flow_load){.in_flight = 1, .span = 256}), 0);
 	EXPECT_EQ(room_with((struct mroce_flow_load){.stalled = true}), 0);
 }
+
+Test(scheduler, a_flow_with_only_a_remainder_of_the_window_is_picked_last)
+{
+	struct mroce_demand demand = {.qwnd = INITIAL, .open_ports = 0x3};
+	struct mroce_flow *first;
+	bool window_open;
+
+	fast_start(&mroce_policy_adaptive, 0x3);
+	settle(INITIAL);
+	first = mroce_scheduler_pick(&scheduler, &demand, &window_open);
+	mroce_scheduler_set_fwnd(&scheduler, first, scheduler.burst.packets - 1);
+	EXPECT(mroce_scheduler_pick(&scheduler, &demand, &window_open) != first && window_open);
+}
