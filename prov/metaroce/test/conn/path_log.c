@@ -27,7 +27,7 @@ static bool lose_a_path(const struct network_packet *packet, const struct mroce_
 	struct metaroce_addr target = address_of(&b);
 
 	(void)message;
-	return !path_dead || memcmp(packet->dst.ip, target.ip, 16) ||
+	return !path_dead || memcmp(packet->dst.ip, target.ip, 16) != 0 ||
 	       packet->arrival.src.udp_port % 4;
 }
 

@@ -22,7 +22,7 @@ static void balance(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 	bool congested = feedback->marked || feedback->lost;
 
 	mroce_scheduler_shed(scheduler, flow, qwnd);
-	if (scheduler->filling == flow && congested)
+	if (congested && scheduler->filling == flow)
 		scheduler->filling = NULL;
 	if (scheduler->granted >= qwnd || congested)
 		return;

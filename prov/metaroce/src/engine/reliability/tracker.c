@@ -78,7 +78,7 @@ static void unmark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flo
 void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
 			  struct mroce_sent *sent, uint64_t now)
 {
-	if (sent == mroce_tx_flow_oldest(flow))
+	if (flow->sent.next == &sent->link)
 		flow->progress_at = now;
 	unmark_lost(tracker, flow, sent);
 	mroce_list_remove(&sent->link);
