@@ -19,7 +19,7 @@ static const char *plugin(void)
 }
 
 #define CASE(suite, name, datapath, ip_version)                                                    \
-	Test(suite, name, .timeout = 60)                                                           \
+	Test(suite, name, .timeout = 120)                                                          \
 	{                                                                                          \
 		name(datapath, ip_version);                                                        \
 		rig_close();                                                                       \

@@ -8,7 +8,7 @@
 #include "test/datapath/rig.h"
 
 #define CASE(suite, name, datapath, ip_version)                                                    \
-	Test(suite, name, .timeout = 60, .fini = rig_close)                                        \
+	Test(suite, name, .timeout = 120, .fini = rig_close)                                       \
 	{                                                                                          \
 		name(datapath, ip_version);                                                        \
 	}

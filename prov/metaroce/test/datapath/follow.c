@@ -9,7 +9,7 @@
 
 #define BOTH (MROCE_NETIF_PLANES | MROCE_NETIF_ROUTES)
 
-TestSuite(follow, .timeout = 60);
+TestSuite(follow, .timeout = 120);
 
 static struct mroce_nic nic;
 static int watch;

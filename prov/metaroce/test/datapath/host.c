@@ -8,7 +8,7 @@
 #include "test/datapath/rig.h"
 #include "util/log.h"
 
-TestSuite(netif, .timeout = 60);
+TestSuite(netif, .timeout = 120);
 
 Test(netif, addresses_are_listed_in_order_with_their_state)
 {

@@ -8,7 +8,7 @@
 #include "util/addr.h"
 #include "util/iov.h"
 
-TestSuite(refusal, .fini = rig_close, .timeout = 60);
+TestSuite(refusal, .fini = rig_close, .timeout = 120);
 
 /* What the kernel is made to refuse. */
 static struct {

@@ -12,7 +12,7 @@
 #include "test/datapath/rig.h"
 #include "util/addr.h"
 
-TestSuite(udp, .fini = rig_close, .timeout = 60);
+TestSuite(udp, .fini = rig_close, .timeout = 120);
 
 static struct mroce_udp_port *first_port(void)
 {

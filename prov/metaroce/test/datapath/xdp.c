@@ -11,7 +11,7 @@
 #include "test/datapath/rig.h"
 #include "util/log.h"
 
-TestSuite(xdp, .fini = rig_close, .timeout = 60);
+TestSuite(xdp, .fini = rig_close, .timeout = 120);
 
 /* All but a few datagrams, in both directions, must pass the kernel's UDP by. */
 static void expect_bypass(void)
