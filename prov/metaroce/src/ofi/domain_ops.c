@@ -239,6 +239,7 @@ int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fi
 	domain->ip_version = mroce_ip_is_v4(nic.ports[0].port.ip) ? 4 : 6;
 	domain->tclass = info->domain_attr->tclass;
 	domain->virtual_addresses = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
+	domain->instance.mr_mode = info->domain_attr->mr_mode;
 	domain->provider_keys = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
 	ret = register_instance(domain, &nic);
 	if (ret)

@@ -117,7 +117,7 @@ CASE(info, models_are_those_asked_for)
 	EXPECT_EQ(info->domain_attr->av_type, FI_AV_MAP);
 	EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_PROV_KEY);
 	hints->caps |= FI_RMA_EVENT;
-	EXPECT(has_offer() && !info->domain_attr->mr_mode);
+	EXPECT(!has_offer());
 }
 
 CASE(info, the_oldest_api_is_served)
@@ -204,6 +204,18 @@ CASE(info, the_first_open_instances_are_named_unasked)
 	EXPECT(info->domain_attr->domain == bob.domain);
 	node_close(&bob);
 	EXPECT(has_offer() && !info->fabric_attr->fabric && !info->domain_attr->domain);
+}
+
+/* Open MPI 5 would share its messages' domain with its windows, which need the provider's keys. */
+CASE(info, a_named_domain_has_the_answers_mr_mode)
+{
+	new_hints(FI_EP_RDM, FI_MSG);
+	OK(node_open_domain(&alice, (struct setup){0}));
+	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	EXPECT(has_offer() && (info->domain_attr->mr_mode & FI_MR_PROV_KEY));
+	EXPECT(info->fabric_attr->fabric == alice.fabric && !info->domain_attr->domain);
+	hints->domain_attr->domain = alice.domain;
+	EXPECT(has_offer() && !info->domain_attr->mr_mode);
 }
 
 CASE(info, an_open_instance_restricts_the_answer)

@@ -153,6 +153,7 @@ static void set_instances(const struct query *query, const struct mroce_nic *nic
 	if (!query->open.fabric && mroce_instance_find(&wanted, &found))
 		info->fabric_attr->fabric = found.fabric;
 	memcpy(wanted.name, nic->name, sizeof(wanted.name));
+	wanted.mr_mode = info->domain_attr->mr_mode;
 	if (has_source(query))
 		mroce_netdev_name(nic, 0, &wanted.address);
 	if (!query->open.domain && mroce_instance_find(&wanted, &found))
@@ -193,6 +194,9 @@ static int add_entry(struct query *query, const struct mroce_nic *nic, enum fi_e
 	if (!info)
 		return -FI_ENOMEM;
 	unmet = mroce_attr_answer(query->version, &query->hints, type, local_only, info);
+	/* What keys and remote addresses mean was settled when that domain was opened. */
+	if (!unmet && query->open.domain && info->domain_attr->mr_mode != query->open.mr_mode)
+		unmet = "domain_attr->mr_mode: the open domain has another";
 	if (unmet) {
 		mroce_info("fi_getinfo: %s on %s cannot meet %s",
 			   type == FI_EP_RDM ? "FI_EP_RDM" : "FI_EP_MSG", nic->name, unmet);

@@ -76,7 +76,7 @@ static bool agrees(const struct mroce_instance *wanted, const struct mroce_insta
 		return false;
 	if (wanted->domain)
 		return wanted->domain == instance->domain;
-	return !strcmp(wanted->name, instance->name) &&
+	return !strcmp(wanted->name, instance->name) && wanted->mr_mode == instance->mr_mode &&
 	       (!wanted->address.ip_version || same_ip(&wanted->address, &instance->address));
 }
 

@@ -20,6 +20,8 @@ struct mroce_instance {
 	char name[sizeof(((struct mroce_nic *)NULL)->name)];
 	struct mroce_name address;
 	uint32_t addr_format;
+	/* A search by name must match it: it decides what keys and remote addresses mean. */
+	int mr_mode;
 };
 
 /* May give -FI_ENOMEM. */
