@@ -117,7 +117,7 @@ CASE(info, models_are_those_asked_for)
 	EXPECT_EQ(info->domain_attr->av_type, FI_AV_MAP);
 	EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_PROV_KEY);
 	hints->caps |= FI_RMA_EVENT;
-	EXPECT(!has_offer());
+	EXPECT(has_offer() && !info->domain_attr->mr_mode);
 }
 
 CASE(info, the_oldest_api_is_served)
@@ -215,7 +215,7 @@ CASE(info, a_named_domain_has_the_answers_mr_mode)
 	EXPECT(has_offer() && (info->domain_attr->mr_mode & FI_MR_PROV_KEY));
 	EXPECT(info->fabric_attr->fabric == alice.fabric && !info->domain_attr->domain);
 	hints->domain_attr->domain = alice.domain;
-	EXPECT(has_offer() && !info->domain_attr->mr_mode);
+	EXPECT(!has_offer());
 }
 
 CASE(info, an_open_instance_restricts_the_answer)
