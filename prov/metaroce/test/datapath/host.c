@@ -73,3 +73,9 @@ Test(select, names_and_paths_are_told_apart_and_faults_explained)
 	EXPECT_EQ(mroce_datapath_select("/nonexistent.so", &ops, &library), -ENOENT);
 	EXPECT(strstr(rig_log, "/nonexistent.so") && !ops && !library);
 }
+
+/* Criterion leaks its record of a timeout when some of these cases overlap. */
+__attribute__((constructor)) static void run_one_at_a_time(void)
+{
+	setenv("CRITERION_JOBS", "1", 1);
+}

@@ -165,7 +165,7 @@ Test(pool, ports_that_others_hold_or_reserve_are_passed_over)
 {
 	rig_cable("udp", 4, 1, RIG_MTU);
 	host_run(near, "cd /proc/sys/net/ipv4; echo 49152 65535 >ip_local_port_range;"
-		       "echo 80,51201-65511,65514 >ip_local_reserved_ports");
+		       "echo 80,51200-65511,65514 >ip_local_reserved_ports");
 	/* That leaves three blocks, and of the sixth port of each only 65517. */
 	take_port(65525);
 	take_port(65533);
