@@ -221,7 +221,7 @@ local HEADERS = {
 		{ 1, 1, "frame.has_data", "Remote CQ Data", flag = 0x02 },
 		{ 1, 1, "frame.on_delivery", "Receipt on Delivery", flag = 0x04 },
 		{ 1, 1, "frame.on_match", "Receipt on Match", flag = 0x08 },
-		{ 1, 1, "frame.tight", "Tight", flag = 0x10 },
+		{ 1, 1, "frame.tight", "Throttle", flag = 0x10 },
 		{ 1, 1, "frame.fetch", "Fetch", flag = 0x20 },
 		{ 1, 1, "frame.refused", "Refused", flag = 0x40 },
 		{ 2, 2, "frame.credit", "Credit (64 bytes)" },

@@ -39,7 +39,7 @@ void mroce_manager_close(struct mroce_manager *manager)
 	mroce_map_destroy(&manager->services_by_port);
 }
 
-void mroce_manager_bounce(struct mroce_manager *manager, const struct metaroce_bounce *bounce)
+void mroce_manager_icmp_error(struct mroce_manager *manager, const struct metaroce_bounce *bounce)
 {
 	struct mroce_quote quote;
 	struct mroce_conn *conn;
@@ -49,7 +49,7 @@ void mroce_manager_bounce(struct mroce_manager *manager, const struct metaroce_b
 	conn = mroce_conn_find(manager, quote.src_qp);
 	if (conn && bounce->error == ECONNREFUSED && mroce_announce_excuses(conn, bounce->dst.ip))
 		return;
-	mroce_engine_bounce(manager->engine, bounce, manager->now);
+	mroce_engine_icmp_error(manager->engine, bounce, manager->now);
 	if (conn && bounce->error == EMSGSIZE)
 		mroce_path_log_too_big(conn, bounce);
 	else if (conn && bounce->error == ECONNREFUSED)

@@ -40,7 +40,7 @@ int mroce_manager_open(struct mroce_manager *manager, const struct mroce_host *h
 /* Its services must be closed. Does nothing unless it is open. */
 void mroce_manager_close(struct mroce_manager *manager);
 /* Takes in an ICMP error, for the engine too. */
-void mroce_manager_bounce(struct mroce_manager *manager, const struct metaroce_bounce *bounce);
+void mroce_manager_icmp_error(struct mroce_manager *manager, const struct metaroce_bounce *bounce);
 /* Runs the timers that are due, the engine's included. */
 void mroce_manager_expire(struct mroce_manager *manager);
 /* When expire is next needed, or MROCE_NEVER. May be early. */

@@ -11,12 +11,12 @@
 #define DUE (MROCE_PROMPT | MROCE_OUTPUT_DUE_ACKS)
 #define ALL_PLANES 0xffff
 #define ARRIVALS 32
-#define BOUNCES 16
+#define ICMP_ERRORS 16
 /* One call does a bounded amount of work, and sending alternates with receiving. */
 #define RECEIVE_ROUNDS 64
 #define FLUSH_BATCHES 8
 #define FLUSH_BYTES (400 * 1024)
-#define BOUNCE_PERIOD (20 * MROCE_MS)
+#define ICMP_POLL_PERIOD (20 * MROCE_MS)
 #define LAZY_PERIOD (60 * MROCE_US)
 /* Sends this close together are a stream, and up to so many share a system call. */
 #define STREAM_GAP (4 * MROCE_US)
@@ -62,26 +62,26 @@ static size_t receive(struct mroce_device *device)
 	return count;
 }
 
-static void take_bounces(struct mroce_device *device)
+static void take_icmp_errors(struct mroce_device *device)
 {
-	struct metaroce_bounce bounces[BOUNCES];
-	size_t count = device->ops->bounces(device->datapath, bounces, BOUNCES);
+	struct metaroce_bounce bounces[ICMP_ERRORS];
+	size_t count = device->ops->bounces(device->datapath, bounces, ICMP_ERRORS);
 
-	device->bounces_at = count == BOUNCES ? device->now : device->now + BOUNCE_PERIOD;
+	device->icmp_poll_at = count == ICMP_ERRORS ? device->now : device->now + ICMP_POLL_PERIOD;
 	for (size_t i = 0; i < count; i++)
-		mroce_manager_bounce(&device->manager, &bounces[i]);
+		mroce_manager_icmp_error(&device->manager, &bounces[i]);
 }
 
 static bool chores_due(const struct mroce_device *device)
 {
-	return MROCE_MIN(mroce_manager_deadline(&device->manager), device->bounces_at) <=
+	return MROCE_MIN(mroce_manager_deadline(&device->manager), device->icmp_poll_at) <=
 	       device->now;
 }
 
 static void do_chores(struct mroce_device *device)
 {
-	if (device->bounces_at <= device->now)
-		take_bounces(device);
+	if (device->icmp_poll_at <= device->now)
+		take_icmp_errors(device);
 	mroce_manager_expire(&device->manager);
 }
 

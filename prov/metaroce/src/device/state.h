@@ -29,7 +29,7 @@ struct mroce_device {
 	uint64_t submit_at;
 	uint64_t traffic_at;
 	/* When the datapath is next asked for ICMP errors. */
-	uint64_t bounces_at;
+	uint64_t icmp_poll_at;
 
 	struct mroce_manager manager;
 	/* The manager's. */

@@ -102,7 +102,7 @@ static uint64_t run(struct mroce_device *device, bool readable)
 		return device->now;
 	/* Readable, yet no packet: it must be an ICMP error. */
 	if (readable && device->traffic_at == traffic_at) {
-		device->bounces_at = device->now;
+		device->icmp_poll_at = device->now;
 		if (mroce_progress_all(device))
 			return device->now;
 	}

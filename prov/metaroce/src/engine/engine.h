@@ -64,8 +64,8 @@ void mroce_engine_set_time(struct mroce_engine *engine, uint64_t now);
 void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
 			uint64_t now);
 /* Takes in an ICMP error. */
-void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
-			 uint64_t now);
+void mroce_engine_icmp_error(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
+			     uint64_t now);
 /* What route_mtu says may have changed. Each QP asks again when it is next busy. */
 void mroce_engine_routes_changed(struct mroce_engine *engine);
 /* Runs the timers that are due. */

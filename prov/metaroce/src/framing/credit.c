@@ -113,7 +113,7 @@ bool mroce_credit_spend(struct mroce_peer *peer, uint32_t cost)
 struct mroce_frame mroce_credit_frame(const struct mroce_peer *peer, uint16_t units)
 {
 	return (struct mroce_frame){.type = MROCE_FRAME_CREDIT,
-				    .flags = peer->credit.throttling ? MROCE_FRAME_TIGHT : 0,
+				    .flags = peer->credit.throttling ? MROCE_FRAME_THROTTLE : 0,
 				    .credit = units};
 }
 
@@ -286,7 +286,7 @@ bool mroce_credit_input(struct mroce_peer *peer, const struct mroce_frame *frame
 {
 	switch (frame->type) {
 	case MROCE_FRAME_CREDIT:
-		peer->credit.throttled = frame->flags & MROCE_FRAME_TIGHT;
+		peer->credit.throttled = frame->flags & MROCE_FRAME_THROTTLE;
 		return true;
 	case MROCE_FRAME_WANT:
 		take_want(peer, frame->amount);

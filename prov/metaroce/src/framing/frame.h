@@ -45,7 +45,7 @@ enum {
 	MROCE_FRAME_ON_DELIVERY = 1 << 2,
 	MROCE_FRAME_ON_MATCH = 1 << 3,
 	/* The receiver is short of room, and throttles the sender to offers. */
-	MROCE_FRAME_TIGHT = 1 << 4,
+	MROCE_FRAME_THROTTLE = 1 << 4,
 	MROCE_FRAME_FETCH = 1 << 5,
 	MROCE_FRAME_REFUSED = 1 << 6,
 };

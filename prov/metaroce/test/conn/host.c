@@ -159,7 +159,7 @@ void host_step(struct host *host)
 			send_output(host, MROCE_OUTPUT_CONTROL);
 	}
 	if (network_datapath.bounces(host->datapath, &bounce, 1))
-		mroce_manager_bounce(manager, &bounce);
+		mroce_manager_icmp_error(manager, &bounce);
 	mroce_manager_expire(manager);
 	mroce_engine_dispatch(manager->engine);
 	send_output(host, MROCE_OUTPUT_ALL);

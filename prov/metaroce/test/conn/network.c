@@ -19,7 +19,7 @@ struct nic {
 	struct mroce_list inbox;
 	/* The arrivals of the latest receive point into these. */
 	struct mroce_list lent;
-	struct metaroce_bounce bounce;
+	struct metaroce_bounce pending_error;
 };
 
 struct network network;
@@ -99,7 +99,7 @@ static struct nic *nic_at(const uint8_t ip[16], uint16_t udp_port, uint8_t *port
 	return NULL;
 }
 
-static void bounce(const struct network_packet *packet, int cause)
+static void icmp_error(const struct network_packet *packet, int cause)
 {
 	struct metaroce_bounce error = {
 		.dst = packet->dst,
@@ -110,7 +110,7 @@ static void bounce(const struct network_packet *packet, int cause)
 
 	memcpy(error.quoted, packet->bytes, error.quoted_length);
 	if (sender)
-		sender->bounce = error;
+		sender->pending_error = error;
 }
 
 void network_deliver(struct network_packet *packet)
@@ -120,12 +120,12 @@ void network_deliver(struct network_packet *packet)
 	mroce_list_remove(&packet->link);
 	if (network.router_mtu &&
 	    mroce_ip_overhead(packet->dst.ip) + packet->arrival.length > network.router_mtu) {
-		bounce(packet, EMSGSIZE);
+		icmp_error(packet, EMSGSIZE);
 	} else if (nic) {
 		mroce_list_append(&nic->inbox, &packet->link);
 		return;
 	} else if (network.icmp) {
-		bounce(packet, ECONNREFUSED);
+		icmp_error(packet, ECONNREFUSED);
 	}
 	free(packet);
 }
@@ -218,10 +218,10 @@ static size_t nic_bounces(void *datapath, struct metaroce_bounce *bounces, size_
 {
 	struct nic *nic = datapath;
 
-	if (!count || !nic->bounce.error)
+	if (!count || !nic->pending_error.error)
 		return 0;
-	*bounces = nic->bounce;
-	nic->bounce.error = 0;
+	*bounces = nic->pending_error;
+	nic->pending_error.error = 0;
 	return 1;
 }
 

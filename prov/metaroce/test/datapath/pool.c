@@ -58,10 +58,10 @@ Test(pool, an_icmp_error_reaches_its_sender_when_another_domain_reads_it_first)
 	lost = burst_to(far, 1, 100);
 	lost.dst.udp_port++;
 	EXPECT_EQ(host_send(near, lost, 0), 0);
-	host_bounce(&second);
+	host_icmp_error(&second);
 	host_close(&second);
 	EXPECT(host_readable(near, 0));
-	bounce = host_bounce(near);
+	bounce = host_icmp_error(near);
 	EXPECT_EQ(bounce.error, ECONNREFUSED);
 	EXPECT_EQ(bounce.port, 1);
 	EXPECT_EQ(bounce.dst.udp_port, lost.dst.udp_port);

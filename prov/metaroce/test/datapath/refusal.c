@@ -158,7 +158,7 @@ Test(refusal, a_link_whose_mtu_fell_says_so_and_keeps_its_gso)
 	host_run(&rig.near, "ip link set eth0 mtu 1500");
 	EXPECT_EQ(host_send(&rig.near, train_to(&rig.far, 30, 2000), 0), 30);
 	EXPECT(failed_sends < 30);
-	bounce = host_bounce(&rig.near);
+	bounce = host_icmp_error(&rig.near);
 	EXPECT_EQ(bounce.error, EMSGSIZE);
 	EXPECT_EQ(bounce.path_mtu, 1500);
 	gso_sends = 0;

@@ -257,12 +257,12 @@ bool host_readable(struct host *host, int timeout_ms)
 	return ready == 1;
 }
 
-struct metaroce_bounce host_bounce(struct host *host)
+struct metaroce_bounce host_icmp_error(struct host *host)
 {
 	struct metaroce_bounce bounce;
 
 	while (!host->ops->bounces(host->datapath, &bounce, 1))
-		cr_assert(host_readable(host, PATIENCE_MS), "nothing bounced");
+		cr_assert(host_readable(host, PATIENCE_MS), "no ICMP error came");
 	return bounce;
 }
 

@@ -81,8 +81,8 @@ struct metaroce_arrival host_next(struct host *host);
 struct metaroce_arrival host_expect(struct host *host, struct metaroce_burst burst, uint32_t seed);
 /* Sends size bytes by the plane, and expects them. */
 struct metaroce_arrival host_pass(struct host *from, struct host *to, uint8_t port, uint32_t size);
-/* Waits for the next bounce. */
-struct metaroce_bounce host_bounce(struct host *host);
+/* Waits for the next ICMP error. */
+struct metaroce_bounce host_icmp_error(struct host *host);
 uint16_t host_source_port(const struct host *host, unsigned int port, uint16_t entropy);
 bool host_readable(struct host *host, int timeout_ms);
 /* Packets that an interface has sent; datagrams that the kernel has sent or delivered. */

@@ -142,7 +142,7 @@ CASE(rules, a_ping_pong_needs_no_control_frame)
 }
 
 /* Sends what its credit allows, and returns how many messages that was. */
-static size_t flood(struct script *sender, size_t length, bool while_tight)
+static size_t flood(struct script *sender, size_t length, bool while_throttled)
 {
 	size_t count = 0;
 
@@ -151,7 +151,7 @@ static size_t flood(struct script *sender, size_t length, bool while_tight)
 
 		script_settle(sender);
 		affordable = sender->balance / mroce_credit_cost(length);
-		if (!affordable || (sender->tight && !while_tight))
+		if (!affordable || (sender->throttled && !while_throttled))
 			return count;
 		for (; affordable; affordable--, count++)
 			script_send(sender, FRAME(EAGER, TAGGED(count)), length);
@@ -168,7 +168,7 @@ CASE(rules, data_stops_before_headers_and_a_flood_leaves_room_for_others)
 	open_with_limit("1m");
 	script_open(&script, MROCE_FRAME_VERSION);
 	data = flood(&script, 904, false) * mroce_credit_cost(904);
-	EXPECT(script.tight);
+	EXPECT(script.throttled);
 	EXPECT_WITHIN(data, budget / 5, budget / 2);
 	headers = flood(&script, 0, true) * mroce_credit_cost(0);
 	EXPECT_WITHIN(data + headers, budget * 3 / 4, budget * 4 / 5);
@@ -189,7 +189,7 @@ CASE(rules, idle_peers_are_asked_to_return_their_credit)
 		script_open(&idle[i], MROCE_FRAME_VERSION);
 		script_send(&idle[i], FRAME(WANT, .amount = 16 * KIB), 0);
 		script_settle(&idle[i]);
-		EXPECT(idle[i].balance >= 16 * KIB && !idle[i].tight);
+		EXPECT(idle[i].balance >= 16 * KIB && !idle[i].throttled);
 		promised = 0;
 		for (size_t j = 0; j <= i; j++) {
 			script_settle(&idle[j]);
@@ -238,7 +238,7 @@ CASE(rules, room_from_a_return_or_a_close_reaches_a_starved_sender)
 	script_close(&script);
 }
 
-CASE(rules, a_sender_asks_once_obeys_tight_and_returns_its_surplus)
+CASE(rules, a_sender_asks_once_obeys_throttle_and_returns_its_surplus)
 {
 	static uint8_t bytes[4000];
 	struct op sent[3] = {0};
@@ -254,7 +254,7 @@ CASE(rules, a_sender_asks_once_obeys_tight_and_returns_its_surplus)
 	EXPECT_EQ(script.latest[MROCE_FRAME_WANT].amount, 8192);
 	script_send(&script, FRAME(CREDIT, .credit = 5), 0);
 	AWAIT(&bob, &sent[0]);
-	script_send(&script, FRAME(CREDIT, .flags = MROCE_FRAME_TIGHT, .credit = 100), 0);
+	script_send(&script, FRAME(CREDIT, .flags = MROCE_FRAME_THROTTLE, .credit = 100), 0);
 	script_await(&script, MROCE_FRAME_OFFER, 2);
 	script_settle(&script);
 	EXPECT_EQ(script.counts[MROCE_FRAME_WANT], 1);

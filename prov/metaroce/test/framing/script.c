@@ -43,7 +43,7 @@ static void received(struct mroce_wr *wr)
 		script->counts[frame.type]++;
 		script->balance += (uint64_t)frame.credit * MROCE_CREDIT_UNIT;
 		if (frame.type == MROCE_FRAME_CREDIT)
-			script->tight = frame.flags & MROCE_FRAME_TIGHT;
+			script->throttled = frame.flags & MROCE_FRAME_THROTTLE;
 	}
 	if (scripts)
 		mroce_srq_post(srq, new_wr(received, BUFFER_SIZE));

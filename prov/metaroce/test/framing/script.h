@@ -16,7 +16,7 @@ struct script {
 	bool ended;
 	/* Credit that bob has granted and that script_send has not spent. */
 	uint64_t balance;
-	bool tight;
+	bool throttled;
 	/* The latest frame of each type from bob, and how many have come. */
 	struct mroce_frame latest[MROCE_FRAME_TYPES];
 	unsigned int counts[MROCE_FRAME_TYPES];

@@ -186,7 +186,7 @@ static void change_port(struct script *script, unsigned int argument)
 		mroce_engine_set_drained(engine, port, argument & 4, script->pair.now);
 }
 
-static void bounce(struct script *script, unsigned int index)
+static void icmp_error(struct script *script, unsigned int index)
 {
 	struct metaroce_bounce error = {.dst.udp_port = MROCE_UDP_PORT, .error = ECONNREFUSED};
 	const struct pair_datagram *datagram;
@@ -197,7 +197,7 @@ static void bounce(struct script *script, unsigned int index)
 	script->foul = true;
 	error.quoted_length = MROCE_MIN(datagram->arrival.length, sizeof(error.quoted));
 	memcpy(error.quoted, datagram->bytes, error.quoted_length);
-	mroce_engine_bounce(script->pair.sides[!datagram->to].engine, &error, script->pair.now);
+	mroce_engine_icmp_error(script->pair.sides[!datagram->to].engine, &error, script->pair.now);
 }
 
 static void move_region(struct pair_side *side, uint32_t key)
@@ -243,8 +243,9 @@ static void administer(struct script *script, unsigned int argument)
 void fuzz_engine(struct fuzz_input *input)
 {
 	static void (*const moves[16])(struct script *, unsigned int) = {
-		post,	   post,      post_recv, deliver, deliver, repeat,	lose,	mark,
-		pass_time, pass_time, run,	 tamper,  forge,   change_port, bounce, administer};
+		post,  post,	    post_recv,	deliver,   deliver, repeat,
+		lose,  mark,	    pass_time,	pass_time, run,	    tamper,
+		forge, change_port, icmp_error, administer};
 	struct script script = {.input = input};
 	int rounds = 0;
 

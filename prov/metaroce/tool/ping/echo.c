@@ -137,7 +137,8 @@ static void take_answer(void *context, const struct mroce_packet *packet, uint64
 	tally_answer(path, rtt);
 }
 
-static void take_bounce(void *context, unsigned int target, const struct metaroce_bounce *bounce)
+static void take_icmp_error(void *context, unsigned int target,
+			    const struct metaroce_bounce *bounce)
 {
 	struct run *run = context;
 
@@ -219,7 +220,7 @@ static int open_and_probe(struct run *run)
 					    .dscp = run->plan->dscp,
 					    .context = run,
 					    .answer = take_answer,
-					    .bounce = take_bounce};
+					    .icmp_error = take_icmp_error};
 	error = mroce_prober_open(&run->prober, run->plan->paths, run->plan->among);
 	if (error)
 		return error == -ENETUNREACH ? 0 : error;

@@ -128,14 +128,14 @@ static void take_arrival(struct mroce_prober *prober, const struct metaroce_arri
 	}
 }
 
-static void take_bounce(struct mroce_prober *prober, const struct metaroce_bounce *bounce)
+static void take_icmp_error(struct mroce_prober *prober, const struct metaroce_bounce *bounce)
 {
 	for (unsigned int i = 0; i < prober->targets->count; i++) {
 		const struct metaroce_addr *peer = &prober->targets->planes[i].peer;
 
 		if (prober->ports[i] == bounce->port && !memcmp(peer->ip, bounce->dst.ip, 16) &&
 		    (!bounce->dst.udp_port || bounce->dst.udp_port == peer->udp_port))
-			prober->bounce(prober->context, i, bounce);
+			prober->icmp_error(prober->context, i, bounce);
 	}
 }
 
@@ -153,6 +153,6 @@ bool mroce_prober_wait(struct mroce_prober *prober, uint64_t deadline)
 	for (int i = 0; i < READS_AT_ONCE && ops->receive(prober->udp, &arrival, 1); i++)
 		take_arrival(prober, &arrival);
 	if (ops->bounces(prober->udp, &bounce, 1))
-		take_bounce(prober, &bounce);
+		take_icmp_error(prober, &bounce);
 	return true;
 }

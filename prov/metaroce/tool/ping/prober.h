@@ -8,13 +8,15 @@
 
 struct mroce_prober {
 	/*
-	 * Set these before it opens. bounce gets the index of each target that an error is about.
+	 * Set these before it opens. icmp_error gets the index of each target that an error is
+	 * about.
 	 */
 	const struct mroce_targets *targets;
 	uint32_t dscp;
 	void *context;
 	void (*answer)(void *context, const struct mroce_packet *packet, uint64_t now);
-	void (*bounce)(void *context, unsigned int target, const struct metaroce_bounce *bounce);
+	void (*icmp_error)(void *context, unsigned int target,
+			   const struct metaroce_bounce *bounce);
 
 	/*
 	 * Where answers must be sent; and a QP number, which tells them from those of other runs.

@@ -54,7 +54,8 @@ static void take_answer(void *context, const struct mroce_packet *packet, uint64
 }
 
 /* Hosts send few ICMP errors, and the echoes that follow should get their share. */
-static void take_bounce(void *context, unsigned int target, const struct metaroce_bounce *bounce)
+static void take_icmp_error(void *context, unsigned int target,
+			    const struct metaroce_bounce *bounce)
 {
 	struct inquiry *inquiry = context;
 
@@ -107,7 +108,7 @@ static void ask(const struct mroce_targets *targets, uint32_t dscp, uint64_t tim
 					     .dscp = dscp,
 					     .context = &inquiry,
 					     .answer = take_answer,
-					     .bounce = take_bounce},
+					     .icmp_error = take_icmp_error},
 				  .roster = roster};
 
 	*roster = (struct mroce_roster){0};

@@ -9,7 +9,7 @@
 #define CHECK_PERIOD_MAX (250 * MROCE_MS)
 #define CONFIRM_INTERVAL (2 * MROCE_MS)
 /* Hosts limit their ICMP errors, so the one that answers our echo may never be sent. */
-#define SECOND_BOUNCE (500 * MROCE_MS)
+#define SECOND_REFUSAL (500 * MROCE_MS)
 /* Every IP link carries a packet with this much payload. */
 #define SMALL_PAYLOAD 480
 
@@ -111,16 +111,16 @@ uint64_t mroce_liveness_expire(struct mroce_qp *qp, uint64_t now)
 
 static void take_refusal(struct mroce_qp *qp, bool of_echo, uint64_t now)
 {
-	if (qp->liveness.bounced_at <= qp->liveness.heard_at) {
-		qp->liveness.bounced_at = now;
+	if (qp->liveness.refused_at <= qp->liveness.heard_at) {
+		qp->liveness.refused_at = now;
 		mroce_qp_confirm(qp);
-	} else if (of_echo || now - qp->liveness.bounced_at >= SECOND_BOUNCE) {
+	} else if (of_echo || now - qp->liveness.refused_at >= SECOND_REFUSAL) {
 		mroce_qp_fail(qp, MROCE_PEER_EXITED);
 	}
 }
 
-void mroce_engine_bounce(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
-			 uint64_t now)
+void mroce_engine_icmp_error(struct mroce_engine *engine, const struct metaroce_bounce *bounce,
+			     uint64_t now)
 {
 	struct mroce_quote quote;
 	struct mroce_qp *qp;

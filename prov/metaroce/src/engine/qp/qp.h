@@ -23,7 +23,7 @@ struct mroce_liveness {
 	uint64_t heard_at;
 	uint64_t waiting_since;
 	uint64_t check_at;
-	uint64_t bounced_at;
+	uint64_t refused_at;
 	uint64_t confirmed_at;
 	uint16_t echo_id;
 	bool watched;

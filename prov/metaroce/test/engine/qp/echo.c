@@ -139,7 +139,7 @@ TEST_BOTH(liveness, repeated_hrnrs_and_an_unknown_qp_mean_a_restart)
 }
 
 /* ICMP says that nobody listens, about the first packet in rig.out. */
-static void bounce(void)
+static void icmp_error(void)
 {
 	struct metaroce_bounce error = {.dst = rig.out[0].route.dst,
 					.error = ECONNREFUSED,
@@ -147,7 +147,7 @@ static void bounce(void)
 
 	memcpy(error.quoted, rig.out[0].bytes, sizeof(error.quoted));
 	rig.now += RTT;
-	mroce_engine_bounce(rig.engine, &error, rig.now);
+	mroce_engine_icmp_error(rig.engine, &error, rig.now);
 	collect();
 }
 
@@ -156,9 +156,9 @@ TEST_BOTH(liveness, an_icmp_error_counts_once_an_echo_confirms_it)
 	start_negotiated();
 	POST(MROCE_OP_SEND, .length = 8);
 	collect();
-	bounce();
+	icmp_error();
 	EXPECT(!rig.completions && OUT(0).opcode == MROCE_CONTROL);
-	bounce();
+	icmp_error();
 	EXPECT_DONE(&rig.work[0], MROCE_PEER_EXITED);
 }
 
