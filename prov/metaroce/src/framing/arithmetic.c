@@ -89,23 +89,15 @@ static union element load(enum fi_datatype datatype, const void *from)
 	return element;
 }
 
-/* Widening a floating-point value is exact, so comparisons need only the widest type. */
+/*
+ * Widening a floating-point value is exact, so comparisons need only the widest type. A real value
+ * reads as a complex one, since load zeroes what would be its imaginary part.
+ */
 static long double _Complex widen(enum fi_datatype datatype, const union element *element)
 {
-	switch (datatype) {
-	case FI_FLOAT:
-		return element->f;
-	case FI_DOUBLE:
-		return element->d;
-	case FI_LONG_DOUBLE:
-		return element->l;
-	case FI_FLOAT_COMPLEX:
+	if (datatype == FI_FLOAT || datatype == FI_FLOAT_COMPLEX)
 		return element->fc;
-	case FI_DOUBLE_COMPLEX:
-		return element->dc;
-	default:
-		return element->lc;
-	}
+	return datatype == FI_DOUBLE || datatype == FI_DOUBLE_COMPLEX ? element->dc : element->lc;
 }
 
 static unsigned int relate(enum fi_datatype datatype, const union element *a,

@@ -35,4 +35,8 @@ static inline bool mroce_atomic_is_native(enum fi_datatype datatype, enum fi_op 
 	return (datatype == FI_INT64 || datatype == FI_UINT64) && (op == FI_SUM || op == FI_CSWAP);
 }
 
+/* Carries out an ATOMIC frame and answers it; false if it is malformed. */
+bool mroce_atomic_serve(struct mroce_peer *peer, const struct mroce_frame *frame,
+			const uint8_t *payload, size_t size);
+
 #endif

@@ -27,8 +27,8 @@ struct mroce_channel {
 	const struct mroce_tx_ops *send;
 	const struct mroce_tx_ops *rma;
 	const struct mroce_tx_ops *atomic;
-	/* Posts the work request of an RMA or an atomic. May finish tx. */
-	void (*post)(struct mroce_tx *tx);
+	/* Posts the work request of an RMA or an atomic. False if tx is held or has finished. */
+	bool (*post)(struct mroce_tx *tx);
 	/* Runs as the work request of any transmit operation completes. */
 	void (*done)(struct mroce_wr *wr);
 	/* fi_cancel has named it. May finish tx. */

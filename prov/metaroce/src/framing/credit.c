@@ -10,13 +10,6 @@
 /* A peer may hold this many times the room that is still free, so some always is. */
 #define SHARE 4
 
-void mroce_credit_pool_init(struct mroce_credit_pool *pool, size_t size)
-{
-	*pool = (struct mroce_credit_pool){.size = size};
-	mroce_list_init(&pool->holders);
-	mroce_list_init(&pool->starved);
-}
-
 bool mroce_credit_pool_exhausted(const struct mroce_credit_pool *pool)
 {
 	return pool->stored > pool->size + pool->size / 8;
@@ -43,12 +36,6 @@ static void shrink_window(struct mroce_credit *credit)
 	credit->need = NEED_MIN;
 	credit->recalled = false;
 	mroce_list_remove(&credit->holder);
-}
-
-void mroce_credit_init(struct mroce_credit *credit)
-{
-	mroce_list_init(&credit->holder);
-	mroce_list_init(&credit->starved);
 }
 
 void mroce_credit_start(struct mroce_peer *peer)
@@ -253,8 +240,7 @@ void mroce_credit_release(struct mroce_peer *peer, uint32_t cost)
 	pool->stored -= cost;
 	/* The room may also help others, who take turns. */
 	if (starved && starved != peer) {
-		mroce_list_remove(&starved->credit.starved);
-		mroce_list_append(&pool->starved, &starved->credit.starved);
+		mroce_list_rotate(&pool->starved, &starved->credit.starved);
 		mroce_credit_review(starved);
 	}
 	mroce_credit_review(peer);

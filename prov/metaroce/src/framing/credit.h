@@ -56,11 +56,9 @@ static inline uint32_t mroce_credit_cost(size_t stored_bytes)
 	       ~(MROCE_CREDIT_UNIT - 1);
 }
 
-void mroce_credit_pool_init(struct mroce_credit_pool *pool, size_t size);
 /* Stored messages exceed it by far, as each peer may store its floor: new peers must wait. */
 bool mroce_credit_pool_exhausted(const struct mroce_credit_pool *pool);
 
-void mroce_credit_init(struct mroce_credit *credit);
 /* As a framed connection begins and ends. */
 void mroce_credit_start(struct mroce_peer *peer);
 void mroce_credit_stop(struct mroce_peer *peer);

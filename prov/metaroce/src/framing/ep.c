@@ -7,6 +7,7 @@
 #include "framing/tx.h"
 
 #define SPARE_RECEIVES 1024
+#define SPARE_LARGE_BYTES ((size_t)4 << 20)
 /* Transfers that the application abandons may never be matched, so they get only this long. */
 #define GRACE (200 * MROCE_MS)
 
@@ -20,12 +21,18 @@ void mroce_ep_init(struct mroce_ep *ep)
 	ep->next_key = (uint32_t)mroce_device_random(ep->device);
 	mroce_list_init(&ep->peers);
 	mroce_list_init(&ep->av_link);
+	mroce_index_init(&ep->tx.cancelable);
 	mroce_index_init(&ep->rx.cancelable);
-	mroce_credit_pool_init(&ep->credit, settings->unexpected_limit / 8 * 5);
+	ep->credit.size = settings->unexpected_limit / 8 * 5;
+	mroce_list_init(&ep->credit.holders);
+	mroce_list_init(&ep->credit.starved);
 	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++)
 		mroce_matcher_init(&ep->matchers[i]);
 	mroce_pool_init(&ep->rx.pool, sizeof(struct mroce_rx), SPARE_RECEIVES);
-	mroce_tx_init(ep);
+	mroce_pool_init(&ep->tx.pool, sizeof(struct mroce_tx), MROCE_TX_SIZE);
+	mroce_pool_init(&ep->small_copies, MROCE_FRAME_MAX + MROCE_INJECT_SIZE, MROCE_TX_SIZE);
+	mroce_pool_init(&ep->large_copies, MROCE_FRAME_MAX + ep->eager_limit,
+			SPARE_LARGE_BYTES / ep->eager_limit);
 	mroce_outbox_init(ep);
 	mroce_store_init(ep);
 }

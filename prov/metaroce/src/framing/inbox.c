@@ -4,7 +4,7 @@
 #include <endian.h>
 #include <stdlib.h>
 
-#include "framing/atomic_serve.h"
+#include "framing/atomic.h"
 #include "framing/lane.h"
 #include "framing/receive.h"
 #include "framing/rendezvous.h"

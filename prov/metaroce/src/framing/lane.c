@@ -9,15 +9,18 @@ static struct mroce_lane_recovery *recovery_of(struct mroce_peer *peer, unsigned
 	return &peer->recovery[lane - MROCE_LANE_RMA];
 }
 
-void mroce_lane_post(struct mroce_tx *tx)
+bool mroce_lane_post(struct mroce_tx *tx)
 {
 	struct mroce_lane_recovery *recovery = &tx->peer->recovery[tx->lane - MROCE_LANE_RMA];
+	bool posted = false;
 
 	assert(recovery == recovery_of(tx->peer, tx->lane));
-	if (recovery->state != MROCE_LANE_OPEN)
+	if (recovery->state == MROCE_LANE_OPEN)
+		posted = mroce_tx_post(tx);
+	else
 		tx->wr_state = MROCE_TX_HELD;
-	else if (mroce_tx_post(tx))
-		recovery->posted++;
+	recovery->posted += posted;
+	return posted;
 }
 
 bool mroce_lane_withdraw(struct mroce_tx *tx)
@@ -31,18 +34,12 @@ bool mroce_lane_withdraw(struct mroce_tx *tx)
 	return true;
 }
 
-static bool is_nak(enum mroce_status status)
-{
-	return status == MROCE_REMOTE_INVALID || status == MROCE_REMOTE_ACCESS ||
-	       status == MROCE_REMOTE_OPERATION;
-}
-
 /* A NAK starts the recovery, and the last flushed request sends the RESET. */
 static void track(struct mroce_peer *peer, const struct mroce_wr *wr)
 {
 	struct mroce_lane_recovery *recovery = recovery_of(peer, wr->tag);
 
-	if (recovery && is_nak(wr->status))
+	if (recovery && mroce_is_nak(wr->status))
 		recovery->state = MROCE_LANE_FLUSHING;
 	else if (wr->status)
 		mroce_peer_lane_failed(peer, wr->status);

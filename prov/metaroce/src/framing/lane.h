@@ -9,8 +9,8 @@
 
 #include "framing/tx.h"
 
-/* Posts the work request of an RMA or an atomic, or holds it while its lane recovers. */
-void mroce_lane_post(struct mroce_tx *tx);
+/* As mroce_tx_post, for an RMA or an atomic, which is held while its lane recovers. */
+bool mroce_lane_post(struct mroce_tx *tx);
 /* As mroce_tx_withdraw, on any lane. */
 bool mroce_lane_withdraw(struct mroce_tx *tx);
 /* The work request of a transmit operation has completed, on any lane. */

@@ -63,18 +63,16 @@ static uint64_t id_of(const struct mroce_peer *source)
 	return source ? mroce_name_id(&source->name) : 0;
 }
 
-static bool is_from(const struct mroce_posted *posted, const struct mroce_peer *source, uint64_t id)
-{
-	return (!posted->source_id || posted->source_id == id) &&
-	       (posted->source == source ||
-		mroce_name_same_location(&posted->source->name, &source->name));
-}
-
 static bool matches(const struct mroce_posted *posted, uint64_t tag,
 		    const struct mroce_peer *source, uint64_t id)
 {
-	return !((posted->tag ^ tag) & ~posted->ignore) &&
-	       (!posted->source || (source && is_from(posted, source, id)));
+	if ((posted->tag ^ tag) & ~posted->ignore)
+		return false;
+	if (!posted->source)
+		return true;
+	return source && (!posted->source_id || posted->source_id == id) &&
+	       (posted->source == source ||
+		mroce_name_same_location(&posted->source->name, &source->name));
 }
 
 static bool is_wildcard(const struct mroce_matcher *matcher, const struct mroce_posted *posted)
@@ -212,15 +210,13 @@ void mroce_matcher_remove_arrived(struct mroce_matcher *matcher, struct mroce_ar
 static struct mroce_arrived *scan(struct mroce_list *list, size_t link,
 				  const struct mroce_posted *posted)
 {
-	struct mroce_arrived *arrived = mroce_list_item(list, list->next, link);
+	for (struct mroce_list *node = list->next; node != list; node = node->next) {
+		struct mroce_arrived *arrived = mroce_list_item(list, node, link);
 
-	for (struct mroce_list *node = list->next; arrived;) {
 		if (matches(posted, arrived->tag, arrived->source, arrived->source_id))
-			break;
-		node = node->next;
-		arrived = mroce_list_item(list, node, link);
+			return arrived;
 	}
-	return arrived;
+	return NULL;
 }
 
 struct mroce_arrived *mroce_matcher_find_arrived(struct mroce_matcher *matcher,

@@ -50,15 +50,6 @@ static struct mroce_peer *lookup(const struct mroce_ep *ep, const struct mroce_n
 	return find_equal(ep, name);
 }
 
-/* The unconnected peer of an address without an ID, which any endpoint there may take; or NULL. */
-static struct mroce_peer *find_vacant(const struct mroce_ep *ep, const struct mroce_name *name)
-{
-	struct mroce_name location = without_id(*name);
-	struct mroce_peer *peer = find_equal(ep, &location);
-
-	return peer && !peer->conn && peer->addr != FI_ADDR_NOTAVAIL ? peer : NULL;
-}
-
 static fi_addr_t address_of(const struct mroce_ep *ep, const struct mroce_name *name)
 {
 	return ep->owner->address(ep->av, name);
@@ -109,13 +100,18 @@ static void set_id(struct mroce_peer *peer, uint64_t id)
 	readdress(peer);
 }
 
-/* Returns a new reference, or NULL. */
+/* Returns a new reference to known, or else to another peer for name; or NULL. */
 static struct mroce_peer *obtain(struct mroce_ep *ep, const struct mroce_name *name,
 				 struct mroce_peer *known)
 {
-	struct mroce_peer *peer = known ? known : find_vacant(ep, name);
+	struct mroce_name location = without_id(*name);
+	struct mroce_peer *peer;
 
-	if (peer)
+	if (known)
+		return mroce_peer_get(known);
+	/* Any endpoint there may take the unconnected peer of an address without an ID. */
+	peer = find_equal(ep, &location);
+	if (peer && !peer->conn && peer->addr != FI_ADDR_NOTAVAIL)
 		return mroce_peer_get(peer);
 	peer = mroce_peer_alloc(ep, name);
 	if (!peer)
@@ -190,8 +186,7 @@ static void probe_in_turn(struct mroce_ep *ep)
 	for (int i = 0; i < PROBES; i++) {
 		struct mroce_peer *peer = mroce_list_first(&ep->peers, struct mroce_peer, link);
 
-		mroce_list_remove(&peer->link);
-		mroce_list_append(&ep->peers, &peer->link);
+		mroce_list_rotate(&ep->peers, &peer->link);
 		if (peer->conn)
 			mroce_conn_probe(peer->conn);
 	}
@@ -277,8 +272,7 @@ void mroce_mesh_readdress(struct mroce_ep *ep, const struct mroce_name *name, fi
 {
 	mroce_device_assert_locked(ep->device);
 	for (struct mroce_peer *peer = NULL; (peer = next_at(ep, name, peer));) {
-		/* The connection stays, as the peer may still send; if it has gone, we find out
-		 * now. */
+		/* The peer may still send, so the connection stays; we check that it lives. */
 		if (removed != FI_ADDR_NOTAVAIL && peer->addr == removed && peer->conn)
 			mroce_qp_confirm(peer->qp);
 		readdress(peer);

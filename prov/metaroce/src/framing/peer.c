@@ -21,7 +21,8 @@ struct mroce_peer *mroce_peer_alloc(struct mroce_ep *ep, const struct mroce_name
 	mroce_list_init(&peer->backlog);
 	mroce_list_init(&peer->placing);
 	mroce_list_init(&peer->outbox);
-	mroce_credit_init(&peer->credit);
+	mroce_list_init(&peer->credit.holder);
+	mroce_list_init(&peer->credit.starved);
 	mroce_list_append(&ep->peers, &peer->link);
 	return peer;
 }
@@ -114,19 +115,10 @@ void mroce_peer_fail_input(struct mroce_peer *peer, enum mroce_status status)
 
 void mroce_peer_lane_failed(struct mroce_peer *peer, enum mroce_status status)
 {
-	switch (status) {
-	case MROCE_REMOTE_INVALID:
-	case MROCE_REMOTE_ACCESS:
-	case MROCE_REMOTE_OPERATION:
-	case MROCE_RNR_LIMIT:
-	case MROCE_WQE_TIMEOUT:
-	case MROCE_NO_MEMORY:
+	/* Any other status is success, or says that the connection is already ending. */
+	if (mroce_is_nak(status) || status == MROCE_RNR_LIMIT || status == MROCE_WQE_TIMEOUT ||
+	    status == MROCE_NO_MEMORY)
 		mroce_peer_fail(peer, status);
-		break;
-	default:
-		/* Success, or the connection is already ending in its own way. */
-		break;
-	}
 }
 
 void mroce_peer_watch(struct mroce_peer *peer, bool on)

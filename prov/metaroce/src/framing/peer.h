@@ -79,6 +79,12 @@ static inline void mroce_prepare_wr(struct mroce_wr *wr, void (*done)(struct mro
 	wr->address = 0;
 }
 
+static inline bool mroce_is_nak(enum mroce_status status)
+{
+	return status == MROCE_REMOTE_INVALID || status == MROCE_REMOTE_ACCESS ||
+	       status == MROCE_REMOTE_OPERATION;
+}
+
 static inline struct mroce_peer *mroce_peer_of(const struct mroce_qp *qp)
 {
 	return mroce_conn_context(mroce_conn_of(qp));

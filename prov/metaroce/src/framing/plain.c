@@ -95,26 +95,20 @@ static bool post_waiting(struct mroce_rx *rx)
 	return true;
 }
 
-/* Each Tag has room of its own, so one that is full holds no other back. */
-static void refill(struct mroce_ep *ep, unsigned int lane)
-{
-	struct mroce_posted *posted;
-
-	do {
-		posted = mroce_matcher_find_posted(&ep->matchers[0], lane, NULL);
-	} while (posted && post_waiting(MROCE_CONTAINER(posted, struct mroce_rx, posted)));
-}
-
 static void received(struct mroce_wr *wr)
 {
 	struct mroce_rx *rx = MROCE_CONTAINER(wr, struct mroce_rx, wr);
 	struct mroce_ep *ep = rx->ep;
 	unsigned int lane = rx->lane;
+	struct mroce_posted *next;
 
 	mroce_list_remove(&rx->link);
 	finish(rx, wr->status);
-	if (ep->peer->conn)
-		refill(ep, lane);
+	/* Each Tag has room of its own, so one that is full holds no other back. */
+	while (ep->peer->conn && (next = mroce_matcher_find_posted(&ep->matchers[0], lane, NULL))) {
+		if (!post_waiting(MROCE_CONTAINER(next, struct mroce_rx, posted)))
+			break;
+	}
 }
 
 static int prepare_send(struct mroce_tx *tx, const struct mroce_request *request)
@@ -144,11 +138,6 @@ static void sent(struct mroce_tx *tx)
 {
 	mroce_tx_peer_alive(tx->peer);
 	mroce_tx_finish(tx, MROCE_OK);
-}
-
-static void post(struct mroce_tx *tx)
-{
-	mroce_tx_post(tx);
 }
 
 /*
@@ -227,7 +216,7 @@ const struct mroce_channel mroce_plain_channel = {
 					     .sent = sent},
 	.rma = &mroce_rma_plain_ops,
 	.atomic = &mroce_atomic_plain_ops,
-	.post = post,
+	.post = mroce_tx_post,
 	.done = done,
 	.cancel = cancel,
 	.take_receive = take_receive,

@@ -3,30 +3,20 @@
 
 #include <endian.h>
 
-static void post_piece(struct mroce_tx *tx, bool immediate)
+static void post_piece(struct mroce_tx *tx)
 {
 	/* A Write of no bytes is forbidden (§8.2.3), and a Read of none does as much. */
 	enum mroce_op op = tx->kind & FI_WRITE && tx->length ? MROCE_OP_WRITE : MROCE_OP_READ;
 	struct mroce_wr *wr = mroce_tx_piece(tx, op);
 
-	if (immediate) {
+	if (tx->flags & FI_REMOTE_CQ_DATA && !tx->notice_due) {
 		wr->flags |= MROCE_WR_IMMEDIATE;
 		wr->immediate = htobe32((uint32_t)tx->data);
 	}
 	tx->peer->channel->post(tx);
 }
 
-/* Posts the next piece, or finishes. One of no bytes has one piece too. */
-static void advance(struct mroce_tx *tx)
-{
-	if (tx->remaining || !tx->begun)
-		post_piece(tx, tx->flags & FI_REMOTE_CQ_DATA);
-	else
-		mroce_tx_finish(tx, MROCE_OK);
-}
-
-/* The same for a write that ends with a NOTICE, in place of immediate data. */
-static void advance_to_notice(struct mroce_tx *tx)
+static void post_notice(struct mroce_tx *tx)
 {
 	struct mroce_frame frame = {
 		.type = MROCE_FRAME_NOTICE,
@@ -37,13 +27,20 @@ static void advance_to_notice(struct mroce_tx *tx)
 		.address = tx->address,
 	};
 
-	if (tx->remaining) {
-		post_piece(tx, false);
-		return;
-	}
-	tx->ops = &mroce_rma_framed_ops;
+	tx->notice_due = false;
 	mroce_tx_frame(tx, &frame, 0);
 	tx->peer->channel->post(tx);
+}
+
+/* Posts what is next, or finishes. One of no bytes has one piece too, unless it has a NOTICE. */
+static void advance(struct mroce_tx *tx)
+{
+	if (tx->notice_due && !tx->remaining)
+		post_notice(tx);
+	else if (tx->remaining || !tx->begun)
+		post_piece(tx);
+	else
+		mroce_tx_finish(tx, MROCE_OK);
 }
 
 static void start(struct mroce_tx *tx)
@@ -51,7 +48,7 @@ static void start(struct mroce_tx *tx)
 	if (tx->key > UINT32_MAX || tx->address + tx->length < tx->address)
 		mroce_tx_finish(tx, MROCE_REMOTE_ACCESS);
 	else
-		tx->ops->sent(tx);
+		advance(tx);
 }
 
 static int prepare(struct mroce_tx *tx, const struct mroce_request *request)
@@ -62,13 +59,12 @@ static int prepare(struct mroce_tx *tx, const struct mroce_request *request)
 
 static int prepare_framed(struct mroce_tx *tx, const struct mroce_request *request)
 {
-	static const struct mroce_tx_ops notice_ops = {.start = start, .sent = advance_to_notice};
 	bool too_much = tx->data > UINT32_MAX || tx->length > MROCE_PLAIN_MAX_MESSAGE;
 
 	tx->lane = MROCE_LANE_RMA;
 	/* What Write with immediate cannot say follows in a frame. */
-	if (tx->kind & FI_WRITE && (!tx->length || (tx->flags & FI_REMOTE_CQ_DATA && too_much)))
-		tx->ops = &notice_ops;
+	tx->notice_due =
+		tx->kind & FI_WRITE && (!tx->length || (tx->flags & FI_REMOTE_CQ_DATA && too_much));
 	return prepare(tx, request);
 }
 

@@ -23,11 +23,6 @@ struct stored {
 _Static_assert(sizeof(struct stored) + BOOKKEEPING <= MROCE_CREDIT_OVERHEAD,
 	       "credit must pay for a stored message");
 
-static struct stored *stored_of(const struct mroce_arrived *arrived)
-{
-	return MROCE_CONTAINER(arrived, struct stored, arrived);
-}
-
 /* NULL for a message so long that malloc is cheap beside the copy. */
 static struct mroce_pool *pool_for(struct mroce_ep *ep, uint32_t cost)
 {
@@ -98,7 +93,7 @@ bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_inbound *
 
 struct mroce_inbound mroce_store_message(const struct mroce_arrived *arrived)
 {
-	const struct stored *stored = stored_of(arrived);
+	const struct stored *stored = MROCE_CONTAINER(arrived, struct stored, arrived);
 
 	return (struct mroce_inbound){
 		.peer = arrived->source,
@@ -116,7 +111,7 @@ struct mroce_inbound mroce_store_message(const struct mroce_arrived *arrived)
 
 void mroce_store_free(struct mroce_arrived *arrived)
 {
-	struct stored *stored = stored_of(arrived);
+	struct stored *stored = MROCE_CONTAINER(arrived, struct stored, arrived);
 	struct mroce_peer *peer = arrived->source;
 	uint32_t cost = cost_of(stored);
 	struct mroce_pool *pool = pool_for(peer->ep, cost);

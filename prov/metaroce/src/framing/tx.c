@@ -10,7 +10,6 @@
 
 /* Places that a peer may take in a full queue, so that a stalled one does not stop the others. */
 #define PEER_SLOTS 16
-#define SPARE_LARGE_BYTES ((size_t)4 << 20)
 #define REFUSED_FLAGS (FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST)
 /*
  * A copied send completes at once only towards a peer that has shown life this recently. Otherwise
@@ -19,15 +18,6 @@
 #define FRESH (20 * MROCE_MS)
 
 _Static_assert(MROCE_IOV_LIMIT < MROCE_IOV_MAX, "a work request must have room for a header");
-
-void mroce_tx_init(struct mroce_ep *ep)
-{
-	mroce_index_init(&ep->tx.cancelable);
-	mroce_pool_init(&ep->tx.pool, sizeof(struct mroce_tx), MROCE_TX_SIZE);
-	mroce_pool_init(&ep->small_copies, MROCE_FRAME_MAX + MROCE_INJECT_SIZE, MROCE_TX_SIZE);
-	mroce_pool_init(&ep->large_copies, MROCE_FRAME_MAX + ep->eager_limit,
-			SPARE_LARGE_BYTES / ep->eager_limit);
-}
 
 uint8_t *mroce_tx_buffer(struct mroce_tx *tx, size_t size)
 {

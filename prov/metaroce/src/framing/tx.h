@@ -108,6 +108,8 @@ struct mroce_tx {
 	bool committed;
 	/* The peer has acted on a part of it, so it cannot be withdrawn. */
 	bool begun;
+	/* A write whose NOTICE is yet to be posted. */
+	bool notice_due;
 	/* fi_cancel has named it, so any failure is reported as FI_ECANCELED. */
 	bool canceled;
 	/* What an answer said, while the work request was still posted. */
@@ -118,7 +120,6 @@ struct mroce_tx {
 	struct mroce_wr wr;
 };
 
-void mroce_tx_init(struct mroce_ep *ep);
 /* The whole of an application's call: it takes the lock. */
 ssize_t mroce_tx_call(struct mroce_ep *ep, const struct mroce_request *request);
 /* Cancels the oldest operation with this context, as far as it can be; false if there is none. */
