@@ -143,17 +143,6 @@ void mroce_region_deregister(struct mroce_engine *engine, struct mroce_region *r
 struct mroce_region *mroce_region_check(struct mroce_engine *engine, uint32_t space, uint32_t key,
 					uint32_t access, uint64_t address, uint64_t length);
 
-/* A shared receive queue (§3.4.1). The buffer posted last is drawn first, as it is warm. */
-int mroce_srq_open(struct mroce_engine *engine, struct mroce_srq **opened);
-/* Its QPs must be closed. Completes the receives still posted, at once, as MROCE_CANCELED. */
-void mroce_srq_close(struct mroce_srq *srq);
-void mroce_srq_post(struct mroce_srq *srq, struct mroce_wr *wr);
-/*
- * Optional: refill runs within input when a message finds too few receives posted, and may post
- * more and do nothing else. It lets a queue start small and grow to its owner's limit.
- */
-void mroce_srq_set_refill(struct mroce_srq *srq, void (*refill)(void *context), void *context);
-
 enum mroce_qp_event {
 	/* The QP is in the error state; its work requests have completed with the cause. */
 	MROCE_QP_FAILED,

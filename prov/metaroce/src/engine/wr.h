@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Work requests and memory regions: what the layers above hand to the engine. */
+/* Work requests, shared receive queues and regions: what the layers above hand to the engine. */
 #ifndef MROCE_WR_H
 #define MROCE_WR_H
 
@@ -86,6 +86,17 @@ struct mroce_wr {
 };
 
 struct mroce_srq;
+
+/* A shared receive queue (§3.4.1). The buffer posted last is drawn first, as it is warm. */
+int mroce_srq_open(struct mroce_srq **opened);
+/* Its QPs must be closed. Completes the receives still posted, at once, as MROCE_CANCELED. */
+void mroce_srq_close(struct mroce_srq *srq);
+void mroce_srq_post(struct mroce_srq *srq, struct mroce_wr *wr);
+/*
+ * Optional: refill runs within input when a message finds too few receives posted, and may post
+ * more and do nothing else. It lets a queue start small and grow to its owner's limit.
+ */
+void mroce_srq_set_refill(struct mroce_srq *srq, void (*refill)(void *context), void *context);
 
 struct mroce_tag_attr {
 	/* NULL for a private receive queue. */

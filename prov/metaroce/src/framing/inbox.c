@@ -160,7 +160,7 @@ static int open_inbox(struct mroce_ep *ep, unsigned int index, size_t buffer_siz
 
 	if (inbox->srq)
 		return 0;
-	error = mroce_srq_open(mroce_device_engine(ep->device), &inbox->srq);
+	error = mroce_srq_open(&inbox->srq);
 	if (error)
 		return error;
 	inbox->ep = ep;

@@ -219,7 +219,7 @@ int node_open(struct node *node, const struct metaroce_addr *addr, unsigned int 
 		return error;
 	mroce_list_append(&nodes, &node->list);
 	node->counters = mroce_engine_counters(node->engine);
-	if (mroce_srq_open(node->engine, &node->srq))
+	if (mroce_srq_open(&node->srq))
 		abort();
 	mroce_srq_set_refill(node->srq, refill, node);
 	error = node->host ? mroce_service_create(&node->host->manager, &attr, &node->service)

@@ -69,7 +69,7 @@ static void open_device(void)
 	OK(mroce_device_open(&attr, &device));
 	free(netifs);
 	mroce_device_lock(device);
-	OK(mroce_srq_open(mroce_device_engine(device), &srq));
+	OK(mroce_srq_open(&srq));
 	for (int i = 0; i < BUFFERS; i++)
 		mroce_srq_post(srq, new_wr(received, BUFFER_SIZE));
 	mroce_device_unlock(device);

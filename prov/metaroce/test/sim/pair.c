@@ -14,7 +14,7 @@ static void open_end(struct pair *pair, unsigned int side, const struct pair_att
 	end->nic = &pair->nics->nic[side];
 	end->psn = attr->psn;
 	if (attr->shared_receives)
-		cr_assert_eq(mroce_srq_open(end->nic->engine, &pair->srqs[side]), 0);
+		cr_assert_eq(mroce_srq_open(&pair->srqs[side]), 0);
 	cr_assert_eq(mroce_sim_end_open(end, &settings.qp, PAIR_TAGS,
 					&(struct mroce_tag_attr){.srq = pair->srqs[side]}),
 		     0);

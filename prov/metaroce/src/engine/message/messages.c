@@ -96,7 +96,7 @@ static bool execute(struct mroce_tag *tag, struct mroce_message *message)
 	if (message->response) {
 		/* The region went while the atomic waited, and it is too late for a NAK. */
 		if (!region) {
-			tag->tags->ops->fail(tag->tags, MROCE_LOCAL_ACCESS);
+			tag->tags->ops->fail(tag->tags->qp, MROCE_LOCAL_ACCESS);
 			return false;
 		}
 		mroce_response_atomic(tag, region, message);
@@ -140,7 +140,7 @@ static void flush_failed(struct mroce_tag *tag)
 	mroce_messages_flush(tag, MROCE_FLUSHED, true);
 	tag->rq.flushed = true;
 	tag->rq.report = true;
-	tag->tags->ops->report(tag->tags);
+	tag->tags->ops->report(tag->tags->qp);
 }
 
 void mroce_messages_advance(struct mroce_tag *tag, struct mroce_message *changed)

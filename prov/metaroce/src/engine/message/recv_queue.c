@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "engine/engine.h"
 #include "engine/message/rnr.h"
 #include "util/iov.h"
 
@@ -119,11 +118,10 @@ struct mroce_wr *mroce_recv_draw(struct mroce_tag *tag, uint16_t csn)
 	return wr;
 }
 
-int mroce_srq_open(struct mroce_engine *engine, struct mroce_srq **opened)
+int mroce_srq_open(struct mroce_srq **opened)
 {
 	struct mroce_srq *srq = calloc(1, sizeof(*srq));
 
-	(void)engine;
 	if (!srq)
 		return -ENOMEM;
 	mroce_list_init(&srq->posted);

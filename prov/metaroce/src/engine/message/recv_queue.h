@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Private and shared receive queues (§3.4, §3.4.1). engine.h declares the calls on shared ones. */
+/* Private and shared receive queues (§3.4, §3.4.1). wr.h declares the calls on shared ones. */
 #ifndef MROCE_RECV_QUEUE_H
 #define MROCE_RECV_QUEUE_H
 

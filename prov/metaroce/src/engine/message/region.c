@@ -43,7 +43,7 @@ void mroce_keys_remove(struct mroce_resources *shared, struct mroce_region *regi
 		if (!unsent || total <= UNSENT_MAX)
 			mroce_response_detach(reader);
 		else
-			reader->tags->ops->fail(reader->tags, MROCE_LOCAL_ACCESS);
+			reader->tags->ops->fail(reader->tags->qp, MROCE_LOCAL_ACCESS);
 	}
 }
 

@@ -50,7 +50,7 @@ static uint8_t denied(struct mroce_tag *tag, const struct mroce_message *message
 /* A request that should never have been sent fails the whole QP. */
 static uint8_t forbidden(struct mroce_tag *tag)
 {
-	tag->tags->ops->fail(tag->tags, MROCE_BAD_REQUEST);
+	tag->tags->ops->fail(tag->tags->qp, MROCE_BAD_REQUEST);
 	return MROCE_NAK_INVALID;
 }
 

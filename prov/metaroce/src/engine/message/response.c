@@ -141,14 +141,14 @@ void mroce_response_detach(struct mroce_response *response)
 	struct mroce_tags *tags = response->tags;
 	struct mroce_wr *wr = &response->wr;
 	size_t unsent = mroce_response_unsent(response);
-	bool copied = tags->ops->detach(tags, wr);
+	bool copied = tags->ops->detach(tags->qp, wr);
 
 	mroce_list_remove(&response->reader_link);
 	mroce_list_for_each (&tags->unbound, sent, struct mroce_sent, link)
 		copied = copied && (sent->wr != wr || mroce_packet_detach(tags, sent));
 	response->snapshot = unsent ? malloc(unsent) : NULL;
 	if (!copied || (unsent && !response->snapshot)) {
-		tags->ops->fail(tags, MROCE_NO_MEMORY);
+		tags->ops->fail(tags->qp, MROCE_NO_MEMORY);
 		return;
 	}
 	mroce_wr_move_bytes(wr, wr->length - unsent, unsent, response->snapshot);

@@ -143,7 +143,7 @@ void mroce_rnr_cancel_send(struct mroce_tags *tags, struct mroce_tag *tag)
 						    : (uint16_t)(named->rq.posted_csn - 1);
 	}
 	tags->shared->counters->rnr_cancels_sent++;
-	tags->ops->cancel_rnr(tags, &cancel);
+	tags->ops->cancel_rnr(tags->qp, &cancel);
 }
 
 static uint64_t expire_tag(struct mroce_tag *tag, uint64_t now)
@@ -171,7 +171,7 @@ static uint64_t expire_hrnr(struct mroce_tags *tags, uint64_t now)
 	if (tags->hrnr.until > now)
 		return tags->hrnr.until;
 	if (tags->hrnr.until && tags->hrnr.since && now - tags->hrnr.since >= limit)
-		tags->ops->fail(tags, MROCE_RNR_LIMIT);
+		tags->ops->fail(tags->qp, MROCE_RNR_LIMIT);
 	else if (tags->hrnr.until)
 		release_hrnr(tags);
 	return MROCE_NEVER;

@@ -174,7 +174,7 @@ void mroce_tag_refresh(struct mroce_tag *tag)
 	}
 	if (!mroce_list_linked(&tag->ready_link))
 		mroce_list_append(&tags->ready, &tag->ready_link);
-	tags->ops->ready(tags);
+	tags->ops->ready(tags->qp);
 }
 
 void mroce_tags_refresh(struct mroce_tags *tags)
@@ -305,11 +305,11 @@ static void drop_from(struct mroce_tags *tags, struct mroce_list *list, mroce_wr
 
 void mroce_tags_drop(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context)
 {
-	tags->ops->withdraw(tags, matches, context);
+	tags->ops->withdraw(tags->qp, matches, context);
 	mroce_tags_for_each (tags, tag)
 		drop_from(tags, &tag->sq.refused, matches, context);
 	drop_from(tags, &tags->unbound, matches, context);
-	tags->ops->ready(tags);
+	tags->ops->ready(tags->qp);
 }
 
 uint8_t mroce_tags_deliver(struct mroce_tags *tags, const struct mroce_packet *packet)
@@ -319,7 +319,7 @@ uint8_t mroce_tags_deliver(struct mroce_tags *tags, const struct mroce_packet *p
 
 	if (packet->opcode == MROCE_RELIABLE_CONTROL) {
 		tags->shared->counters->drop_opcode++;
-		tags->ops->fail(tags, MROCE_BAD_REQUEST);
+		tags->ops->fail(tags->qp, MROCE_BAD_REQUEST);
 		return MROCE_NAK_INVALID;
 	}
 	if (tag)

@@ -115,17 +115,17 @@ typedef bool mroce_wr_filter(const struct mroce_wr *wr, const void *context);
 /* What the Tags ask of their QP. They do so from within any call, even one about another QP. */
 struct mroce_tags_ops {
 	/* A packet may be waiting for mroce_tags_take. */
-	void (*ready)(struct mroce_tags *tags);
+	void (*ready)(struct mroce_qp *qp);
 	/* Forgets the packets of these requests, unless mroce_packet_abandon keeps them. */
-	void (*withdraw)(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context);
+	void (*withdraw)(struct mroce_qp *qp, mroce_wr_filter *matches, const void *context);
 	/* Sends an RNR-Cancel, whose Tag and CSN are filled in. */
-	void (*cancel_rnr)(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel);
+	void (*cancel_rnr)(struct mroce_qp *qp, const struct mroce_rnr_cancel *cancel);
 	/* Some Tag has something for mroce_tag_take_report. */
-	void (*report)(struct mroce_tags *tags);
+	void (*report)(struct mroce_qp *qp);
 	/* The whole QP must fail, by mroce_tags_flush, unless it has already. */
-	void (*fail)(struct mroce_tags *tags, enum mroce_status status);
+	void (*fail)(struct mroce_qp *qp, enum mroce_status status);
 	/* Passes each of wr's packets in flight to mroce_packet_detach; false if that fails. */
-	bool (*detach)(struct mroce_tags *tags, const struct mroce_wr *wr);
+	bool (*detach)(struct mroce_qp *qp, const struct mroce_wr *wr);
 };
 
 /* An HRNR's hold on every Tag (§8.5.6). */
@@ -143,7 +143,7 @@ struct mroce_tags {
 	struct mroce_resources *shared;
 	const struct mroce_qp_settings *settings;
 	const struct mroce_qp_peer *peer;
-	/* Only to name in work requests. */
+	/* Only to name, in work requests and to ops. */
 	struct mroce_qp *qp;
 
 	struct mroce_slots slots;

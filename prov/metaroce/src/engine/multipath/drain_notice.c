@@ -32,7 +32,7 @@ void mroce_drain_review(struct mroce_paths *paths)
 
 	paths->drain.stranded = stranded;
 	if (newly)
-		paths->ops->report(paths,
+		paths->ops->report(paths->qp,
 				   &(struct mroce_path_report){.event = MROCE_PLANES_STRANDED});
 }
 
@@ -46,7 +46,7 @@ uint64_t mroce_drain_expire(struct mroce_paths *paths, uint64_t now)
 	if (drain->tell_at > now)
 		return drain->tell_at;
 	mroce_paths_any_route(paths, &route);
-	paths->ops->echo(paths, &route, 0);
+	paths->ops->echo(paths->qp, &route, 0);
 	drain->tell_at = now + (FIRST_WAIT << (TRIES - drain->tries_left--));
 	return drain->tries_left ? drain->tell_at : MROCE_NEVER;
 }

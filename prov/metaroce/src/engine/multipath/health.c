@@ -35,9 +35,9 @@ static void report(struct mroce_paths *paths, const struct suspect *suspect, boo
 
 	paths->counters->paths_lost += !back;
 	paths->counters->paths_restored += back;
-	paths->ops->report(paths, &(struct mroce_path_report){.event = back ? restored : lost,
-							      .port = suspect->port,
-							      .entropy = suspect->entropy});
+	paths->ops->report(paths->qp, &(struct mroce_path_report){.event = back ? restored : lost,
+								  .port = suspect->port,
+								  .entropy = suspect->entropy});
 }
 
 static bool is_dead(const struct suspect *suspect)
@@ -142,7 +142,7 @@ void mroce_health_explore(struct mroce_paths *paths)
 		else
 			mroce_paths_route(paths, paths->good_port, paths->good_entropy,
 					  (uint8_t)(paths->settings->ack_dscp << 2), &route);
-		paths->ops->echo(paths, &route, 0);
+		paths->ops->echo(paths->qp, &route, 0);
 	}
 }
 

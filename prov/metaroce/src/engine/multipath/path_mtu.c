@@ -45,10 +45,10 @@ static void set_limit(struct mroce_paths *paths, unsigned int port, uint32_t len
 	paths->mtu.raise_wait = RAISE_WAIT_FIRST;
 	paths->mtu.raise_at = now + RAISE_WAIT_FIRST;
 	paths->counters->path_mtu_changes++;
-	paths->ops->report(paths, &(struct mroce_path_report){
-					  .event = MROCE_PATH_MTU_CHANGED,
-					  .port = (uint8_t)port,
-					  .mtu = limit ? limit + overhead(paths, port) : 0});
+	paths->ops->report(paths->qp, &(struct mroce_path_report){
+					      .event = MROCE_PATH_MTU_CHANGED,
+					      .port = (uint8_t)port,
+					      .mtu = limit ? limit + overhead(paths, port) : 0});
 }
 
 void mroce_path_mtu_reported(struct mroce_paths *paths, unsigned int port, uint32_t mtu,
@@ -143,7 +143,7 @@ static void step_searches(struct mroce_paths *paths, uint64_t srtt, uint64_t now
 /* Lowers the limit to the route's MTU, or tries what the route allows above the limit. */
 static void follow_route(struct mroce_paths *paths, unsigned int port, uint64_t now)
 {
-	uint32_t mtu = paths->ops->route_mtu(paths, port);
+	uint32_t mtu = paths->ops->route_mtu(paths->qp, port);
 	uint32_t allowed =
 		MROCE_MIN(datagram_in(paths, port, mtu ? mtu : UINT16_MAX), full_datagram(paths));
 

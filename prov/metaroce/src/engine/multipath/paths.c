@@ -161,7 +161,7 @@ void mroce_paths_confirm(struct mroce_paths *paths, unsigned int port, uint16_t 
 
 bool mroce_paths_assign(struct mroce_paths *paths, struct mroce_flow *flow)
 {
-	if (!paths->ops->flow_restarts(paths, flow->id))
+	if (!paths->ops->flow_restarts(paths->qp, flow->id))
 		return false;
 	flow->port = next_port(paths, &paths->next_port, true, 0);
 	change_entropy(paths, flow);
@@ -225,5 +225,5 @@ void mroce_paths_probe(struct mroce_paths *paths, unsigned int port, uint16_t en
 	    !(paths->ports->ready >> port & 1))
 		return;
 	mroce_paths_route(paths, port, entropy, (uint8_t)(paths->data_dscp << 2), &route);
-	paths->ops->echo(paths, &route, length);
+	paths->ops->echo(paths->qp, &route, length);
 }

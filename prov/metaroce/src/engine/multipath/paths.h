@@ -31,20 +31,23 @@ struct mroce_flow {
 	uint8_t port;
 };
 
-/* What the owner does for the paths. None may call back. */
+struct mroce_qp;
+
+/* What the QP does for the paths. None may call back. */
 struct mroce_paths_ops {
 	/* A flow, perhaps a new one, starts on a fresh path. False if there is no memory for it. */
-	bool (*flow_restarts)(struct mroce_paths *paths, uint32_t id);
+	bool (*flow_restarts)(struct mroce_qp *qp, uint32_t id);
 	/* Sends an echo whose datagram has this length; 0 for the shortest. */
-	void (*echo)(struct mroce_paths *paths, const struct mroce_route *route, uint32_t length);
-	void (*report)(struct mroce_paths *paths, const struct mroce_path_report *report);
+	void (*echo)(struct mroce_qp *qp, const struct mroce_route *route, uint32_t length);
+	void (*report)(struct mroce_qp *qp, const struct mroce_path_report *report);
 	/* The longest IP packet that the host would send to the peer by this port, or 0. */
-	uint32_t (*route_mtu)(struct mroce_paths *paths, unsigned int port);
+	uint32_t (*route_mtu)(struct mroce_qp *qp, unsigned int port);
 };
 
 /* The owner zeroes it and fills the first group. The masks are of local ports. */
 struct mroce_paths {
 	const struct mroce_paths_ops *ops;
+	struct mroce_qp *qp;
 	const struct mroce_ports *ports;
 	const struct mroce_qp_peer *peer;
 	const struct mroce_qp_settings *settings;

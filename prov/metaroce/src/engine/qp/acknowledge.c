@@ -10,7 +10,7 @@
 #define STRAY_INTERVAL MROCE_MS
 #define STRAY_BURST 64
 
-static struct mroce_qp *qp_of(const struct mroce_rx_flow *flow)
+static struct mroce_qp *qp_of(const struct mroce_inflow *flow)
 {
 	return MROCE_CONTAINER(flow->owner, struct mroce_qp, rx);
 }
@@ -31,7 +31,7 @@ static uint16_t target_rate(struct mroce_qp *qp)
 }
 
 /* Back the way that the data came (§8.1.3), unless that port may not send. */
-static void route_of(struct mroce_qp *qp, const struct mroce_rx_flow *flow,
+static void route_of(struct mroce_qp *qp, const struct mroce_inflow *flow,
 		     struct mroce_route *route)
 {
 	struct metaroce_arrival arrival = {.src = flow->source, .port = flow->port};
@@ -42,7 +42,7 @@ static void route_of(struct mroce_qp *qp, const struct mroce_rx_flow *flow,
 		mroce_paths_any_route(&qp->paths, route);
 }
 
-void mroce_acknowledge(struct mroce_rx_flow *flow, struct mroce_packet *packet,
+void mroce_acknowledge(struct mroce_inflow *flow, struct mroce_packet *packet,
 		       struct mroce_route *route)
 {
 	struct mroce_qp *qp = qp_of(flow);
@@ -54,7 +54,7 @@ void mroce_acknowledge(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 					.flow_id = flow->id,
 					.dst_qp = qp->peer.number,
 					.src_qp = qp->attr.number};
-	mroce_rx_flow_report(flow, ack);
+	mroce_inflow_report(flow, ack);
 	mroce_ack_queue_remove(flow);
 	counters->acks_sent++;
 	counters->acks_sent_cnp += ack->cnp > 0;
@@ -71,7 +71,7 @@ void mroce_acknowledge(struct mroce_rx_flow *flow, struct mroce_packet *packet,
 	route_of(qp, flow, route);
 }
 
-void mroce_acknowledge_now(struct mroce_rx_flow *flow)
+void mroce_acknowledge_now(struct mroce_inflow *flow)
 {
 	struct mroce_packet packet;
 	struct mroce_route route;
@@ -83,7 +83,7 @@ void mroce_acknowledge_now(struct mroce_rx_flow *flow)
 void mroce_qp_flush_acks(struct mroce_qp *qp)
 {
 	for (uint32_t id = 0; id < qp->rx.flows.count; id++) {
-		struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx.flows, id);
+		struct mroce_inflow *flow = mroce_slots_get(&qp->rx.flows, id);
 
 		if (flow && mroce_list_linked(&flow->ack_link))
 			mroce_acknowledge_now(flow);

@@ -6,10 +6,10 @@
 #include "engine/qp/qp.h"
 
 /* Builds the flow's ACK, which is then no longer due. */
-void mroce_acknowledge(struct mroce_rx_flow *flow, struct mroce_packet *packet,
+void mroce_acknowledge(struct mroce_inflow *flow, struct mroce_packet *packet,
 		       struct mroce_route *route);
 /* Queues the ACK as it stands, so that no later one supersedes it. */
-void mroce_acknowledge_now(struct mroce_rx_flow *flow);
+void mroce_acknowledge_now(struct mroce_inflow *flow);
 /* Answers a data packet with an HRNR or an error NAK (Table 8.5). qp is NULL if it is unknown. */
 void mroce_acknowledge_nak(struct mroce_engine *engine, const struct mroce_qp *qp,
 			   const struct mroce_packet *packet,

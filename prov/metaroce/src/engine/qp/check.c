@@ -21,7 +21,7 @@ static void check_tracker(const struct mroce_tracker *tracker)
 	uint32_t timed_out = 0;
 
 	for (uint32_t id = 0; id < tracker->flows.count; id++) {
-		const struct mroce_tx_flow *flow = mroce_tracker_flow(tracker, id);
+		const struct mroce_outflow *flow = mroce_tracker_flow(tracker, id);
 		uint32_t lost_before = lost;
 
 		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
@@ -45,7 +45,7 @@ static void check_scheduler(const struct mroce_qp *qp)
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
 		const struct mroce_flow *flow = mroce_paths_flow(&qp->paths, id);
 		struct mroce_flow_load load =
-			mroce_tx_flow_load(mroce_tracker_flow(&qp->tracker, id));
+			mroce_outflow_load(mroce_tracker_flow(&qp->tracker, id));
 
 		assert(flow->load.in_flight == load.in_flight && flow->load.span == load.span);
 		assert(flow->load.stalled == load.stalled);

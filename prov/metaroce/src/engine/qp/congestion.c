@@ -15,7 +15,7 @@ static struct mroce_qp *qp_of(const struct metaroce_cc_signals *signals)
 static void read_flow(const struct metaroce_cc_signals *signals, uint32_t id,
 		      struct metaroce_cc_flow *to)
 {
-	const struct mroce_tx_flow *tx = mroce_tracker_flow(&qp_of(signals)->tracker, id);
+	const struct mroce_outflow *tx = mroce_tracker_flow(&qp_of(signals)->tracker, id);
 	const struct mroce_flow *flow = mroce_paths_flow(&qp_of(signals)->paths, id);
 
 	*to = (struct metaroce_cc_flow){0};

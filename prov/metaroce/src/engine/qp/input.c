@@ -45,7 +45,7 @@ static void refuse_unready(struct mroce_engine *engine, struct mroce_qp *qp,
 static void refuse_opcode(struct mroce_qp *qp, struct mroce_packet *packet,
 			  const struct metaroce_arrival *arrival)
 {
-	const struct mroce_rx_flow *flow = mroce_slots_get(&qp->rx.flows, packet->flow_id);
+	const struct mroce_inflow *flow = mroce_slots_get(&qp->rx.flows, packet->flow_id);
 	const struct mroce_tag *tag = mroce_tags_get(&qp->tags, 0);
 
 	packet->data.fsn = flow ? (uint16_t)(flow->cumulative + 1) : 0;

@@ -62,11 +62,11 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
 {
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
-		const struct mroce_tx_flow *flow = mroce_tracker_flow(&qp->tracker, id);
+		const struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
 
 		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;
-		return mroce_tx_flow_oldest(flow)->length > SMALL_PAYLOAD &&
+		return mroce_outflow_oldest(flow)->length > SMALL_PAYLOAD &&
 				       now - qp->liveness.heard_at < mroce_qp_timeout(qp) / 2
 			       ? MROCE_PATH_MTU
 			       : MROCE_PEER_SILENT;

@@ -52,7 +52,7 @@ static void take_ack(struct mroce_qp *qp, struct mroce_flow *flow, struct mroce_
 static void take_error(struct mroce_qp *qp, const struct mroce_sack *sack)
 {
 	struct mroce_counters *counters = &qp->engine->counters;
-	struct mroce_sent *sent = mroce_tx_flow_find(sack->flow, sack->ack->cumulative_fsn);
+	struct mroce_sent *sent = mroce_outflow_find(sack->flow, sack->ack->cumulative_fsn);
 	const struct mroce_wr *wr;
 	enum mroce_status status = MROCE_REMOTE_OPERATION;
 
@@ -77,7 +77,7 @@ static void take_error(struct mroce_qp *qp, const struct mroce_sack *sack)
 		mroce_qp_fail(qp, status);
 	else if (wr)
 		mroce_requester_fail(mroce_tags_get(&qp->tags, wr->tag), wr->msn, status);
-	mroce_scheduler_refresh(&qp->scheduler, mroce_qp_note_load(qp, sack->flow));
+	mroce_qp_refresh_flow(qp, sack->flow);
 	mroce_qp_schedule(qp);
 }
 
@@ -86,7 +86,7 @@ static void take_flow_nak(struct mroce_qp *qp, uint32_t count, uint64_t now)
 {
 	qp->engine->counters.nak_flow_received++;
 	for (uint32_t id = count; id < qp->tracker.flows.count; id++) {
-		struct mroce_tx_flow *flow = mroce_tracker_flow(&qp->tracker, id);
+		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
 
 		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
 			mroce_tracker_remove(&qp->tracker, flow, sent, now);
@@ -104,9 +104,7 @@ static void take_flow_nak(struct mroce_qp *qp, uint32_t count, uint64_t now)
 static void recount_held(struct mroce_qp *qp)
 {
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++)
-		mroce_scheduler_refresh(
-			&qp->scheduler,
-			mroce_qp_note_load(qp, mroce_tracker_flow(&qp->tracker, id)));
+		mroce_qp_refresh_flow(qp, mroce_tracker_flow(&qp->tracker, id));
 	mroce_qp_schedule(qp);
 }
 

@@ -10,10 +10,10 @@
  * How many FSNs the packet's UNA may skip. One beyond the window skips none (§5.5), unless the peer
  * is ours: each NAK makes it give FSNs up, also on a flow whose path is dead meanwhile.
  */
-static unsigned int skipped(const struct mroce_qp *qp, const struct mroce_rx_flow *flow,
+static unsigned int skipped(const struct mroce_qp *qp, const struct mroce_inflow *flow,
 			    const struct mroce_packet *packet)
 {
-	unsigned int count = mroce_rx_flow_skips(flow, &packet->data);
+	unsigned int count = mroce_inflow_skips(flow, &packet->data);
 	unsigned int most =
 		mroce_qp_can(qp, MROCE_FEATURE_FAR_UNA) ? INT16_MAX / 2 : MROCE_VECTOR_BITS;
 
@@ -24,7 +24,7 @@ static unsigned int skipped(const struct mroce_qp *qp, const struct mroce_rx_flo
 	return mroce_tags_expect(&qp->tags, packet) ? count : 0;
 }
 
-static void owe_ack(struct mroce_qp *qp, struct mroce_rx_flow *flow, struct mroce_receipt receipt)
+static void owe_ack(struct mroce_qp *qp, struct mroce_inflow *flow, struct mroce_receipt receipt)
 {
 	uint64_t now = qp->engine->now;
 
@@ -33,7 +33,7 @@ static void owe_ack(struct mroce_qp *qp, struct mroce_rx_flow *flow, struct mroc
 	mroce_ack_queue_add(&qp->engine->acks, flow, mroce_ack_deadline(flow, &receipt, now), now);
 }
 
-static void deliver(struct mroce_qp *qp, struct mroce_rx_flow *flow,
+static void deliver(struct mroce_qp *qp, struct mroce_inflow *flow,
 		    const struct mroce_packet *packet, const struct metaroce_arrival *arrival)
 {
 	struct mroce_receipt receipt = {.packet = packet};
@@ -46,12 +46,12 @@ static void deliver(struct mroce_qp *qp, struct mroce_rx_flow *flow,
 		qp->engine->counters.rx_data++;
 		if (qp->tags.messages)
 			mroce_liveness_arm(qp);
-		receipt.in_order = mroce_rx_flow_record(flow, packet->data.fsn, true);
+		receipt.in_order = mroce_inflow_record(flow, packet->data.fsn, true);
 		receipt.final = packet->payload_length < qp->peer.mtu ||
 				(tag && mroce_messages_cdmsn(tag) != cdmsn);
 		owe_ack(qp, flow, receipt);
 	} else if (verdict == MROCE_REFUSED) {
-		mroce_rx_flow_record(flow, packet->data.fsn, false);
+		mroce_inflow_record(flow, packet->data.fsn, false);
 		owe_ack(qp, flow, receipt);
 	} else if (verdict != MROCE_IGNORED) {
 		if (verdict == MROCE_BUSY)
@@ -67,7 +67,7 @@ void mroce_on_data(struct mroce_qp *qp, const struct mroce_packet *packet,
 		   const struct metaroce_arrival *arrival, uint64_t now)
 {
 	struct mroce_engine *engine = qp->engine;
-	struct mroce_rx_flow *flow = mroce_rx_flow_open(&qp->rx, packet->flow_id);
+	struct mroce_inflow *flow = mroce_inflow_open(&qp->rx, packet->flow_id);
 
 	if (!flow) {
 		engine->counters.drop_no_memory++;
@@ -77,10 +77,9 @@ void mroce_on_data(struct mroce_qp *qp, const struct mroce_packet *packet,
 	if (packet->data.tag != flow->tag && flow->unacked &&
 	    !mroce_qp_can(qp, MROCE_FEATURE_NO_CDMSN))
 		mroce_acknowledge_now(flow);
-	mroce_rx_flow_note(flow, &packet->data, arrival);
+	mroce_inflow_note(flow, &packet->data, arrival);
 	engine->counters.rx_ce += (arrival->tclass & MROCE_ECN_MASK) == MROCE_ECN_CE;
-	if (mroce_rx_flow_admit(flow, &packet->data, skipped(qp, flow, packet),
-				&engine->counters)) {
+	if (mroce_inflow_admit(flow, &packet->data, skipped(qp, flow, packet), &engine->counters)) {
 		mroce_senders_note(&engine->senders, &qp->sender, packet->data.rate_hint, now);
 		deliver(qp, flow, packet, arrival);
 	} else {

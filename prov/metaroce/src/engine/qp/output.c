@@ -66,7 +66,7 @@ unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 
 static void output_acks(struct mroce_engine *engine, uint64_t due_by, struct mroce_batch *batch)
 {
-	struct mroce_rx_flow *flow;
+	struct mroce_inflow *flow;
 
 	while ((flow = mroce_ack_queue_due(&engine->acks, due_by)) && !mroce_batch_full(batch)) {
 		struct mroce_packet packet;

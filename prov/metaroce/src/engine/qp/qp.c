@@ -12,74 +12,47 @@
 #include "engine/qp/echo.h"
 #include "engine/qp/liveness.h"
 
-#define QP_OF(member, pointer) MROCE_CONTAINER(pointer, struct mroce_qp, member)
-
-static void tags_ready(struct mroce_tags *tags)
+static void withdraw(struct mroce_qp *qp, mroce_wr_filter *matches, const void *context)
 {
-	mroce_qp_schedule(tags->qp);
-}
-
-static void tags_withdraw(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context)
-{
-	struct mroce_qp *qp = tags->qp;
-
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
-		struct mroce_tx_flow *flow = mroce_tracker_flow(&qp->tracker, id);
+		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
 
 		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
-			if (!matches(sent->wr, context) || mroce_packet_abandon(tags, sent))
+			if (!matches(sent->wr, context) || mroce_packet_abandon(&qp->tags, sent))
 				continue;
 			mroce_tracker_remove(&qp->tracker, flow, sent, qp->engine->now);
-			mroce_tags_forget(tags, sent);
+			mroce_tags_forget(&qp->tags, sent);
 		}
-		mroce_scheduler_refresh(&qp->scheduler, mroce_qp_note_load(qp, flow));
+		mroce_qp_refresh_flow(qp, flow);
 	}
 }
 
-static bool tags_detach(struct mroce_tags *tags, const struct mroce_wr *wr)
+static bool detach(struct mroce_qp *qp, const struct mroce_wr *wr)
 {
-	struct mroce_tracker *tracker = &tags->qp->tracker;
-
-	for (uint32_t id = 0; id < tracker->flows.count; id++) {
-		mroce_list_for_each (&mroce_tracker_flow(tracker, id)->sent, sent,
+	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
+		mroce_list_for_each (&mroce_tracker_flow(&qp->tracker, id)->sent, sent,
 				     struct mroce_sent, link) {
-			if (sent->wr == wr && !mroce_packet_detach(tags, sent))
+			if (sent->wr == wr && !mroce_packet_detach(&qp->tags, sent))
 				return false;
 		}
 	}
 	return true;
 }
 
-static void tags_cancel_rnr(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel)
-{
-	mroce_acknowledge_ready(tags->qp, cancel);
-}
-
 /* Has dispatch look for what there is to report. */
-static void tags_report(struct mroce_tags *tags)
+static void raise_event(struct mroce_qp *qp)
 {
-	if (!mroce_list_linked(&tags->qp->event_link))
-		mroce_list_append(&tags->qp->engine->events, &tags->qp->event_link);
+	if (!mroce_list_linked(&qp->event_link))
+		mroce_list_append(&qp->engine->events, &qp->event_link);
 }
 
-static void tags_fail(struct mroce_tags *tags, enum mroce_status status)
+static bool flow_restarts(struct mroce_qp *qp, uint32_t id)
 {
-	mroce_qp_fail(tags->qp, status);
+	return mroce_tracker_restart_flow(&qp->tracker, id);
 }
 
-static bool paths_flow_restarts(struct mroce_paths *paths, uint32_t id)
+static void report_path(struct mroce_qp *qp, const struct mroce_path_report *report)
 {
-	return mroce_tracker_restart_flow(&QP_OF(paths, paths)->tracker, id);
-}
-
-static void paths_echo(struct mroce_paths *paths, const struct mroce_route *route, uint32_t length)
-{
-	mroce_echo_send(QP_OF(paths, paths), route, length);
-}
-
-static void paths_report(struct mroce_paths *paths, const struct mroce_path_report *report)
-{
-	struct mroce_qp *qp = QP_OF(paths, paths);
 	const struct mroce_engine_attr *attr = &qp->engine->attr;
 
 	if (report->event == MROCE_PLANES_STRANDED && attr->stranded)
@@ -88,20 +61,20 @@ static void paths_report(struct mroce_paths *paths, const struct mroce_path_repo
 		attr->path_event(attr->context, qp, report);
 }
 
-static uint32_t paths_route_mtu(struct mroce_paths *paths, unsigned int port)
+static uint32_t route_mtu(struct mroce_qp *qp, unsigned int port)
 {
-	const struct mroce_engine_attr *attr = &QP_OF(paths, paths)->engine->attr;
+	const struct mroce_engine_attr *attr = &qp->engine->attr;
 
-	return attr->route_mtu ? attr->route_mtu(attr->context, port, paths->peer->wiring[port].ip)
-			       : 0;
+	return attr->route_mtu ? attr->route_mtu(attr->context, port, qp->peer.wiring[port].ip) : 0;
 }
 
 static void construct(struct mroce_qp *qp)
 {
-	static const struct mroce_tags_ops tags_ops = {tags_ready,  tags_withdraw, tags_cancel_rnr,
-						       tags_report, tags_fail,	   tags_detach};
-	static const struct mroce_paths_ops paths_ops = {paths_flow_restarts, paths_echo,
-							 paths_report, paths_route_mtu};
+	static const struct mroce_tags_ops tags_ops = {mroce_qp_schedule,	withdraw,
+						       mroce_acknowledge_ready, raise_event,
+						       mroce_qp_fail,		detach};
+	static const struct mroce_paths_ops paths_ops = {flow_restarts, mroce_echo_send,
+							 report_path, route_mtu};
 	struct mroce_engine *engine = qp->engine;
 
 	mroce_list_init(&qp->ready_link);
@@ -122,6 +95,7 @@ static void construct(struct mroce_qp *qp)
 	qp->sender.window = &qp->window;
 	mroce_list_init(&qp->sender.link);
 	qp->paths = (struct mroce_paths){.ops = &paths_ops,
+					 .qp = qp,
 					 .ports = &engine->ports,
 					 .peer = &qp->peer,
 					 .settings = qp->settings,
@@ -135,7 +109,7 @@ static void destruct(struct mroce_qp *qp)
 {
 	mroce_tags_destroy(&qp->tags);
 	mroce_tracker_destroy(&qp->tracker);
-	mroce_rx_flows_destroy(&qp->rx);
+	mroce_inflows_destroy(&qp->rx);
 	mroce_paths_destroy(&qp->paths);
 	free(qp->own_settings);
 	free(qp);
@@ -269,7 +243,7 @@ void mroce_qp_fail(struct mroce_qp *qp, enum mroce_status status)
 		qp->engine->counters.qp_errors++;
 	flush(qp, status);
 	qp->report_failure = true;
-	tags_report(&qp->tags);
+	raise_event(qp);
 }
 
 /* A callback may post to the QP again, or close another one. */

@@ -49,7 +49,7 @@ struct mroce_qp {
 	struct mroce_tags tags;
 	/* reliability/ */
 	struct mroce_tracker tracker;
-	struct mroce_rx_flows rx;
+	struct mroce_inflows rx;
 	/* cc/ */
 	struct mroce_window window;
 	struct mroce_budget_share share;
@@ -124,10 +124,10 @@ static inline void mroce_qp_schedule(struct mroce_qp *qp)
 
 /* Tells the scheduler and the budget that packets have joined or left a flow. */
 static inline struct mroce_flow *mroce_qp_note_load(struct mroce_qp *qp,
-						    const struct mroce_tx_flow *tx)
+						    const struct mroce_outflow *tx)
 {
 	struct mroce_flow *flow = mroce_paths_flow(&qp->paths, tx->id);
-	struct mroce_flow_load load = mroce_tx_flow_load(tx);
+	struct mroce_flow_load load = mroce_outflow_load(tx);
 
 	/* Responses go on during an HRNR (§4.2.2), even if requests had filled the window. */
 	if (qp->tags.hrnr.until) {
@@ -138,6 +138,12 @@ static inline struct mroce_flow *mroce_qp_note_load(struct mroce_qp *qp,
 	mroce_budget_set_share(&qp->engine->budget, &qp->share, qp->tracker.in_flight,
 			       qp->share.exempt);
 	return flow;
+}
+
+/* The same, where no feedback and no burst follows that would have the scheduler look again. */
+static inline void mroce_qp_refresh_flow(struct mroce_qp *qp, const struct mroce_outflow *flow)
+{
+	mroce_scheduler_refresh(&qp->scheduler, mroce_qp_note_load(qp, flow));
 }
 
 #endif

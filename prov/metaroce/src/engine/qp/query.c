@@ -66,7 +66,7 @@ void mroce_qp_query(const struct mroce_qp *qp, struct mroce_qp_info *info)
 
 void mroce_qp_query_flow(const struct mroce_qp *qp, uint32_t flow_id, struct mroce_flow_info *info)
 {
-	const struct mroce_tx_flow *tx = mroce_tracker_flow(&qp->tracker, flow_id);
+	const struct mroce_outflow *tx = mroce_tracker_flow(&qp->tracker, flow_id);
 	const struct mroce_flow *flow = mroce_paths_flow(&qp->paths, flow_id);
 
 	*info = (struct mroce_flow_info){.port = flow->port,

@@ -17,7 +17,7 @@ struct turn {
 	struct mroce_qp *qp;
 	/* One flow, as the scheduler and the tracker know it. */
 	struct mroce_flow *flow;
-	struct mroce_tx_flow *tx;
+	struct mroce_outflow *tx;
 	struct mroce_batch *batch;
 	struct mroce_route route;
 	uint64_t now;
@@ -47,7 +47,7 @@ static void emit(struct turn *turn, const struct mroce_sent *sent, uint8_t flags
 	packet.src_qp = qp->attr.number;
 	packet.flow_id = turn->flow->id;
 	packet.data.fsn = sent->fsn;
-	packet.data.una = mroce_tx_flow_una(turn->tx);
+	packet.data.una = mroce_outflow_una(turn->tx);
 	packet.data.flags = flags;
 	packet.data.rate_hint = turn->rate_hint;
 	packet.data.timestamp = (uint32_t)sent->at;
@@ -260,7 +260,7 @@ uint32_t mroce_transmit_lost(struct mroce_qp *qp, struct mroce_batch *batch, uin
 {
 	bool port_closed = false;
 
-	mroce_list_for_each (&qp->tracker.resend, tx, struct mroce_tx_flow, resend_link) {
+	mroce_list_for_each (&qp->tracker.resend, tx, struct mroce_outflow, resend_link) {
 		struct turn turn = {.qp = qp, .batch = batch, .now = now};
 		uint32_t count;
 

@@ -5,7 +5,7 @@
 #define DELAYED_PACKETS_MAX 8
 
 /* A Send may draw a reply at once, and its ACK should not go ahead of that. */
-static bool can_wait(const struct mroce_rx_flow *flow, const struct mroce_packet *packet)
+static bool can_wait(const struct mroce_inflow *flow, const struct mroce_packet *packet)
 {
 	return flow->unacked <= DELAYED_PACKETS_MAX && !flow->ce_count &&
 	       !(packet->data.flags & MROCE_RETRANSMIT) &&
@@ -13,7 +13,7 @@ static bool can_wait(const struct mroce_rx_flow *flow, const struct mroce_packet
 		packet->opcode == MROCE_SEND);
 }
 
-uint64_t mroce_ack_deadline(const struct mroce_rx_flow *flow, const struct mroce_receipt *receipt,
+uint64_t mroce_ack_deadline(const struct mroce_inflow *flow, const struct mroce_receipt *receipt,
 			    uint64_t now)
 {
 	bool requested = receipt->packet->data.flags & MROCE_ACK_REQUEST;
@@ -30,7 +30,7 @@ void mroce_ack_queue_init(struct mroce_ack_queue *queue)
 	mroce_list_init(&queue->flows);
 }
 
-void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_rx_flow *flow,
+void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_inflow *flow,
 			 uint64_t deadline, uint64_t now)
 {
 	struct mroce_list *later = &queue->flows;
@@ -42,7 +42,7 @@ void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_rx_flow *fl
 	/* The search is short, as ACKs that are due leave after each batch of arrivals. */
 	if (deadline <= now) {
 		for (later = queue->flows.next; later != &queue->flows; later = later->next) {
-			if (MROCE_CONTAINER(later, struct mroce_rx_flow, ack_link)->ack_at >
+			if (MROCE_CONTAINER(later, struct mroce_inflow, ack_link)->ack_at >
 			    deadline)
 				break;
 		}
@@ -52,7 +52,7 @@ void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_rx_flow *fl
 		flow->owner->rider = flow;
 }
 
-void mroce_ack_queue_remove(struct mroce_rx_flow *flow)
+void mroce_ack_queue_remove(struct mroce_inflow *flow)
 {
 	mroce_list_remove(&flow->ack_link);
 	if (flow->owner->rider == flow)

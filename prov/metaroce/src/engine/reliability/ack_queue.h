@@ -6,7 +6,7 @@
 #ifndef MROCE_ACK_QUEUE_H
 #define MROCE_ACK_QUEUE_H
 
-#include "engine/reliability/rx_flow.h"
+#include "engine/reliability/inflow.h"
 
 /* The deadline of an ACK that goes ahead of all data, and of the packet's completion. */
 #define MROCE_ACK_AT_ONCE 0
@@ -30,21 +30,20 @@ struct mroce_receipt {
 };
 
 /* The deadline of the packet's ACK, or MROCE_NEVER if it needs none of its own (§4.2.1). */
-uint64_t mroce_ack_deadline(const struct mroce_rx_flow *flow, const struct mroce_receipt *receipt,
+uint64_t mroce_ack_deadline(const struct mroce_inflow *flow, const struct mroce_receipt *receipt,
 			    uint64_t now);
 
 void mroce_ack_queue_init(struct mroce_ack_queue *queue);
 /* A flow's deadline only ever comes forward, until it is removed. */
-void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_rx_flow *flow,
+void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_inflow *flow,
 			 uint64_t deadline, uint64_t now);
-void mroce_ack_queue_remove(struct mroce_rx_flow *flow);
+void mroce_ack_queue_remove(struct mroce_inflow *flow);
 
 /* A flow whose deadline is no later than this, or NULL. */
-static inline struct mroce_rx_flow *mroce_ack_queue_due(const struct mroce_ack_queue *queue,
-							uint64_t by)
+static inline struct mroce_inflow *mroce_ack_queue_due(const struct mroce_ack_queue *queue,
+						       uint64_t by)
 {
-	struct mroce_rx_flow *flow =
-		mroce_list_first(&queue->flows, struct mroce_rx_flow, ack_link);
+	struct mroce_inflow *flow = mroce_list_first(&queue->flows, struct mroce_inflow, ack_link);
 
 	return flow && flow->ack_at <= by ? flow : NULL;
 }

@@ -35,7 +35,7 @@ bool mroce_sack_discards(struct mroce_sack *sack, bool bad_cdmsn)
 	sack->echo_at = sack->now - MROCE_MIN(age, sack->now);
 	if (!sack->flow)
 		return count(&counters->ack_drop_cumulative);
-	if (mroce_seq_before(ack->max_fsn, mroce_tx_flow_una(sack->flow)))
+	if (mroce_seq_before(ack->max_fsn, mroce_outflow_una(sack->flow)))
 		return count(&counters->ack_drop_stale);
 	if (!mroce_seq_before(ack->cumulative_fsn, sack->flow->nxt))
 		return count(&counters->ack_drop_cumulative);
@@ -116,7 +116,7 @@ static bool hole_is_loss(const struct mroce_sack *sack, const struct mroce_sent 
 /* A packet that is still missing; passed if the receiver has a later FSN. */
 static void judge_missing(struct mroce_sack *sack, struct mroce_sent *sent, bool passed)
 {
-	struct mroce_tx_flow *flow = sack->flow;
+	struct mroce_outflow *flow = sack->flow;
 	/* The RTO's retransmission arrived, so what preceded it will not (§4.6). */
 	bool lost = sent->at < flow->recovery_at && sack->echo_at >= flow->recovery_at;
 
@@ -139,7 +139,7 @@ static void judge_missing(struct mroce_sack *sack, struct mroce_sent *sent, bool
 
 static void read_vectors(struct mroce_sack *sack)
 {
-	struct mroce_tx_flow *flow = sack->flow;
+	struct mroce_outflow *flow = sack->flow;
 	const struct mroce_ack *ack = sack->ack;
 
 	flow->stalled = false;
@@ -167,7 +167,7 @@ void mroce_sack_read(struct mroce_sack *sack)
 {
 	struct mroce_tracker *tracker = sack->tracker;
 	struct mroce_feedback *feedback = &sack->feedback;
-	struct mroce_tx_flow *flow = sack->flow;
+	struct mroce_outflow *flow = sack->flow;
 
 	*feedback =
 		(struct mroce_feedback){.marked = sack->ack->cnp, .in_flight = tracker->in_flight};

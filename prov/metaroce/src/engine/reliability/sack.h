@@ -10,7 +10,7 @@
 struct mroce_sack {
 	struct mroce_tracker *tracker;
 	/* NULL if the ACK names a flow that does not exist. */
-	struct mroce_tx_flow *flow;
+	struct mroce_outflow *flow;
 	const struct mroce_ack *ack;
 	/* The flow's window, by which sack=delayed measures reordering. */
 	uint32_t fwnd;

@@ -6,7 +6,7 @@
 #define BACKOFF_SHIFT_MAX 16
 
 /* A flow that has just changed its path knows less than its QP, so the larger estimate counts. */
-static uint64_t expected_ack(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow)
+static uint64_t expected_ack(const struct mroce_tracker *tracker, const struct mroce_outflow *flow)
 {
 	if (!tracker->rtt.srtt)
 		return 3 * tracker->settings->default_rtt;
@@ -14,7 +14,7 @@ static uint64_t expected_ack(const struct mroce_tracker *tracker, const struct m
 }
 
 /* §4.5.2 */
-static uint64_t rto(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow,
+static uint64_t rto(const struct mroce_tracker *tracker, const struct mroce_outflow *flow,
 		    uint32_t timeouts)
 {
 	const struct mroce_qp_settings *settings = tracker->settings;
@@ -29,7 +29,7 @@ static uint64_t rto(const struct mroce_tracker *tracker, const struct mroce_tx_f
 	return MROCE_MIN(value, settings->rto_max);
 }
 
-static bool probe_is_next(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow)
+static bool probe_is_next(const struct mroce_tracker *tracker, const struct mroce_outflow *flow)
 {
 	return tracker->settings->tail_probe && tracker->rtt.srtt && !flow->probed &&
 	       !flow->timeouts;
@@ -39,7 +39,7 @@ static bool probe_is_next(const struct mroce_tracker *tracker, const struct mroc
  * An ACK may only bring the RTO forward (§4.5.2), so it falls short while a queue builds. The probe
  * goes first, and follows the current estimate.
  */
-static uint64_t deadline(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow)
+static uint64_t deadline(const struct mroce_tracker *tracker, const struct mroce_outflow *flow)
 {
 	uint64_t srtt = tracker->rtt.srtt;
 	uint64_t wait;
@@ -56,7 +56,7 @@ static void wake_at(struct mroce_tracker *tracker, uint64_t at)
 	tracker->timer_at = MROCE_MIN(tracker->timer_at, at);
 }
 
-void mroce_timeout_restart(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
+void mroce_timeout_restart(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now)
 {
 	flow->sent_at = now;
 	flow->rto_at = now + rto(tracker, flow, flow->timeouts);
@@ -71,7 +71,7 @@ static void end_silence(struct mroce_tracker *tracker, uint64_t now)
 	wake_at(tracker, tracker->defer_until);
 }
 
-void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
+void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now)
 {
 	flow->timeouts = 0;
 	flow->probed = false;
@@ -94,7 +94,7 @@ void mroce_timeout_answered(struct mroce_tracker *tracker, uint64_t now)
 void mroce_timeout_resend_all(struct mroce_tracker *tracker, uint64_t now)
 {
 	for (uint32_t id = 0; id < tracker->flows.count; id++) {
-		struct mroce_tx_flow *flow = mroce_tracker_flow(tracker, id);
+		struct mroce_outflow *flow = mroce_tracker_flow(tracker, id);
 
 		mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link)
 			mroce_tracker_mark_lost(tracker, flow, sent, MROCE_SENT_AFTER_HRNR);
@@ -105,7 +105,7 @@ void mroce_timeout_resend_all(struct mroce_tracker *tracker, uint64_t now)
 }
 
 /* Setting recovery_at lets the probe's ACK resend every hole, and not only one for each probe. */
-static void fire_probe(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
+static void fire_probe(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now)
 {
 	flow->probed = true;
 	if (tracker->settings->sack != MROCE_SACK_OFF)
@@ -115,7 +115,7 @@ static void fire_probe(struct mroce_tracker *tracker, struct mroce_tx_flow *flow
 				MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE);
 }
 
-static void fire_rto(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now)
+static void fire_rto(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now)
 {
 	uint32_t count = 0;
 
@@ -128,7 +128,7 @@ static void fire_rto(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, 
 	}
 }
 
-static void fire(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now,
+static void fire(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now,
 		 struct mroce_timeout *timeout)
 {
 	*timeout = (struct mroce_timeout){.flow_id = flow->id,
@@ -136,7 +136,7 @@ static void fire(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint
 					  .overtaken = tracker->newest_acked_at > flow->sent_at,
 					  .silent_timeouts = tracker->silent_timeouts,
 					  .sent_at = flow->sent_at,
-					  .length = mroce_tx_flow_oldest(flow)->length};
+					  .length = mroce_outflow_oldest(flow)->length};
 	if (timeout->rto)
 		fire_rto(tracker, flow, now);
 	else
@@ -150,7 +150,7 @@ static void fire(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint
 }
 
 /* When the flow's timer fires, given the peer's silence and the pacer. */
-static uint64_t due_at(const struct mroce_tracker *tracker, const struct mroce_tx_flow *flow,
+static uint64_t due_at(const struct mroce_tracker *tracker, const struct mroce_outflow *flow,
 		       const struct mroce_timeout_scan *scan)
 {
 	uint64_t at = deadline(tracker, flow);
@@ -172,7 +172,7 @@ bool mroce_timeout_next(struct mroce_tracker *tracker, struct mroce_timeout_scan
 		scan->next = MROCE_NEVER;
 	}
 	while (scan->done < scan->count && tracker->in_flight && !scan->held) {
-		struct mroce_tx_flow *flow =
+		struct mroce_outflow *flow =
 			mroce_tracker_flow(tracker, (scan->first + scan->done++) % scan->count);
 		uint64_t at = flow->in_flight ? due_at(tracker, flow, scan) : MROCE_NEVER;
 

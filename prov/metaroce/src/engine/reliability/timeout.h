@@ -26,8 +26,8 @@ struct mroce_timeout_scan {
 };
 
 /* After a transmission on the flow, and after an ACK. */
-void mroce_timeout_restart(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now);
-void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_tx_flow *flow, uint64_t now);
+void mroce_timeout_restart(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now);
+void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now);
 /* An echo has ended a silence. */
 void mroce_timeout_answered(struct mroce_tracker *tracker, uint64_t now);
 /* An HRNR's hold has ended. It named one packet, but the receiver may have dropped any. */

@@ -22,9 +22,9 @@ void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt)
 	mroce_rtt_sample(&tracker->rtt, tracker->min_rtt, 1);
 }
 
-struct mroce_tx_flow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id)
+struct mroce_outflow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id)
 {
-	struct mroce_tx_flow *flow = mroce_tracker_flow(tracker, id);
+	struct mroce_outflow *flow = mroce_tracker_flow(tracker, id);
 
 	if (!flow) {
 		flow = mroce_slots_add(&tracker->flows, id, sizeof(*flow));
@@ -38,7 +38,7 @@ struct mroce_tx_flow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, 
 	return flow;
 }
 
-static void count_sent(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+static void count_sent(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 		       struct mroce_sent *sent, uint64_t now)
 {
 	sent->at = now;
@@ -47,7 +47,7 @@ static void count_sent(struct mroce_tracker *tracker, struct mroce_tx_flow *flow
 	tracker->counters->tx_data++;
 }
 
-void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 		       struct mroce_sent *sent, uint64_t now)
 {
 	if (!flow->in_flight++)
@@ -63,7 +63,7 @@ void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_tx_flow *flow
 	count_sent(tracker, flow, sent, now);
 }
 
-static void unmark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+static void unmark_lost(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			struct mroce_sent *sent)
 {
 	if (!(sent->flags & MROCE_SENT_LOST))
@@ -75,7 +75,7 @@ static void unmark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flo
 		mroce_list_remove(&flow->resend_link);
 }
 
-void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			  struct mroce_sent *sent, uint64_t now)
 {
 	if (flow->sent.next == &sent->link)
@@ -90,7 +90,7 @@ void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_tx_flow *f
 	}
 }
 
-void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			     struct mroce_sent *sent, uint8_t cause)
 {
 	if (!(sent->flags & MROCE_SENT_LOST)) {
@@ -102,7 +102,7 @@ void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow
 	sent->flags |= MROCE_SENT_LOST | cause;
 }
 
-uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			     struct mroce_sent *sent, uint64_t now)
 {
 	struct mroce_counters *counters = tracker->counters;
@@ -127,7 +127,7 @@ uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_tx_flow
 	return cause;
 }
 
-struct mroce_sent *mroce_tx_flow_find(const struct mroce_tx_flow *flow, uint16_t fsn)
+struct mroce_sent *mroce_outflow_find(const struct mroce_outflow *flow, uint16_t fsn)
 {
 	mroce_list_for_each (&flow->sent, sent, struct mroce_sent, link) {
 		if (sent->fsn == fsn)

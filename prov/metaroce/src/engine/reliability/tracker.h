@@ -27,7 +27,7 @@ enum {
 	MROCE_SENT_HOLE = 1 << 5,
 };
 
-struct mroce_tx_flow {
+struct mroce_outflow {
 	/* Unacknowledged packets, by FSN. */
 	struct mroce_list sent;
 	/* In the tracker's list while lost is not 0. */
@@ -96,24 +96,24 @@ void mroce_tracker_destroy(struct mroce_tracker *tracker);
 /* Starts from an RTT that was measured elsewhere. */
 void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt);
 /* Opens the flow if need be, and gives it the QP's RTT for its new path. NULL without memory. */
-struct mroce_tx_flow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id);
+struct mroce_outflow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id);
 /* Binds sent to the flow's next FSN, as it leaves at this time. */
-void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 		       struct mroce_sent *sent, uint64_t now);
 /* Releases the FSN; UNA then skips it (§4.9). The caller gets sent back. */
-void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			  struct mroce_sent *sent, uint64_t now);
 /* Queues a retransmission; cause is MROCE_SENT_* bits. */
-void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			     struct mroce_sent *sent, uint8_t cause);
 /* A lost packet leaves again. Returns the flags that it had. */
-uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_tx_flow *flow,
+uint8_t mroce_tracker_resend(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			     struct mroce_sent *sent, uint64_t now);
 /* The packet in flight with this FSN, or NULL. */
-struct mroce_sent *mroce_tx_flow_find(const struct mroce_tx_flow *flow, uint16_t fsn);
+struct mroce_sent *mroce_outflow_find(const struct mroce_outflow *flow, uint16_t fsn);
 void mroce_tracker_clear_counts(struct mroce_tracker *tracker);
 
-static inline struct mroce_tx_flow *mroce_tracker_flow(const struct mroce_tracker *tracker,
+static inline struct mroce_outflow *mroce_tracker_flow(const struct mroce_tracker *tracker,
 						       uint32_t id)
 {
 	return mroce_slots_get(&tracker->flows, id);
@@ -125,20 +125,20 @@ static inline uint64_t mroce_tracker_srtt(const struct mroce_tracker *tracker)
 	return tracker->rtt.srtt ? tracker->rtt.srtt : tracker->settings->default_rtt;
 }
 
-static inline struct mroce_sent *mroce_tx_flow_oldest(const struct mroce_tx_flow *flow)
+static inline struct mroce_sent *mroce_outflow_oldest(const struct mroce_outflow *flow)
 {
 	return mroce_list_first(&flow->sent, struct mroce_sent, link);
 }
 
-static inline uint16_t mroce_tx_flow_una(const struct mroce_tx_flow *flow)
+static inline uint16_t mroce_outflow_una(const struct mroce_outflow *flow)
 {
-	return flow->in_flight ? mroce_tx_flow_oldest(flow)->fsn : flow->nxt;
+	return flow->in_flight ? mroce_outflow_oldest(flow)->fsn : flow->nxt;
 }
 
-static inline struct mroce_flow_load mroce_tx_flow_load(const struct mroce_tx_flow *flow)
+static inline struct mroce_flow_load mroce_outflow_load(const struct mroce_outflow *flow)
 {
 	return (struct mroce_flow_load){.in_flight = flow->in_flight,
-					.span = (uint16_t)(flow->nxt - mroce_tx_flow_una(flow)),
+					.span = (uint16_t)(flow->nxt - mroce_outflow_una(flow)),
 					.stalled = flow->stalled,
 					.used = flow->packets};
 }

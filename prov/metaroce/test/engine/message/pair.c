@@ -6,38 +6,44 @@
 
 struct side requester, responder;
 
-static struct side *side_of(struct mroce_tags *tags)
+/* The Tags only name their QP, so a side stands in for it. */
+static struct side *side_of(struct mroce_qp *qp)
 {
-	return MROCE_CONTAINER(tags, struct side, tags);
+	return (struct side *)qp;
+}
+
+static void fail(struct mroce_qp *qp, enum mroce_status status)
+{
+	mroce_tags_flush(&side_of(qp)->tags, status);
 }
 
 /* The tests ask for themselves. */
-static void ignore(struct mroce_tags *tags)
+static void ignore(struct mroce_qp *qp)
 {
-	(void)tags;
+	(void)qp;
 }
 
-static void withdraw(struct mroce_tags *tags, mroce_wr_filter *matches, const void *context)
+static void withdraw(struct mroce_qp *qp, mroce_wr_filter *matches, const void *context)
 {
-	mroce_list_for_each (&side_of(tags)->wire, sent, struct mroce_sent, link) {
+	mroce_list_for_each (&side_of(qp)->wire, sent, struct mroce_sent, link) {
 		if (!matches(sent->wr, context))
 			continue;
 		mroce_list_remove(&sent->link);
-		mroce_tags_forget(tags, sent);
+		mroce_tags_forget(&side_of(qp)->tags, sent);
 	}
 }
 
-static bool detach(struct mroce_tags *tags, const struct mroce_wr *wr)
+static bool detach(struct mroce_qp *qp, const struct mroce_wr *wr)
 {
-	mroce_list_for_each (&side_of(tags)->wire, sent, struct mroce_sent, link)
-		EXPECT(sent->wr != wr || mroce_packet_detach(tags, sent));
+	mroce_list_for_each (&side_of(qp)->wire, sent, struct mroce_sent, link)
+		EXPECT(sent->wr != wr || mroce_packet_detach(&side_of(qp)->tags, sent));
 	return true;
 }
 
-static void cancel_rnr(struct mroce_tags *tags, const struct mroce_rnr_cancel *cancel)
+static void cancel_rnr(struct mroce_qp *qp, const struct mroce_rnr_cancel *cancel)
 {
-	side_of(tags)->cancels++;
-	side_of(tags)->cancel = *cancel;
+	side_of(qp)->cancels++;
+	side_of(qp)->cancel = *cancel;
 }
 
 static void open_side(struct side *side)
@@ -46,7 +52,7 @@ static void open_side(struct side *side)
 						  .withdraw = withdraw,
 						  .cancel_rnr = cancel_rnr,
 						  .report = ignore,
-						  .fail = mroce_tags_flush,
+						  .fail = fail,
 						  .detach = detach};
 	/* The MSN and the CSN both wrap after the first message. */
 	static const struct mroce_qp_peer peer = {.mtu = MTU,
@@ -56,8 +62,11 @@ static void open_side(struct side *side)
 
 	mroce_resources_init(&side->shared, &counters);
 	mroce_list_init(&side->wire);
-	side->tags = (struct mroce_tags){
-		.ops = &ops, .shared = &side->shared, .settings = &settings, .peer = &peer};
+	side->tags = (struct mroce_tags){.ops = &ops,
+					 .shared = &side->shared,
+					 .settings = &settings,
+					 .peer = &peer,
+					 .qp = (struct mroce_qp *)side};
 	mroce_tags_init(&side->tags);
 	EXPECT_EQ(mroce_tags_add(&side->tags, 0, &(struct mroce_tag_attr){0}), 0);
 	mroce_tags_start(&side->tags);

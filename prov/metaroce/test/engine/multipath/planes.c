@@ -8,26 +8,27 @@ struct mroce_qp_peer peer;
 struct mroce_paths paths;
 struct asked asked;
 
-static bool flow_restarts(struct mroce_paths *owner, uint32_t id)
+static bool flow_restarts(struct mroce_qp *owner, uint32_t id)
 {
-	return mroce_paths_flow(owner, id);
+	(void)owner;
+	return mroce_paths_flow(&paths, id);
 }
 
-static void echo(struct mroce_paths *owner, const struct mroce_route *route, uint32_t length)
+static void echo(struct mroce_qp *owner, const struct mroce_route *route, uint32_t length)
 {
 	(void)owner, (void)route;
 	EXPECT(asked.echoes < MROCE_COUNT(asked.echo_lengths));
 	asked.echo_lengths[asked.echoes++] = length;
 }
 
-static void report(struct mroce_paths *owner, const struct mroce_path_report *news)
+static void report(struct mroce_qp *owner, const struct mroce_path_report *news)
 {
 	(void)owner;
 	asked.reports++;
 	asked.report = *news;
 }
 
-static uint32_t route_mtu(struct mroce_paths *owner, unsigned int port)
+static uint32_t route_mtu(struct mroce_qp *owner, unsigned int port)
 {
 	(void)owner, (void)port;
 	return 9000;

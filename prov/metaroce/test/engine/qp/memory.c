@@ -46,7 +46,7 @@ TEST_BOTH(no_memory, opening_fails_cleanly)
 	start();
 	allowance = 0;
 	EXPECT_EQ(mroce_engine_open(&rig.attr, &engine), -ENOMEM);
-	EXPECT_EQ(mroce_srq_open(rig.engine, &rig.srq), -ENOMEM);
+	EXPECT_EQ(mroce_srq_open(&rig.srq), -ENOMEM);
 	EXPECT_EQ(mroce_qp_add_tag(rig.qp, 200, &(struct mroce_tag_attr){0}), -ENOMEM);
 	for (int first = 0;; first++) {
 		allowance = first;

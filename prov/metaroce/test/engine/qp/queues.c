@@ -170,7 +170,7 @@ TEST_BOTH(unordered, a_completion_fence_holds_only_its_receive)
 static void share(unsigned int receives)
 {
 	start();
-	EXPECT_EQ(mroce_srq_open(rig.engine, &rig.srq), 0);
+	EXPECT_EQ(mroce_srq_open(&rig.srq), 0);
 	for (unsigned int tag = 2; tag < 4; tag++)
 		EXPECT_EQ(mroce_qp_add_tag(rig.qp, tag, &(struct mroce_tag_attr){.srq = rig.srq}),
 			  0);

@@ -4,19 +4,19 @@
 #include "test/engine/fixture.h"
 
 static struct mroce_ack_queue queue;
-static struct mroce_rx_flows rx;
-static struct mroce_rx_flow *flows[4];
+static struct mroce_inflows rx;
+static struct mroce_inflow *flows[4];
 
 static void init(void)
 {
 	mroce_ack_queue_init(&queue);
 	for (size_t i = 0; i < MROCE_COUNT(flows); i++)
-		flows[i] = mroce_rx_flow_open(&rx, i);
+		flows[i] = mroce_inflow_open(&rx, i);
 }
 
 static void fini(void)
 {
-	mroce_rx_flows_destroy(&rx);
+	mroce_inflows_destroy(&rx);
 }
 
 TestSuite(ack_queue, .init = init, .fini = fini);
@@ -50,8 +50,8 @@ Test(ack_queue, only_the_ack_of_an_untroubled_send_waits)
 	last.may_delay = false;
 	EXPECT_EQ(deadline(MROCE_SEND_LAST, 0, last), MROCE_ACK_AT_ONCE);
 	last.may_delay = true;
-	mroce_rx_flow_note(flows[0], &(struct mroce_data){0},
-			   &(struct metaroce_arrival){.tclass = MROCE_ECN_CE});
+	mroce_inflow_note(flows[0], &(struct mroce_data){0},
+			  &(struct metaroce_arrival){.tclass = MROCE_ECN_CE});
 	EXPECT_EQ(deadline(MROCE_SEND_LAST, 0, last), MROCE_ACK_AT_ONCE);
 }
 

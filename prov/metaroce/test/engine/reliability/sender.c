@@ -4,7 +4,7 @@
 #include "engine/reliability/timeout.h"
 
 struct mroce_tracker tracker;
-struct mroce_tx_flow *flows[2];
+struct mroce_outflow *flows[2];
 struct mroce_sent packets[16];
 struct mroce_sack sack;
 

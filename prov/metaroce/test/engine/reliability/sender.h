@@ -7,7 +7,7 @@
 #include "test/engine/fixture.h"
 
 extern struct mroce_tracker tracker;
-extern struct mroce_tx_flow *flows[2];
+extern struct mroce_outflow *flows[2];
 /* In the order in which transmit sent them. */
 extern struct mroce_sent packets[16];
 /* The latest ACK, as it was read. */

@@ -7,11 +7,11 @@ Test(tracker, una_skips_released_fsns_only_from_the_front)
 {
 	transmit(0, 3);
 	mroce_tracker_remove(&tracker, flows[0], &packets[1], now);
-	EXPECT(!mroce_tx_flow_find(flows[0], 1));
-	EXPECT_EQ(mroce_tx_flow_load(flows[0]).in_flight, 2);
-	EXPECT_EQ(mroce_tx_flow_load(flows[0]).span, 3);
+	EXPECT(!mroce_outflow_find(flows[0], 1));
+	EXPECT_EQ(mroce_outflow_load(flows[0]).in_flight, 2);
+	EXPECT_EQ(mroce_outflow_load(flows[0]).span, 3);
 	mroce_tracker_remove(&tracker, flows[0], &packets[0], now);
-	EXPECT_EQ(mroce_tx_flow_una(flows[0]), 2);
+	EXPECT_EQ(mroce_outflow_una(flows[0]), 2);
 }
 
 Test(tracker, a_packet_marked_twice_is_resent_once)

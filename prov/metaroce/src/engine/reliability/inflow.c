@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "engine/reliability/rx_flow.h"
+#include "engine/reliability/inflow.h"
 
 #include <string.h>
 
-struct mroce_rx_flow *mroce_rx_flow_open(struct mroce_rx_flows *flows, uint16_t id)
+struct mroce_inflow *mroce_inflow_open(struct mroce_inflows *flows, uint16_t id)
 {
-	struct mroce_rx_flow *flow = mroce_slots_get(&flows->flows, id);
+	struct mroce_inflow *flow = mroce_slots_get(&flows->flows, id);
 
 	if (flow)
 		return flow;
@@ -20,14 +20,14 @@ struct mroce_rx_flow *mroce_rx_flow_open(struct mroce_rx_flows *flows, uint16_t 
 	return flow;
 }
 
-void mroce_rx_flows_destroy(struct mroce_rx_flows *flows)
+void mroce_inflows_destroy(struct mroce_inflows *flows)
 {
 	mroce_slots_destroy(&flows->flows);
 	mroce_slots_destroy(&flows->refused);
 }
 
 /* NULL if the flow has never refused a packet. */
-static uint64_t *refused_of(const struct mroce_rx_flow *flow)
+static uint64_t *refused_of(const struct mroce_inflow *flow)
 {
 	return mroce_slots_get(&flow->owner->refused, flow->id);
 }
@@ -46,7 +46,7 @@ static void shift(uint64_t vector[MROCE_VECTOR_WORDS], unsigned int count)
 }
 
 /* Moves the Cumulative FSN on by count, and then over all that is delivered in a row. */
-static void advance(struct mroce_rx_flow *flow, unsigned int count)
+static void advance(struct mroce_inflow *flow, unsigned int count)
 {
 	do {
 		shift(flow->sacked, count);
@@ -59,7 +59,7 @@ static void advance(struct mroce_rx_flow *flow, unsigned int count)
 		flow->max_fsn = flow->cumulative;
 }
 
-bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool delivered)
+bool mroce_inflow_record(struct mroce_inflow *flow, uint16_t fsn, bool delivered)
 {
 	uint16_t bit = fsn - flow->cumulative - 1;
 	bool in_order = !bit && flow->max_fsn == flow->cumulative;
@@ -80,7 +80,7 @@ bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool deliver
 	return in_order;
 }
 
-static bool seen(const struct mroce_rx_flow *flow, uint16_t fsn)
+static bool seen(const struct mroce_inflow *flow, uint16_t fsn)
 {
 	int bit = mroce_seq_diff(fsn, flow->cumulative) - 1;
 	const uint64_t *refused = refused_of(flow);
@@ -90,15 +90,15 @@ static bool seen(const struct mroce_rx_flow *flow, uint16_t fsn)
 	return (flow->sacked[bit / 64] | (refused ? refused[bit / 64] : 0)) >> (bit % 64) & 1;
 }
 
-unsigned int mroce_rx_flow_skips(const struct mroce_rx_flow *flow, const struct mroce_data *data)
+unsigned int mroce_inflow_skips(const struct mroce_inflow *flow, const struct mroce_data *data)
 {
 	int count = mroce_seq_diff(data->una, flow->cumulative) - 1;
 
 	return count <= 0 || mroce_seq_before(data->fsn, data->una) ? 0 : (unsigned int)count;
 }
 
-bool mroce_rx_flow_admit(struct mroce_rx_flow *flow, const struct mroce_data *data,
-			 unsigned int skip, struct mroce_counters *counters)
+bool mroce_inflow_admit(struct mroce_inflow *flow, const struct mroce_data *data, unsigned int skip,
+			struct mroce_counters *counters)
 {
 	bool retransmit = data->flags & MROCE_RETRANSMIT;
 	bool timeout = data->flags & MROCE_TIMEOUT;
@@ -120,8 +120,8 @@ bool mroce_rx_flow_admit(struct mroce_rx_flow *flow, const struct mroce_data *da
 	return true;
 }
 
-void mroce_rx_flow_note(struct mroce_rx_flow *flow, const struct mroce_data *data,
-			const struct metaroce_arrival *arrival)
+void mroce_inflow_note(struct mroce_inflow *flow, const struct mroce_data *data,
+		       const struct metaroce_arrival *arrival)
 {
 	flow->source = arrival->src;
 	flow->port = arrival->port;
@@ -131,7 +131,7 @@ void mroce_rx_flow_note(struct mroce_rx_flow *flow, const struct mroce_data *dat
 	flow->ce_count += (arrival->tclass & MROCE_ECN_MASK) == MROCE_ECN_CE;
 }
 
-static uint8_t status_of(const struct mroce_rx_flow *flow)
+static uint8_t status_of(const struct mroce_inflow *flow)
 {
 	if (flow->max_fsn == flow->cumulative)
 		return MROCE_ACK_IN_ORDER;
@@ -142,7 +142,7 @@ static uint8_t status_of(const struct mroce_rx_flow *flow)
 	return MROCE_ACK_SELECTIVE;
 }
 
-void mroce_rx_flow_report(struct mroce_rx_flow *flow, struct mroce_ack *ack)
+void mroce_inflow_report(struct mroce_inflow *flow, struct mroce_ack *ack)
 {
 	*ack = (struct mroce_ack){.cnp = flow->ce_count,
 				  .tag = flow->tag,

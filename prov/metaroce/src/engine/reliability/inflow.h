@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The receiver's packet tracker (§4.4.2): each FSN of a flow is delivered exactly once. */
-#ifndef MROCE_RX_FLOW_H
-#define MROCE_RX_FLOW_H
+#ifndef MROCE_INFLOW_H
+#define MROCE_INFLOW_H
 
 #include <metaroce/datapath.h>
 
@@ -14,20 +14,20 @@
 #define MROCE_CE_COUNT_MAX 15
 
 /* A QP's receiving flows. Zeroed memory has none. */
-struct mroce_rx_flows {
+struct mroce_inflows {
 	struct mroce_slots flows;
 	/* For each flow that ever sent a BRNR: a bit vector, like sacked, of what it refused. */
 	struct mroce_slots refused;
 	/* The flow whose ACK may ride on the QP's next data. */
-	struct mroce_rx_flow *rider;
+	struct mroce_inflow *rider;
 };
 
-struct mroce_rx_flow {
+struct mroce_inflow {
 	/* The ACK queue's. */
 	struct mroce_list ack_link;
 	uint64_t ack_at;
 
-	struct mroce_rx_flows *owner;
+	struct mroce_inflows *owner;
 	/* As in an ACK: bit 0 is cumulative + 1. */
 	uint64_t sacked[MROCE_VECTOR_WORDS];
 	/* From the latest data packet. */
@@ -44,22 +44,22 @@ struct mroce_rx_flow {
 };
 
 /* Opens it on first use; NULL without memory. */
-struct mroce_rx_flow *mroce_rx_flow_open(struct mroce_rx_flows *flows, uint16_t id);
-void mroce_rx_flows_destroy(struct mroce_rx_flows *flows);
+struct mroce_inflow *mroce_inflow_open(struct mroce_inflows *flows, uint16_t id);
+void mroce_inflows_destroy(struct mroce_inflows *flows);
 /* Notes what the next ACK must echo, of any packet, new or not. */
-void mroce_rx_flow_note(struct mroce_rx_flow *flow, const struct mroce_data *data,
-			const struct metaroce_arrival *arrival);
+void mroce_inflow_note(struct mroce_inflow *flow, const struct mroce_data *data,
+		       const struct metaroce_arrival *arrival);
 /* How many FSNs the packet's UNA would skip (§4.9). */
-unsigned int mroce_rx_flow_skips(const struct mroce_rx_flow *flow, const struct mroce_data *data);
+unsigned int mroce_inflow_skips(const struct mroce_inflow *flow, const struct mroce_data *data);
 /* Whether the FSN is new and within the window (§5.5); only then are skip FSNs skipped. */
-bool mroce_rx_flow_admit(struct mroce_rx_flow *flow, const struct mroce_data *data,
-			 unsigned int skip, struct mroce_counters *counters);
+bool mroce_inflow_admit(struct mroce_inflow *flow, const struct mroce_data *data, unsigned int skip,
+			struct mroce_counters *counters);
 /*
  * An admitted packet was delivered, or refused by BRNR. Returns whether it came in order. Without
  * memory a refusal is not recorded, as if the packet were lost.
  */
-bool mroce_rx_flow_record(struct mroce_rx_flow *flow, uint16_t fsn, bool delivered);
+bool mroce_inflow_record(struct mroce_inflow *flow, uint16_t fsn, bool delivered);
 /* Fills in what the flow has to report. A BRNR's status lacks its back-off. */
-void mroce_rx_flow_report(struct mroce_rx_flow *flow, struct mroce_ack *ack);
+void mroce_inflow_report(struct mroce_inflow *flow, struct mroce_ack *ack);
 
 #endif
