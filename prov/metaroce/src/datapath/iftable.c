@@ -2,14 +2,16 @@
 #include "datapath/iftable.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
-#include "datapath/iftable_ioctl.h"
 #include "datapath/rtnl.h"
 #include "util/addr.h"
 
+#include <linux/ethtool.h>
 #include <linux/if.h>
 
 /* A dump starts again when its table changes, as it often does on a host of containers. */
@@ -22,7 +24,7 @@ bool mroce_iflink_parse(const struct nlmsghdr *message, struct mroce_iflink *lin
 	const struct nlattr *info;
 
 	/* A bridge reports on its ports with the same types, but its own family. */
-	if (mnl_nlmsg_get_payload_len(message) < size || fixed->ifi_family != AF_UNSPEC)
+	if (!mroce_rtnl_is(message, RTM_NEWLINK, size) || fixed->ifi_family != AF_UNSPEC)
 		return false;
 	*link = (struct mroce_iflink){
 		.ifindex = (uint32_t)fixed->ifi_index,
@@ -45,7 +47,7 @@ bool mroce_ifaddr_parse(const struct nlmsghdr *message, struct mroce_ifaddr *add
 	const struct ifaddrmsg *fixed = mnl_nlmsg_get_payload(message);
 	const size_t size = sizeof(*fixed);
 
-	if (mnl_nlmsg_get_payload_len(message) < size ||
+	if (!mroce_rtnl_is(message, RTM_NEWADDR, size) ||
 	    (fixed->ifa_family != AF_INET && fixed->ifa_family != AF_INET6))
 		return false;
 	*address = (struct mroce_ifaddr){.ifindex = fixed->ifa_index,
@@ -68,7 +70,7 @@ static void *grow(void *array, unsigned int count, size_t size)
 	return count & (count - 1) ? array : realloc(array, (count ? 2 * count : 1) * size);
 }
 
-bool mroce_iftable_add_link(struct mroce_iftable *table, const struct mroce_iflink *link)
+static bool add_link(struct mroce_iftable *table, const struct mroce_iflink *link)
 {
 	struct mroce_iflink *links = grow(table->links, table->link_count, sizeof(*links));
 
@@ -79,7 +81,7 @@ bool mroce_iftable_add_link(struct mroce_iftable *table, const struct mroce_ifli
 	return true;
 }
 
-bool mroce_iftable_add_address(struct mroce_iftable *table, const struct mroce_ifaddr *address)
+static bool add_address(struct mroce_iftable *table, const struct mroce_ifaddr *address)
 {
 	unsigned int count = table->address_count;
 	struct mroce_ifaddr *addresses = grow(table->addresses, count, sizeof(*addresses));
@@ -96,10 +98,9 @@ static int take_link(const struct nlmsghdr *message, void *table)
 {
 	struct mroce_iflink link;
 
-	if (!mroce_iflink_parse(message, &link) || mroce_iftable_add_link(table, &link))
+	if (!mroce_iflink_parse(message, &link))
 		return MNL_CB_OK;
-	errno = ENOMEM;
-	return MNL_CB_ERROR;
+	return add_link(table, &link) ? MNL_CB_OK : MNL_CB_ERROR;
 }
 
 static int take_address(const struct nlmsghdr *message, void *table)
@@ -107,11 +108,9 @@ static int take_address(const struct nlmsghdr *message, void *table)
 	struct mroce_ifaddr address;
 
 	if (!mroce_ifaddr_parse(message, &address) || address.flags & IFA_F_DADFAILED ||
-	    !mroce_iftable_link(table, address.ifindex) ||
-	    mroce_iftable_add_address(table, &address))
+	    !mroce_iftable_link(table, address.ifindex))
 		return MNL_CB_OK;
-	errno = ENOMEM;
-	return MNL_CB_ERROR;
+	return add_address(table, &address) ? MNL_CB_OK : MNL_CB_ERROR;
 }
 
 static int compare_links(const void *a, const void *b)
@@ -128,7 +127,7 @@ static void sort_links(struct mroce_iftable *table)
 		qsort(table->links, table->link_count, sizeof(*table->links), compare_links);
 }
 
-static int read_links(struct mroce_iftable *table, const char *name)
+static int read_by_netlink(struct mroce_iftable *table, const char *name)
 {
 	struct mroce_rtnl_request request;
 	int error;
@@ -137,23 +136,99 @@ static int read_links(struct mroce_iftable *table, const char *name)
 	if (name)
 		mnl_attr_put_strz(&request.header, IFLA_IFNAME, name);
 	error = mroce_rtnl_ask(&request, take_link, table);
-	sort_links(table);
-	return error == -ENODEV ? 0 : error;
-}
-
-static int read_by_netlink(struct mroce_iftable *table, const char *name)
-{
-	struct mroce_rtnl_request request;
-	int error = read_links(table, name);
-
 	if (error || !table->link_count)
-		return error;
+		return error == -ENODEV ? 0 : error;
+	sort_links(table);
 	mroce_rtnl_begin(&request, RTM_GETADDR, sizeof(request.address), true);
 	if (name)
 		request.address.ifa_index = table->links[0].ifindex;
 	error = mroce_rtnl_ask(&request, take_address, table);
 	/* The interface has gone since the first question. */
 	return error == -ENODEV ? -EINTR : error;
+}
+
+/* A virtual link's driver is named after its kind, and sits on no bus but tun's own. */
+static void ioctl_kind(struct mroce_iflink *link)
+{
+	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+
+	if (!mroce_netif_ethtool(link->name, &driver) &&
+	    (!driver.bus_info[0] || !strcmp(driver.bus_info, "N/A") ||
+	     !strcmp(driver.driver, "tun")))
+		snprintf(link->kind, sizeof(link->kind), "%.15s", driver.driver);
+}
+
+static bool ioctl_link(struct ifreq request, struct mroce_iflink *link)
+{
+	struct ifreq mtu = request;
+	struct ifreq flags = request;
+	struct ifreq hardware = request;
+
+	if (mroce_netif_ioctl(SIOCGIFINDEX, &request) || mroce_netif_ioctl(SIOCGIFMTU, &mtu) ||
+	    mroce_netif_ioctl(SIOCGIFFLAGS, &flags) || mroce_netif_ioctl(SIOCGIFHWADDR, &hardware))
+		return false;
+	link->ifindex = (uint32_t)request.ifr_ifindex;
+	link->mtu = (uint32_t)mtu.ifr_mtu;
+	/* These 16 bits have no room for the carrier itself. */
+	link->flags = (uint16_t)flags.ifr_flags;
+	if (link->flags & IFF_RUNNING)
+		link->flags |= IFF_LOWER_UP;
+	link->type = hardware.ifr_hwaddr.sa_family;
+	ioctl_kind(link);
+	return true;
+}
+
+static bool ioctl_address(struct ifreq request, struct mroce_ifaddr *address)
+{
+	struct sockaddr_in in;
+
+	memcpy(address->label, request.ifr_name, sizeof(address->label));
+	memcpy(&in, &request.ifr_addr, sizeof(in));
+	mroce_ip_from_v4(address->ip, &in.sin_addr);
+	if (ntohl(in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET)
+		address->scope = RT_SCOPE_HOST;
+	if (mroce_netif_ioctl(SIOCGIFNETMASK, &request))
+		return false;
+	memcpy(&in, &request.ifr_netmask, sizeof(in));
+	address->prefix_bits = 96U + (unsigned int)__builtin_popcount(in.sin_addr.s_addr);
+	return true;
+}
+
+/* An interface's entries follow one another. One that has just gone is left out. */
+static int add_entry(struct mroce_iftable *table, const struct ifreq *entry, const char *name)
+{
+	struct mroce_ifaddr address = {0};
+	struct mroce_iflink link = {0};
+
+	snprintf(link.name, sizeof(link.name), "%.*s", (int)strcspn(entry->ifr_name, ":"),
+		 entry->ifr_name);
+	if ((name && strcmp(name, link.name) != 0) || !ioctl_link(*entry, &link) ||
+	    !ioctl_address(*entry, &address))
+		return 0;
+	address.ifindex = link.ifindex;
+	if ((!table->link_count || table->links[table->link_count - 1].ifindex != link.ifindex) &&
+	    !add_link(table, &link))
+		return -ENOMEM;
+	return add_address(table, &address) ? 0 : -ENOMEM;
+}
+
+/* For a sandbox that refuses netlink. It shows only the IPv4 side of the interfaces. */
+static int read_by_ioctl(struct mroce_iftable *table, const char *name)
+{
+	struct ifconf list = {0};
+	int error = mroce_netif_ioctl(SIOCGIFCONF, &list);
+
+	if (error)
+		return error;
+	list.ifc_req = calloc(1, (size_t)list.ifc_len + 1);
+	if (!list.ifc_req)
+		return -ENOMEM;
+	error = mroce_netif_ioctl(SIOCGIFCONF, &list);
+	for (size_t i = 0; !error && i < (size_t)list.ifc_len / sizeof(*list.ifc_req); i++)
+		error = add_entry(table, &list.ifc_req[i], name);
+	free(list.ifc_req);
+	sort_links(table);
+	return error;
 }
 
 static bool is_tentative(const struct mroce_ifaddr *address)
@@ -203,8 +278,7 @@ int mroce_iftable_construct(struct mroce_iftable *table, const char *name)
 	}
 	if (is_refusal(error)) {
 		mroce_iftable_destruct(table);
-		error = mroce_iftable_read_by_ioctl(table, name);
-		sort_links(table);
+		error = read_by_ioctl(table, name);
 	}
 	if (error)
 		mroce_iftable_destruct(table);

@@ -55,12 +55,8 @@ const struct mroce_iflink *mroce_iftable_link(const struct mroce_iftable *table,
 void mroce_iftable_describe(const struct mroce_iflink *link, const struct mroce_ifaddr *address,
 			    struct mroce_netif *netif);
 
-/* Each reads a netlink message. False if it is of no use: IPv6's link-local addresses are not. */
+/* Each reads a netlink message. False if it is of another kind, or an IPv6 link-local address. */
 bool mroce_iflink_parse(const struct nlmsghdr *message, struct mroce_iflink *link);
 bool mroce_ifaddr_parse(const struct nlmsghdr *message, struct mroce_ifaddr *address);
-
-/* Each appends a copy, and returns false if memory has run out. */
-bool mroce_iftable_add_link(struct mroce_iftable *table, const struct mroce_iflink *link);
-bool mroce_iftable_add_address(struct mroce_iftable *table, const struct mroce_ifaddr *address);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The host's network interfaces. */
+/* The host's network interfaces: their addresses, how far each reaches, and how fast it is. */
 #ifndef MROCE_NETIF_H
 #define MROCE_NETIF_H
 
@@ -10,6 +10,8 @@
 #define MROCE_NETIF_NAME_SIZE 16
 #define MROCE_NETIF_ITEM_SIZE 56
 #define MROCE_NETIF_LIST_SIZE 512
+
+struct mroce_iflink;
 
 /* How likely an interface is to reach other hosts; the best comes first. */
 enum mroce_reach {
@@ -67,6 +69,8 @@ bool mroce_netif_has_address(const struct mroce_netif *netif);
 bool mroce_netif_holds(const struct mroce_netif *netif, const uint8_t ip[16]);
 /* Why it may not reach other hosts, as a clause ("it is a ..."), or NULL if there is no reason. */
 const char *mroce_netif_doubt(const struct mroce_netif *netif);
+/* What mroce_netif.mbps holds. */
+uint32_t mroce_link_mbps(const struct mroce_iflink *link);
 
 /* Each runs one SIOC* or ETHTOOL_* command, and returns 0 or a negative errno. */
 int mroce_netif_ioctl(unsigned long command, void *argument);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "datapath/ifitem.h"
-#include "datapath/reach.h"
+#include "datapath/iftable.h"
 #include "datapath/rtnl.h"
 #include "util/addr.h"
 
@@ -175,29 +175,6 @@ static bool concerns(const struct mroce_netif *plane, const struct mroce_netif *
 	return !strcmp(plane->port.name, netif->port.name) || mroce_ifitem_matches(&item, netif);
 }
 
-static unsigned int interface_event(const struct nlmsghdr *message,
-				    const struct mroce_netif *planes, unsigned int count)
-{
-	bool of_link = message->nlmsg_type == RTM_NEWLINK || message->nlmsg_type == RTM_DELLINK;
-	struct mroce_iflink link = {0};
-	struct mroce_ifaddr address;
-	struct mroce_netif netif;
-	unsigned int events = 0;
-
-	if (of_link ? !mroce_iflink_parse(message, &link) : !mroce_ifaddr_parse(message, &address))
-		return 0;
-	if (!of_link)
-		link.ifindex = address.ifindex;
-	mroce_iftable_describe(&link, of_link ? NULL : &address, &netif);
-	for (unsigned int i = 0; i < count; i++) {
-		if (concerns(&planes[i], &netif))
-			events |= of_link && link.mtu != planes[i].port.link_mtu
-					  ? EVERYTHING
-					  : MROCE_NETIF_PLANES;
-	}
-	return events;
-}
-
 /* Each new container brings routes that lead straight to its own link, and to no peer. */
 static unsigned int route_event(const struct nlmsghdr *message, const struct mroce_netif *planes,
 				unsigned int count)
@@ -205,7 +182,7 @@ static unsigned int route_event(const struct nlmsghdr *message, const struct mro
 	const struct rtmsg *route = mnl_nlmsg_get_payload(message);
 	uint32_t ifindex;
 
-	if (mnl_nlmsg_get_payload_len(message) < sizeof(*route) ||
+	if (!mroce_rtnl_is(message, RTM_NEWROUTE, sizeof(*route)) ||
 	    route->rtm_table == RT_TABLE_LOCAL)
 		return 0;
 	ifindex = mroce_rtnl_u32(mroce_rtnl_find(message, sizeof(*route), RTA_OIF));
@@ -222,18 +199,24 @@ static unsigned int route_event(const struct nlmsghdr *message, const struct mro
 static unsigned int event_of(const struct nlmsghdr *message, const struct mroce_netif *planes,
 			     unsigned int count)
 {
-	switch (message->nlmsg_type) {
-	case RTM_NEWLINK:
-	case RTM_DELLINK:
-	case RTM_NEWADDR:
-	case RTM_DELADDR:
-		return interface_event(message, planes, count);
-	case RTM_NEWROUTE:
-	case RTM_DELROUTE:
+	struct mroce_iflink link = {0};
+	bool of_link = mroce_iflink_parse(message, &link);
+	struct mroce_ifaddr address;
+	struct mroce_netif netif;
+	unsigned int events = 0;
+
+	if (!of_link && !mroce_ifaddr_parse(message, &address))
 		return route_event(message, planes, count);
-	default:
-		return 0;
+	if (!of_link)
+		link.ifindex = address.ifindex;
+	mroce_iftable_describe(&link, of_link ? NULL : &address, &netif);
+	for (unsigned int i = 0; i < count; i++) {
+		bool new_mtu = of_link && link.mtu != planes[i].port.link_mtu;
+
+		if (concerns(&planes[i], &netif))
+			events |= new_mtu ? EVERYTHING : MROCE_NETIF_PLANES;
 	}
+	return events;
 }
 
 unsigned int mroce_netif_watch_read(int fd, const struct mroce_netif *planes, unsigned int count)

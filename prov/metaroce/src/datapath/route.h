@@ -19,7 +19,7 @@ bool mroce_route_next_hop(struct mnl_socket *socket, const struct metaroce_port 
 			  const uint8_t ip[16], uint8_t next_hop[16]);
 /*
  * The kernel's MTU from a plane to ip: the least of the link's, the route's and what ICMP has
- * reported; 0 if unknown. For an address of this host, the link is loopback. Nothing is sent.
+ * reported; 0 if unknown. For an address of this host, the link is loopback.
  */
 uint32_t mroce_netif_route_mtu(const struct mroce_netif *plane, const uint8_t ip[16]);
 

@@ -29,17 +29,15 @@ void mroce_rtnl_put_ip(struct mroce_rtnl_request *request, uint16_t type, const 
 static int read_answer(struct mnl_socket *socket, bool dump, mnl_cb_t reply, void *context)
 {
 	_Alignas(struct nlmsghdr) char buffer[MROCE_RTNL_BUFFER];
-	int status = MNL_CB_OK;
+	int status;
 
-	while (status == MNL_CB_OK) {
+	do {
 		ssize_t length = mnl_socket_recvfrom(socket, buffer, sizeof(buffer));
 
 		if (length < 0)
 			return -errno;
 		status = mnl_cb_run(buffer, (size_t)length, 0, 0, reply, context);
-		if (!dump)
-			break;
-	}
+	} while (dump && status == MNL_CB_OK);
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
@@ -62,6 +60,13 @@ int mroce_rtnl_ask(const struct mroce_rtnl_request *request, mnl_cb_t reply, voi
 	if (!request->socket)
 		mnl_socket_close(socket);
 	return error;
+}
+
+/* Each RTM_DEL* follows its RTM_NEW*. */
+bool mroce_rtnl_is(const struct nlmsghdr *message, uint16_t type, size_t size)
+{
+	return (message->nlmsg_type == type || message->nlmsg_type == type + 1) &&
+	       mnl_nlmsg_get_payload_len(message) >= size;
 }
 
 static const struct nlattr *find(const struct nlattr *first, const void *end, uint16_t type)

@@ -33,6 +33,8 @@ void mroce_rtnl_put_ip(struct mroce_rtnl_request *request, uint16_t type, const 
  */
 int mroce_rtnl_ask(const struct mroce_rtnl_request *request, mnl_cb_t reply, void *context);
 
+/* Whether message has this RTM_NEW* type or its RTM_DEL*, and holds a fixed part of this size. */
+bool mroce_rtnl_is(const struct nlmsghdr *message, uint16_t type, size_t size);
 /* The attribute of this type that follows a fixed part of this size, or NULL. */
 const struct nlattr *mroce_rtnl_find(const struct nlmsghdr *message, size_t size, uint16_t type);
 /* These take NULL for an attribute that is absent, and then give NULL, 0, "" and false. */
