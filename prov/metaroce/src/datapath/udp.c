@@ -86,12 +86,14 @@ static uint32_t vrf_of(const struct mroce_iftable *host, uint32_t ifindex)
 	return master && !strcmp(master->kind, "vrf") ? master->ifindex : 0;
 }
 
-static int note_local_ips(struct mroce_udp *udp, const struct mroce_iftable *host)
+/* Reads the host's interfaces and notes their addresses. Destruct host in either case. */
+static int read_host(struct mroce_udp *udp, struct mroce_iftable *host)
 {
-	uint8_t(*ips)[16] = calloc((size_t)host->address_count + 1, sizeof(*ips));
+	int error = mroce_iftable_construct(host, NULL);
+	uint8_t(*ips)[16] = error ? NULL : calloc((size_t)host->address_count + 1, sizeof(*ips));
 
 	if (!ips)
-		return -ENOMEM;
+		return error ? error : -ENOMEM;
 	for (unsigned int i = 0; i < host->address_count; i++)
 		memcpy(ips[i], host->addresses[i].ip, sizeof(*ips));
 	qsort(ips, host->address_count, sizeof(*ips), compare_ips);
@@ -99,14 +101,6 @@ static int note_local_ips(struct mroce_udp *udp, const struct mroce_iftable *hos
 	udp->local_ips = ips;
 	udp->local_count = host->address_count;
 	return 0;
-}
-
-/* Reads the host's interfaces and notes their addresses. Destruct host in either case. */
-static int read_host(struct mroce_udp *udp, struct mroce_iftable *host)
-{
-	int error = mroce_iftable_construct(host, NULL);
-
-	return error ? error : note_local_ips(udp, host);
 }
 
 /* Keeps those of the port's sockets that still serve, and opens the rest. */
@@ -159,7 +153,7 @@ static int udp_set_port(void *datapath, unsigned int index, const struct metaroc
 	return error;
 }
 
-static uint16_t udp_source_port(const void *datapath, unsigned int index, uint16_t entropy)
+uint16_t mroce_udp_source_port(const void *datapath, unsigned int index, uint16_t entropy)
 {
 	const struct mroce_udp *udp = datapath;
 	const struct mroce_udp_sender *senders = udp->ports[index].senders;
@@ -186,21 +180,19 @@ static int construct(struct mroce_udp *udp, const struct metaroce_port *ports,
 		first++;
 	error = error ? error : mroce_udp_open_errors(udp);
 	error = error ? error : mroce_udp_open_slots(udp);
-	error = error ? error : mroce_udp_probe(mroce_ip_is_v4(first->ip), support);
+	error = error ? error : mroce_udp_probe(mroce_ip_is_v4(first->ip), udp->log, support);
 	error = error ? error : read_host(udp, &host);
 	if (error)
 		mroce_datapath_fail(udp->log, error, "udp: cannot open the datapath");
 	for (uint32_t i = 0; i < udp->port_count && !error; i++)
 		error = open_port(&udp->ports[i], &ports[i], &host);
 	mroce_iftable_destruct(&host);
-	if (!error)
-		mroce_udp_report_refused_options(mroce_ip_is_v4(first->ip), udp->log);
 	udp->gso = support->gso;
 	return error;
 }
 
-static int create(const struct metaroce_datapath_attr *attr, bool spread,
-		  struct metaroce_datapath_caps *caps, void **datapath)
+int mroce_udp_create(const struct metaroce_datapath_attr *attr, size_t size, bool spread,
+		     struct metaroce_datapath_caps *caps, void **datapath)
 {
 	struct mroce_udp_support support = {0};
 	struct mroce_udp *udp;
@@ -209,7 +201,7 @@ static int create(const struct metaroce_datapath_attr *attr, bool spread,
 	if (!attr->port_count || attr->port_count > METAROCE_MAX_PORTS)
 		return mroce_datapath_fail(attr->log, -EINVAL, "udp: a device has 1 to %d ports",
 					   METAROCE_MAX_PORTS);
-	udp = calloc(1, sizeof(*udp));
+	udp = calloc(1, size);
 	if (!udp)
 		return -ENOMEM;
 	udp->log = attr->log;
@@ -241,13 +233,7 @@ static int create(const struct metaroce_datapath_attr *attr, bool spread,
 static int udp_open(const struct metaroce_datapath_attr *attr, struct metaroce_datapath_caps *caps,
 		    void **datapath)
 {
-	return create(attr, false, caps, datapath);
-}
-
-int mroce_udp_open_spread(const struct metaroce_datapath_attr *attr,
-			  struct metaroce_datapath_caps *caps, void **datapath)
-{
-	return create(attr, true, caps, datapath);
+	return mroce_udp_create(attr, sizeof(struct mroce_udp), false, caps, datapath);
 }
 
 const struct metaroce_datapath_ops mroce_udp_datapath = {
@@ -267,5 +253,5 @@ const struct metaroce_datapath_ops mroce_udp_datapath = {
 const struct mroce_datapath_extras mroce_udp_extras = {
 	.set_port = udp_set_port,
 	.socket_drops = mroce_udp_socket_drops,
-	.source_port = udp_source_port,
+	.source_port = mroce_udp_source_port,
 };

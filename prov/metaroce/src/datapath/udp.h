@@ -64,7 +64,7 @@ struct mroce_udp_port {
 };
 
 struct mroce_udp_receiver {
-	/* -1 while the port has no address. */
+	/* Negative while the port has no address. */
 	int fd;
 	/* The kernel's count of drops, when last read. */
 	uint32_t drops;
@@ -137,9 +137,14 @@ struct mroce_udp {
 	struct mroce_udp_slot slots[MROCE_UDP_SLOTS];
 };
 
-/* As open, for probes: the source ports span their range, never vary, and are not shared. */
-int mroce_udp_open_spread(const struct metaroce_datapath_attr *attr,
-			  struct metaroce_datapath_caps *caps, void **datapath);
+/*
+ * As open. The datapath is size bytes: a struct mroce_udp, and then zeros for one that builds on
+ * it. spread is for probes: the source ports span their range, never vary, and are not shared.
+ */
+int mroce_udp_create(const struct metaroce_datapath_attr *attr, size_t size, bool spread,
+		     struct metaroce_datapath_caps *caps, void **datapath);
+/* As in mroce_datapath_extras. */
+uint16_t mroce_udp_source_port(const void *datapath, unsigned int index, uint16_t entropy);
 /* Whether the host had this address when the datapath opened, or a port was last set. */
 bool mroce_udp_is_local(const struct mroce_udp *udp, const uint8_t ip[16]);
 /* Closes the port's sockets. */

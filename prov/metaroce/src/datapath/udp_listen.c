@@ -70,15 +70,19 @@ uint64_t mroce_udp_socket_drops(void *datapath)
 	return udp->drops;
 }
 
+/* Close the receiver even if this fails. */
 static int open_receiver(struct mroce_udp *udp, struct mroce_udp_receiver *receiver)
 {
-	int fd = mroce_udp_open_receiver(&udp->ports[receiver->port], receiver->udp_port);
+	const struct mroce_udp_port *port = &udp->ports[receiver->port];
+	int error;
 
-	if (fd < 0)
-		return fd;
-	receiver->fd = fd;
 	receiver->drops = 0;
-	return mroce_udp_poll_on(udp->ready_fd, fd, receiver);
+	receiver->fd = mroce_udp_socket(port->v4, MROCE_UDP_RECEIVER);
+	if (receiver->fd < 0)
+		return receiver->fd;
+	mroce_udp_enter_vrf(port, receiver->fd);
+	error = mroce_udp_bind(port, receiver->fd, receiver->udp_port);
+	return error ? error : mroce_udp_poll_on(udp->ready_fd, receiver->fd, receiver);
 }
 
 static void close_receiver(struct mroce_udp *udp, struct mroce_udp_receiver *receiver)

@@ -94,7 +94,7 @@ static int add_sender(struct mroce_udp_pool *pool, const struct mroce_udp_port *
 	struct mroce_udp_sender *sender = &pool->senders[index];
 	int udp_port;
 
-	sender->fd = mroce_udp_open_sender(port);
+	sender->fd = mroce_udp_socket(port->v4, MROCE_UDP_SENDER);
 	if (sender->fd < 0)
 		return sender->fd;
 	pool->sender_count++;

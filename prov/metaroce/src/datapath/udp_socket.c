@@ -19,10 +19,10 @@
 
 /* The sockets that an option is for. */
 enum {
-	V4 = 1 << 0,
-	V6 = 1 << 1,
-	RECEIVER = 1 << 2,
-	SENDER = 1 << 3,
+	RECEIVER = MROCE_UDP_RECEIVER,
+	SENDER = MROCE_UDP_SENDER,
+	V4 = 1 << 2,
+	V6 = 1 << 3,
 };
 
 struct option {
@@ -93,7 +93,7 @@ bool mroce_udp_read_drops(int fd, uint32_t *drops)
 	return true;
 }
 
-static int open_socket(bool v4, unsigned int role)
+int mroce_udp_socket(bool v4, enum mroce_udp_role role)
 {
 	int fd = socket(v4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -106,13 +106,10 @@ static int open_socket(bool v4, unsigned int role)
 	return fd;
 }
 
-void mroce_udp_report_refused_options(bool v4, mroce_log_fn *log)
+static void report_refused_options(int fd, bool v4, mroce_log_fn *log)
 {
-	int fd = open_socket(v4, 0);
 	uint32_t drops;
 
-	if (fd < 0)
-		return;
 	for (const struct option *at = options; at < options + MROCE_COUNT(options); at++) {
 		if (at->sockets & (v4 ? V4 : V6) && set_option(fd, at->level, at->name, at->value))
 			mroce_datapath_info(log, "udp: %s is refused, so %s", at->text, at->effect);
@@ -120,12 +117,11 @@ void mroce_udp_report_refused_options(bool v4, mroce_log_fn *log)
 	if (!mroce_udp_read_drops(fd, &drops))
 		mroce_datapath_info(log,
 				    "udp: SO_MEMINFO is refused, so no socket drop is counted");
-	close(fd);
 }
 
-int mroce_udp_probe(bool v4, struct mroce_udp_support *support)
+int mroce_udp_probe(bool v4, mroce_log_fn *log, struct mroce_udp_support *support)
 {
-	int fd = open_socket(v4, RECEIVER);
+	int fd = mroce_udp_socket(v4, MROCE_UDP_RECEIVER);
 	int size = 0;
 	socklen_t length = sizeof(size);
 
@@ -136,6 +132,7 @@ int mroce_udp_probe(bool v4, struct mroce_udp_support *support)
 	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, &length);
 	/* A payload of 2^n bytes and its headers take a block of twice that, and an sk_buff. */
 	support->rx_buffer_bytes = (uint64_t)size * 7 / 16;
+	report_refused_options(fd, v4, log);
 	close(fd);
 	return 0;
 }
@@ -182,25 +179,6 @@ void mroce_udp_enter_vrf(const struct mroce_udp_port *port, int fd)
 				    "udp: cannot enter the VRF of %s; that needs Linux 5.7, "
 				    "CAP_NET_RAW or ip vrf exec",
 				    port->netif.name);
-}
-
-int mroce_udp_open_receiver(const struct mroce_udp_port *port, uint16_t udp_port)
-{
-	int fd = open_socket(port->v4, RECEIVER);
-	int error;
-
-	if (fd < 0)
-		return fd;
-	mroce_udp_enter_vrf(port, fd);
-	error = mroce_udp_bind(port, fd, udp_port);
-	if (error)
-		close(fd);
-	return error ? error : fd;
-}
-
-int mroce_udp_open_sender(const struct mroce_udp_port *port)
-{
-	return open_socket(port->v4, SENDER);
 }
 
 int mroce_udp_poll_on(int set, int fd, void *data)

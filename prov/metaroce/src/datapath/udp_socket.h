@@ -12,13 +12,15 @@ struct mroce_udp_support {
 	uint64_t rx_buffer_bytes;
 };
 
-/* Finds that out on a socket of its own. */
-int mroce_udp_probe(bool v4, struct mroce_udp_support *support);
-/* Tells the log which socket options this kernel refuses, and what is lost with each. */
-void mroce_udp_report_refused_options(bool v4, mroce_log_fn *log);
-/* These two return a descriptor. A sender has no UDP port yet. */
-int mroce_udp_open_receiver(const struct mroce_udp_port *port, uint16_t udp_port);
-int mroce_udp_open_sender(const struct mroce_udp_port *port);
+enum mroce_udp_role {
+	MROCE_UDP_RECEIVER = 1 << 0,
+	MROCE_UDP_SENDER = 1 << 1,
+};
+
+/* Finds that out on a socket of its own. Logs each option that is refused, and what is lost. */
+int mroce_udp_probe(bool v4, mroce_log_fn *log, struct mroce_udp_support *support);
+/* Returns a socket that has its role's options, and no UDP port yet. */
+int mroce_udp_socket(bool v4, enum mroce_udp_role role);
 int mroce_udp_bind(const struct mroce_udp_port *port, int fd, uint16_t udp_port);
 /* Has fd send only through the port's interface. */
 int mroce_udp_pin(const struct mroce_udp_port *port, int fd);

@@ -20,7 +20,7 @@ struct mroce_udp_search {
 	uint8_t spared[65536 / 8];
 };
 
-/* For a pool of count senders. spread is as for mroce_udp_open_spread. */
+/* For a pool of count senders. spread is as for mroce_udp_create. */
 void mroce_udp_search_init(struct mroce_udp_search *search, uint32_t count, bool spread);
 /* Binds fd to a source port for the pool's index-th sender, and returns that port. */
 int mroce_udp_bind_source(struct mroce_udp_search *search, const struct mroce_udp_port *port,

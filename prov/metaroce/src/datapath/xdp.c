@@ -54,13 +54,13 @@ struct port {
 };
 
 struct xdp {
-	struct mroce_udp *udp;
+	/* First, so that the udp datapath's functions serve this one too. */
+	struct mroce_udp udp;
 	int watch_fd;
 	unsigned int turn;
 	uint32_t next_port;
 	/* What the queues that are closed had dropped. */
 	uint64_t drops;
-	uint32_t port_count;
 	struct port ports[METAROCE_MAX_PORTS];
 	/* Packets that came in several frames are joined here. */
 	size_t joined;
@@ -98,7 +98,7 @@ static void flush_port(struct port *port)
 
 static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 {
-	const struct mroce_udp_port *kernel = &xdp->udp->ports[burst->port];
+	const struct mroce_udp_port *kernel = &xdp->udp.ports[burst->port];
 	size_t headers = kernel->v4 ? MROCE_XDP_HEADER_V4 : MROCE_XDP_HEADER_V6;
 	struct mroce_xdp_frame frame = {.dst = burst->dst, .tclass = burst->tclass};
 	struct port *port = &xdp->ports[burst->port];
@@ -108,16 +108,16 @@ static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 
 	/* The kernel sends what is too long, so that it reports the MTU, and what is local. */
 	if (port->open && headers + burst->segment_size <= ETH_HLEN + kernel->netif.link_mtu &&
-	    !mroce_udp_is_local(xdp->udp, burst->dst.ip))
+	    !mroce_udp_is_local(&xdp->udp, burst->dst.ip))
 		mac = mroce_nexthops_find(port->nexthops, burst->dst.ip);
 	if (!mac) {
 		flush_port(port);
-		return mroce_udp_send(xdp->udp, burst, 1);
+		return mroce_udp_send(&xdp->udp, burst, 1);
 	}
 	memcpy(frame.dst_mac, mac, ETH_ALEN);
 	memcpy(frame.src_mac, port->mac, ETH_ALEN);
 	memcpy(frame.src.ip, kernel->netif.ip, sizeof(frame.src.ip));
-	frame.src.udp_port = kernel->senders[burst->entropy % xdp->udp->entropy_count].udp_port;
+	frame.src.udp_port = kernel->senders[burst->entropy % xdp->udp.entropy_count].udp_port;
 	for (size_t sent = 0; sent < burst->packet_count; sent++) {
 		size_t length = MROCE_MIN(left, burst->segment_size);
 		struct iovec pieces[MROCE_XDP_CHAIN_MAX];
@@ -134,7 +134,7 @@ static size_t send_burst(struct xdp *xdp, const struct metaroce_burst *burst)
 
 static void flush(struct xdp *xdp)
 {
-	for (uint32_t i = 0; i < xdp->port_count; i++)
+	for (uint32_t i = 0; i < xdp->udp.port_count; i++)
 		flush_port(&xdp->ports[i]);
 }
 
@@ -180,8 +180,8 @@ static size_t read_queues(struct xdp *xdp, struct metaroce_arrival *arrivals, si
 	size_t got = 0;
 
 	xdp->joined = 0;
-	for (uint32_t i = 0; i < xdp->port_count; i++) {
-		uint32_t index = (xdp->next_port + i) % xdp->port_count;
+	for (uint32_t i = 0; i < xdp->udp.port_count; i++) {
+		uint32_t index = (xdp->next_port + i) % xdp->udp.port_count;
 		struct port *port = &xdp->ports[index];
 
 		for (uint32_t j = 0; j < port->queue_count; j++)
@@ -198,31 +198,21 @@ static size_t xdp_receive(void *datapath, struct metaroce_arrival *arrivals, siz
 {
 	struct xdp *xdp = datapath;
 	bool kernel_first = ++xdp->turn % KERNEL_TURN == 0;
-	size_t got = kernel_first ? mroce_udp_receive(xdp->udp, arrivals, count) : 0;
+	size_t got = kernel_first ? mroce_udp_receive(&xdp->udp, arrivals, count) : 0;
 
 	got += read_queues(xdp, arrivals + got, count - got);
 	if (got)
 		return got;
 	flush(xdp);
-	return kernel_first ? 0 : mroce_udp_receive(xdp->udp, arrivals, count);
-}
-
-static size_t xdp_bounces(void *datapath, struct metaroce_bounce *bounces, size_t count)
-{
-	return mroce_udp_bounces(((struct xdp *)datapath)->udp, bounces, count);
+	return kernel_first ? 0 : mroce_udp_receive(&xdp->udp, arrivals, count);
 }
 
 static int xdp_watch(void *datapath)
 {
 	struct xdp *xdp = datapath;
-	int fd = mroce_udp_watch(xdp->udp);
+	int fd = mroce_udp_watch(&xdp->udp);
 
 	return fd < 0 ? fd : xdp->watch_fd;
-}
-
-static void xdp_unwatch(void *datapath)
-{
-	mroce_udp_unwatch(((struct xdp *)datapath)->udp);
 }
 
 static void xdp_unlisten(void *datapath, uint16_t udp_port)
@@ -230,19 +220,19 @@ static void xdp_unlisten(void *datapath, uint16_t udp_port)
 	struct xdp *xdp = datapath;
 
 	/* A forked child shares its parent's maps. */
-	for (uint32_t i = 0; i < xdp->port_count && getpid() == xdp->udp->owner; i++) {
+	for (uint32_t i = 0; i < xdp->udp.port_count && getpid() == xdp->udp.owner; i++) {
 		if (xdp->ports[i].open)
 			mroce_xdp_program_unlisten(&xdp->ports[i].program, udp_port);
 	}
-	mroce_udp_unlisten(xdp->udp, udp_port);
+	mroce_udp_unlisten(&xdp->udp, udp_port);
 }
 
 static int xdp_listen(void *datapath, uint16_t udp_port)
 {
 	struct xdp *xdp = datapath;
-	int error = mroce_udp_listen(xdp->udp, udp_port);
+	int error = mroce_udp_listen(&xdp->udp, udp_port);
 
-	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
+	for (uint32_t i = 0; i < xdp->udp.port_count && !error; i++) {
 		if (xdp->ports[i].open)
 			error = mroce_xdp_program_listen(&xdp->ports[i].program, udp_port);
 		if (error)
@@ -254,13 +244,13 @@ static int xdp_listen(void *datapath, uint16_t udp_port)
 static void close_port(struct xdp *xdp, struct port *port)
 {
 	if (port->open)
-		mroce_xdp_program_close(&port->program, getpid() == xdp->udp->owner);
+		mroce_xdp_program_close(&port->program, getpid() == xdp->udp.owner);
 	for (uint32_t i = 0; port->queues && i < port->queue_count; i++) {
 		struct mroce_xdp_queue *queue = &port->queues[i];
 
 		if (queue->socket) {
 			xdp->drops += mroce_xdp_queue_drops(queue);
-			mroce_udp_poll_off(xdp->udp, xdp->watch_fd, queue->fd);
+			mroce_udp_poll_off(&xdp->udp, xdp->watch_fd, queue->fd);
 		}
 		mroce_xdp_queue_close(queue);
 	}
@@ -273,12 +263,11 @@ static void xdp_close(void *datapath)
 {
 	struct xdp *xdp = datapath;
 
-	for (uint32_t i = 0; i < xdp->port_count; i++)
+	for (uint32_t i = 0; i < xdp->udp.port_count; i++)
 		close_port(xdp, &xdp->ports[i]);
 	if (xdp->watch_fd >= 0)
 		close(xdp->watch_fd);
-	mroce_udp_datapath.close(xdp->udp);
-	free(xdp);
+	mroce_udp_datapath.close(xdp);
 }
 
 static bool read_mac(struct port *port, const struct mroce_udp_port *kernel)
@@ -311,24 +300,28 @@ static int inspect(struct port *port, const struct mroce_udp_port *kernel, mroce
 	mroce_netif_ethtool(name, &channels);
 	port->queue_count = MROCE_MAX(channels.rx_count + channels.combined_count, 1);
 	port->rx_frames = port->queue_count > MANY_QUEUES ? RX_FRAMES_FEW : RX_FRAMES;
+	port->multi_buffer = kernel->netif.link_mtu > SINGLE_BUFFER_MTU;
 	return 0;
 }
 
-static int open_queues(struct xdp *xdp, struct port *port, struct mroce_xdp_queue_attr *attr)
+static int open_queues(struct xdp *xdp, struct port *port, const char *interface)
 {
 	int error = 0;
 
 	port->queues = calloc(port->queue_count, sizeof(*port->queues));
 	if (!port->queues)
 		return -ENOMEM;
-	for (attr->index = 0; attr->index < port->queue_count && !error; attr->index++) {
-		struct mroce_xdp_queue *queue = &port->queues[attr->index];
+	for (uint32_t i = 0; i < port->queue_count && !error; i++) {
+		struct mroce_xdp_queue *queue = &port->queues[i];
+		struct mroce_xdp_queue_attr attr = {.interface = interface,
+						    .index = i,
+						    .rx_frames = port->rx_frames,
+						    .sends = !i,
+						    .multi_buffer = port->multi_buffer};
 
-		attr->sends = !attr->index;
-		error = mroce_xdp_queue_open(queue, attr);
+		error = mroce_xdp_queue_open(queue, &attr);
 		if (!error)
-			error = mroce_xdp_program_add_socket(&port->program, attr->index,
-							     queue->fd);
+			error = mroce_xdp_program_add_socket(&port->program, i, queue->fd);
 		if (!error)
 			error = mroce_udp_poll_on(xdp->watch_fd, queue->fd, NULL);
 	}
@@ -337,39 +330,33 @@ static int open_queues(struct xdp *xdp, struct port *port, struct mroce_xdp_queu
 
 static int listen_on_all(const struct xdp *xdp, struct port *port)
 {
-	mroce_list_for_each (&xdp->udp->listeners, listener, struct mroce_udp_listener, link) {
+	mroce_list_for_each (&xdp->udp.listeners, listener, struct mroce_udp_listener, link) {
 		int error = mroce_xdp_program_listen(&port->program, (uint16_t)listener->node.key);
 
 		if (error)
-			return mroce_datapath_fail(xdp->udp->log, error,
+			return mroce_datapath_fail(xdp->udp.log, error,
 						   "xdp: cannot listen on so many UDP ports");
 	}
 	return 0;
 }
 
-static bool is_present(const struct mroce_udp_port *kernel)
-{
-	return kernel->senders && kernel->netif.ifindex;
-}
-
-/* Close the port if this fails. */
+/* It stays closed while it has no address or no interface. Close it if this fails. */
 static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_port *kernel)
 {
-	struct mroce_xdp_queue_attr attr = {.interface = kernel->netif.name,
-					    .multi_buffer =
-						    kernel->netif.link_mtu > SINGLE_BUFFER_MTU};
-	mroce_log_fn *log = xdp->udp->log;
-	int error = inspect(port, kernel, log);
+	mroce_log_fn *log = xdp->udp.log;
+	int error;
 
-	if (!error)
-		error = mroce_xdp_program_open(&port->program, &kernel->netif, port->queue_count,
-					       attr.multi_buffer, log);
+	if (!kernel->senders || !kernel->netif.ifindex)
+		return 0;
+	error = inspect(port, kernel, log);
 	if (error)
 		return error;
 	port->open = true;
-	port->multi_buffer = attr.multi_buffer;
-	attr.rx_frames = port->rx_frames;
-	error = open_queues(xdp, port, &attr);
+	error = mroce_xdp_program_open(&port->program, &kernel->netif, port->queue_count,
+				       port->multi_buffer, log);
+	if (error)
+		return error;
+	error = open_queues(xdp, port, kernel->netif.name);
 	if (!error)
 		error = mroce_nexthops_open(&kernel->netif, kernel->pinned, &port->nexthops);
 	if (error)
@@ -378,7 +365,7 @@ static int open_port(struct xdp *xdp, struct port *port, const struct mroce_udp_
 			"xdp: cannot open AF_XDP sockets on %s; they need free queues, "
 			"CAP_NET_RAW, locked memory (ulimit -l), and Linux 6.6 for jumbo "
 			"frames",
-			attr.interface);
+			kernel->netif.name);
 	return error ? error : listen_on_all(xdp, port);
 }
 
@@ -401,17 +388,16 @@ static int xdp_set_port(void *datapath, unsigned int index, const struct metaroc
 	struct port *port;
 	int error;
 
-	if (index >= xdp->port_count)
+	if (index >= xdp->udp.port_count)
 		return -EINVAL;
 	port = &xdp->ports[index];
-	kernel = &xdp->udp->ports[index];
+	kernel = &xdp->udp.ports[index];
 	before = *kernel;
-	error = mroce_udp_extras.set_port(xdp->udp, index, netif);
+	error = mroce_udp_extras.set_port(&xdp->udp, index, netif);
 	if (port->open && still_serves(port, &before, kernel) && read_mac(port, kernel))
 		return 0;
 	close_port(xdp, port);
-	if (is_present(kernel))
-		error = open_port(xdp, port, kernel);
+	error = error ? error : open_port(xdp, port, kernel);
 	if (error) {
 		close_port(xdp, port);
 		mroce_udp_close_port(kernel);
@@ -422,33 +408,13 @@ static int xdp_set_port(void *datapath, unsigned int index, const struct metaroc
 static uint64_t xdp_socket_drops(void *datapath)
 {
 	struct xdp *xdp = datapath;
-	uint64_t drops = xdp->drops + mroce_udp_socket_drops(xdp->udp);
+	uint64_t drops = xdp->drops + mroce_udp_socket_drops(&xdp->udp);
 
-	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
+	for (const struct port *port = xdp->ports; port < xdp->ports + METAROCE_MAX_PORTS; port++) {
 		for (uint32_t i = 0; i < port->queue_count; i++)
 			drops += mroce_xdp_queue_drops(&port->queues[i]);
 	}
 	return drops;
-}
-
-static uint16_t xdp_source_port(const void *datapath, unsigned int index, uint16_t entropy)
-{
-	return mroce_udp_extras.source_port(((const struct xdp *)datapath)->udp, index, entropy);
-}
-
-static int construct(struct xdp *xdp)
-{
-	int error;
-
-	xdp->watch_fd = epoll_create1(EPOLL_CLOEXEC);
-	error = xdp->watch_fd < 0 ? -errno
-				  : mroce_udp_poll_on(xdp->watch_fd, xdp->udp->watch_fd, NULL);
-	xdp->port_count = xdp->udp->port_count;
-	for (uint32_t i = 0; i < xdp->port_count && !error; i++) {
-		if (is_present(&xdp->udp->ports[i]))
-			error = open_port(xdp, &xdp->ports[i], &xdp->udp->ports[i]);
-	}
-	return error;
 }
 
 static void describe(const struct xdp *xdp, struct metaroce_datapath_caps *caps)
@@ -456,7 +422,8 @@ static void describe(const struct xdp *xdp, struct metaroce_datapath_caps *caps)
 	unsigned int zero_copy = 0;
 	unsigned int queues = 0;
 
-	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->port_count; port++) {
+	for (const struct port *port = xdp->ports; port < xdp->ports + xdp->udp.port_count;
+	     port++) {
 		uint64_t frames = port->open ? port->rx_frames : RX_FRAMES_FEW;
 
 		/* Even the smallest MTU takes a frame a packet. Local peers use the sockets. */
@@ -472,16 +439,17 @@ static void describe(const struct xdp *xdp, struct metaroce_datapath_caps *caps)
 static int xdp_open(const struct metaroce_datapath_attr *attr, struct metaroce_datapath_caps *caps,
 		    void **datapath)
 {
-	struct xdp *xdp = calloc(1, sizeof(*xdp));
-	void *udp = NULL;
-	int error = xdp ? mroce_udp_datapath.open(attr, caps, &udp) : -ENOMEM;
+	void *created = NULL;
+	int error = mroce_udp_create(attr, sizeof(struct xdp), false, caps, &created);
+	struct xdp *xdp = created;
 
-	if (error) {
-		free(xdp);
+	if (error)
 		return error;
-	}
-	xdp->udp = udp;
-	error = construct(xdp);
+	xdp->watch_fd = epoll_create1(EPOLL_CLOEXEC);
+	error = xdp->watch_fd < 0 ? -errno
+				  : mroce_udp_poll_on(xdp->watch_fd, xdp->udp.watch_fd, NULL);
+	for (uint32_t i = 0; i < attr->port_count && !error; i++)
+		error = open_port(xdp, &xdp->ports[i], &xdp->udp.ports[i]);
 	if (error) {
 		xdp_close(xdp);
 		return error;
@@ -500,13 +468,13 @@ const struct metaroce_datapath_ops mroce_xdp_datapath = {
 	.unlisten = xdp_unlisten,
 	.send = xdp_send,
 	.receive = xdp_receive,
-	.bounces = xdp_bounces,
+	.bounces = mroce_udp_bounces,
 	.watch = xdp_watch,
-	.unwatch = xdp_unwatch,
+	.unwatch = mroce_udp_unwatch,
 };
 
 const struct mroce_datapath_extras mroce_xdp_extras = {
 	.set_port = xdp_set_port,
 	.socket_drops = xdp_socket_drops,
-	.source_port = xdp_source_port,
+	.source_port = mroce_udp_source_port,
 };

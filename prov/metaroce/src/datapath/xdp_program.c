@@ -188,23 +188,17 @@ static int attach(int fd, const struct metaroce_port *port, mroce_log_fn *log)
 int mroce_xdp_program_open(struct mroce_xdp_program *program, const struct metaroce_port *port,
 			   uint32_t queue_count, bool multi_buffer, mroce_log_fn *log)
 {
-	int error;
 	int fd;
 
 	*program = (struct mroce_xdp_program){-1, -1, -1};
 	fd = load(program, port->ip, queue_count, multi_buffer);
-	if (fd < 0) {
-		mroce_xdp_program_close(program, false);
+	if (fd < 0)
 		return mroce_datapath_fail(log, fd,
 					   "xdp: cannot load a BPF program; that needs CAP_BPF, "
 					   "CAP_NET_ADMIN and Linux 5.9, or 6.6 for jumbo frames");
-	}
 	program->link = attach(fd, port, log);
 	close(fd);
-	error = MROCE_MIN(program->link, 0);
-	if (error)
-		mroce_xdp_program_close(program, false);
-	return error;
+	return MROCE_MIN(program->link, 0);
 }
 
 void mroce_xdp_program_close(struct mroce_xdp_program *program, bool detach)
@@ -217,7 +211,6 @@ void mroce_xdp_program_close(struct mroce_xdp_program *program, bool detach)
 		if (fds[i] >= 0)
 			close(fds[i]);
 	}
-	*program = (struct mroce_xdp_program){-1, -1, -1};
 }
 
 int mroce_xdp_program_add_socket(struct mroce_xdp_program *program, uint32_t queue, int fd)

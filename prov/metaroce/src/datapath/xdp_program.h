@@ -13,7 +13,7 @@ struct mroce_xdp_program {
 	int link;
 };
 
-/* Logs why it failed, and then leaves program closed. Functions return a negative errno. */
+/* Logs why it failed; close it in either case. Functions return a negative errno. */
 int mroce_xdp_program_open(struct mroce_xdp_program *program, const struct metaroce_port *port,
 			   uint32_t queue_count, bool multi_buffer, mroce_log_fn *log);
 /* detach takes it off the interface even if a forked child still holds the link. */

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -76,10 +75,9 @@ int mroce_xdp_queue_open(struct mroce_xdp_queue *queue, const struct mroce_xdp_q
 	int error;
 
 	queue->size = (size_t)(attr->rx_frames + tx_frames) * MROCE_XDP_FRAME_SIZE;
-	queue->spare = calloc(tx_frames + 1, sizeof(*queue->spare));
 	frames = mmap(NULL, queue->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	queue->frames = frames == MAP_FAILED ? NULL : frames;
-	error = queue->spare && queue->frames ? bind_when_free(queue, attr) : -ENOMEM;
+	error = queue->frames ? bind_when_free(queue, attr) : -ENOMEM;
 	if (error)
 		return error;
 	setsockopt(queue->fd, SOL_SOCKET, SO_SNDBUF, &buffer, sizeof(buffer));
@@ -100,7 +98,6 @@ void mroce_xdp_queue_close(struct mroce_xdp_queue *queue)
 	unbind(queue);
 	if (queue->frames)
 		munmap(queue->frames, queue->size);
-	free(queue->spare);
 }
 
 uint64_t mroce_xdp_queue_drops(const struct mroce_xdp_queue *queue)

@@ -38,7 +38,7 @@ struct mroce_xdp_queue {
 	/* Frames to send that await the flush. */
 	uint32_t staged;
 	uint32_t spare_count;
-	uint64_t *spare;
+	uint64_t spare[MROCE_XDP_TX_FRAMES];
 };
 
 /* queue is zeroed. Returns a negative errno; close it in either case. */

@@ -58,7 +58,7 @@ void mroce_doctor_check_offloads(struct mroce_doctor *doctor, const struct mroce
 	char arguments[FLAGS_SIZE] = "";
 	char missing[FLAGS_SIZE] = "";
 
-	if (mroce_udp_probe(mroce_ip_is_v4(netif->port.ip), &support) || !support.gso ||
+	if (mroce_udp_probe(mroce_ip_is_v4(netif->port.ip), NULL, &support) || !support.gso ||
 	    !support.gro) {
 		mroce_doctor_say(
 			doctor, MROCE_VERDICT_WARN, "offloads", "run Linux 5.0 or later",

@@ -74,7 +74,7 @@ int mroce_prober_open(struct mroce_prober *prober, uint32_t paths,
 	for (unsigned int i = 0; among && attr.port_count < 2 && i < among->count; i++)
 		add_port(ports, &attr.port_count, &among->planes[i].local);
 	mroce_local_raise_descriptor_limit();
-	error = mroce_udp_open_spread(&attr, &caps, &udp);
+	error = mroce_udp_create(&attr, sizeof(struct mroce_udp), true, &caps, &udp);
 	if (error)
 		return error;
 	prober->udp = udp;
