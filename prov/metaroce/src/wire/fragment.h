@@ -17,6 +17,9 @@
 
 #include <sys/uio.h>
 
+#include "util/list.h"
+#include "util/map.h"
+#include "util/pool.h"
 #include "wire/packet.h"
 
 #define MROCE_FRAGMENT_HEADER 4
@@ -25,46 +28,40 @@
 /* Enough for the largest packet on a path of 576 bytes, the least that IP allows. */
 #define MROCE_FRAGMENTS_MAX 17
 #define MROCE_FRAGMENTED_MAX (MROCE_DATA_HEADER_MAX + MROCE_MTU_MAX)
-/* The most payload entries that a packet to be cut may have, and that a fragment then has. */
+/* The most payload entries that a packet to be cut may have. */
 #define MROCE_FRAGMENT_SOURCE_IOVS 5
-#define MROCE_FRAGMENT_IOVS (MROCE_FRAGMENT_SOURCE_IOVS + 3)
+/* Packets that may be incomplete at a time, in 8 MiB. One more drops the oldest. */
+#define MROCE_REASSEMBLY_LIMIT 1024
 
-/* A packet that is being cut up. It points into itself, so it must not be copied. */
-struct mroce_fragmenter {
-	struct mroce_packet fragment;
-	/* The packet's headers, its payload, and zeroes. */
-	struct iovec whole[MROCE_FRAGMENT_SOURCE_IOVS + 2];
-	size_t whole_count;
-	uint16_t length;
-	uint8_t count;
-	uint8_t next;
-	uint8_t headers[MROCE_DATA_HEADER_MAX];
-	uint8_t prefix[MROCE_FRAGMENT_HEADER];
+struct mroce_batch;
+struct mroce_route;
+
+/* Puts packets together from their fragments. It knows no QP, and serves all of an engine's. */
+struct mroce_reassembly {
+	struct mroce_map map;
+	/* Incomplete packets, oldest first. */
+	struct mroce_list partials;
+	struct mroce_pool pool;
+	/* Counts the packets that are given up. */
+	uint64_t *dropped;
 };
 
-/* datagram_limit is the longest UDP payload that the path carries; IP's least MTU allows it. */
-void mroce_fragmenter_init(struct mroce_fragmenter *fragmenter, const struct mroce_packet *packet,
-			   const struct iovec *payload, size_t count, uint16_t id,
-			   uint32_t datagram_limit);
 /*
- * Gathers the payload of the next fragment, whose headers are in fragmenter->fragment. Returns the
- * number of entries, which hold until the next call; 0 after the last fragment.
+ * As mroce_batch_add, but in fragments; returns how many. datagram_limit is the longest UDP payload
+ * that the path carries; IP's least MTU allows it.
  */
-size_t mroce_fragmenter_next(struct mroce_fragmenter *fragmenter,
-			     struct iovec payload[MROCE_FRAGMENT_IOVS]);
+uint32_t mroce_fragments_add(struct mroce_batch *batch, const struct mroce_route *route,
+			     const struct mroce_packet *packet, const struct iovec *payload,
+			     size_t count, uint16_t id, uint32_t datagram_limit);
 
-struct mroce_fragment {
-	uint8_t index;
-	uint8_t count;
-	/* Of the whole packet; at most MROCE_FRAGMENTED_MAX. */
-	uint16_t length;
-	/* The share, and its place, which lies within length. */
-	const uint8_t *data;
-	uint32_t offset;
-	uint32_t size;
-};
-
-/* Reads a control packet of type MROCE_CONTROL_FRAGMENT; false if it is malformed. */
-bool mroce_fragment_decode(struct mroce_fragment *fragment, const struct mroce_packet *packet);
+void mroce_reassembly_init(struct mroce_reassembly *reassembly, uint64_t *dropped);
+void mroce_reassembly_destroy(struct mroce_reassembly *reassembly);
+/*
+ * Takes in a control packet of type MROCE_CONTROL_FRAGMENT, in any order; *marked says whether it
+ * has an ECN mark. Returns -EAGAIN, -EBADMSG or -ENOMEM, or 0 if it completes a data packet: whole
+ * is then valid until the next call, and *marked says whether any of its fragments had a mark.
+ */
+int mroce_reassembly_add(struct mroce_reassembly *reassembly, const struct mroce_packet *packet,
+			 bool *marked, uint64_t now, struct mroce_packet *whole);
 
 #endif

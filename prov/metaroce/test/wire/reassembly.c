@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Cutting packets into fragments, and putting them together. */
-#include "wire/reassembly.h"
-
 #include <errno.h>
 #include <string.h>
 
 #include "test/util/expect.h"
 #include "util/iov.h"
+#include "wire/batch.h"
 
 static uint8_t payload[MROCE_MTU_MAX];
 static uint8_t wire[MROCE_FRAGMENTS_MAX][MROCE_MTU_MAX + MROCE_HEADER_MAX];
 static struct mroce_packet fragments[MROCE_FRAGMENTS_MAX];
 static struct mroce_reassembly reassembly;
-static struct mroce_reassembled whole;
+static struct mroce_packet whole;
+static bool marked;
 static uint64_t dropped;
 
 static void begin(void)
@@ -39,30 +39,28 @@ static size_t cut(uint32_t length, uint16_t id, uint32_t limit)
 				      .payload_length = length};
 	struct iovec pieces[2] = {{payload, length / 3},
 				  {payload + length / 3, length - length / 3}};
-	struct iovec share[MROCE_FRAGMENT_IOVS];
-	struct mroce_fragmenter fragmenter;
-	size_t count = 0;
+	static struct mroce_batch batch;
+	size_t count;
 
-	mroce_fragmenter_init(&fragmenter, &packet, pieces, 2, id, limit);
-	for (size_t entries; (entries = mroce_fragmenter_next(&fragmenter, share)); count++) {
-		struct mroce_packet fragment = fragmenter.fragment;
-		uint8_t data[sizeof(wire[0])];
-		size_t size;
+	mroce_batch_init(&batch, &(struct mroce_batch_limits){.burst_packets = 1});
+	count = mroce_fragments_add(&batch, &(struct mroce_route){0}, &packet, pieces, 2, id,
+				    limit);
+	EXPECT(count <= MROCE_FRAGMENTS_MAX && count == batch.burst_count);
+	for (size_t i = 0; i < count; i++) {
+		const struct metaroce_burst *burst = &batch.bursts[i];
+		size_t size =
+			mroce_iov_read(burst->iov, burst->iov_count, 0, wire[i], sizeof(wire[i]));
 
-		EXPECT(count < MROCE_FRAGMENTS_MAX);
-		EXPECT_EQ(mroce_iov_read(share, entries, 0, data, sizeof(data)),
-			  fragment.payload_length);
-		fragment.payload = data;
-		size = mroce_packet_encode(&fragment, wire[count]);
-		EXPECT(size <= limit);
-		EXPECT_EQ(mroce_packet_decode(&fragments[count], wire[count], size), MROCE_DECODED);
+		EXPECT(size == burst->length && size <= limit);
+		EXPECT_EQ(mroce_packet_decode(&fragments[i], wire[i], size), MROCE_DECODED);
 	}
 	return count;
 }
 
 static int add(size_t index, uint64_t now)
 {
-	return mroce_reassembly_add(&reassembly, &fragments[index], false, now, &whole);
+	marked = false;
+	return mroce_reassembly_add(&reassembly, &fragments[index], &marked, now, &whole);
 }
 
 Test(reassembly, a_fragment_has_these_bytes)
@@ -76,15 +74,12 @@ Test(reassembly, gives_back_any_packet_from_any_path_in_reverse)
 	for (uint32_t limit = 528; limit < MROCE_MTU_MAX; limit += 236) {
 		for (uint32_t length = MROCE_MTU_MAX; length > limit; length -= 97) {
 			size_t count = cut(length, 1, limit);
-			struct mroce_packet packet;
 
 			while (--count)
 				EXPECT_EQ(add(count, 1), -EAGAIN);
 			EXPECT_EQ(add(0, 1), 0);
-			EXPECT_EQ(mroce_packet_parse(&packet, whole.bytes, whole.length),
-				  MROCE_DECODED);
-			EXPECT(packet.payload_length == length &&
-			       !memcmp(packet.payload, payload, length));
+			EXPECT(whole.payload_length == length &&
+			       !memcmp(whole.payload, payload, length));
 		}
 	}
 	EXPECT_EQ(dropped, 0);
@@ -93,9 +88,9 @@ Test(reassembly, gives_back_any_packet_from_any_path_in_reverse)
 Test(reassembly, a_duplicate_fills_no_gap_and_any_mark_counts)
 {
 	cut(1000, 1, 528);
-	EXPECT_EQ(mroce_reassembly_add(&reassembly, fragments, true, 1, &whole), -EAGAIN);
+	EXPECT_EQ(mroce_reassembly_add(&reassembly, fragments, &(bool){true}, 1, &whole), -EAGAIN);
 	EXPECT(add(1, 1) == -EAGAIN && add(1, 1) == -EAGAIN && add(0, 1) == -EAGAIN);
-	EXPECT(add(2, 1) == 0 && whole.marked);
+	EXPECT(add(2, 1) == 0 && marked);
 	EXPECT_EQ(add(2, 1), -EAGAIN);
 }
 

@@ -61,10 +61,9 @@ uint32_t mroce_window_initial(const struct mroce_window *window)
 	return MROCE_MAX((uint32_t)limit, window->settings->qwnd_min);
 }
 
-void mroce_window_settle(struct mroce_window *window, double packets)
+void mroce_window_settle(struct mroce_window *window, uint32_t packets)
 {
-	if (isfinite(packets))
-		window->controls.qwnd = fmax(packets, window->settings->qwnd_min);
+	window->controls.qwnd = MROCE_MAX(packets, window->settings->qwnd_min);
 }
 
 void mroce_window_restart_round(struct mroce_window *window, uint64_t now)
@@ -72,14 +71,14 @@ void mroce_window_restart_round(struct mroce_window *window, uint64_t now)
 	window->round = (struct mroce_round){.started_at = now};
 }
 
-static void reduce(struct mroce_window *window, double packets, double claimed)
+static void reduce(struct mroce_window *window, double packets, const struct mroce_window_use *use)
 {
 	struct metaroce_cc_controls *controls = &window->controls;
 
 	if (packets <= 0)
 		return;
-	if (controls->qwnd >= claimed + 1)
-		controls->qwnd = claimed;
+	if (!use->keeps_unused && controls->qwnd >= use->granted + 1.0)
+		controls->qwnd = use->granted;
 	controls->qwnd -= packets;
 	if (controls->qwnd < window->settings->qwnd_min) {
 		controls->qwnd = window->settings->qwnd_min;
@@ -109,7 +108,7 @@ static void approach_target(struct mroce_window *window, uint32_t acked,
 
 	step = fmin(fmin(step, excess), window->controls.qwnd - use->protected);
 	window->counters->rcn_reductions += step > 0;
-	reduce(window, step, use->claimed);
+	reduce(window, step, use);
 }
 
 void mroce_window_respond(struct mroce_window *window, const struct mroce_feedback *feedback,
@@ -123,8 +122,8 @@ void mroce_window_respond(struct mroce_window *window, const struct mroce_feedba
 	if (over_target)
 		approach_target(window, feedback->acked, use);
 	else
-		reduce(window, controls->beta * feedback->marked, use->claimed);
-	reduce(window, controls->lambda * feedback->lost, use->claimed);
+		reduce(window, controls->beta * feedback->marked, use);
+	reduce(window, controls->lambda * feedback->lost, use);
 	if (!over_target && feedback->window_limited && controls->epsilon > 0 &&
 	    feedback->acked > feedback->marked)
 		increase(window, feedback->acked - feedback->marked, use->granted);

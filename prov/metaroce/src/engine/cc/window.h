@@ -47,8 +47,8 @@ struct mroce_window_bounds {
 struct mroce_window_use {
 	/* The sum of their windows. */
 	uint32_t granted;
-	/* A reduction starts from here if QWND is larger. INFINITY: it starts from QWND. */
-	double claimed;
+	/* A reduction starts from QWND, even if that is larger than granted. */
+	bool keeps_unused;
 	/* A target rate may not take QWND below this on the present flow's account. */
 	double protected;
 };
@@ -61,8 +61,8 @@ void mroce_window_cap(struct mroce_window *window, uint16_t hint_gbps,
 		      const struct mroce_window_bounds *bounds);
 /* The packets that fast start may send (§6.1.3). */
 uint32_t mroce_window_initial(const struct mroce_window *window);
-/* Fast start is over, and QWND becomes this many packets; INFINITY leaves it as it is. */
-void mroce_window_settle(struct mroce_window *window, double packets);
+/* Fast start is over, and QWND becomes this many packets. */
+void mroce_window_settle(struct mroce_window *window, uint32_t packets);
 /* Begins the round anew. Feedback in fast start does only this. */
 void mroce_window_restart_round(struct mroce_window *window, uint64_t now);
 /* The baseline algorithm's response (§6.1.2, §6.3.3). */

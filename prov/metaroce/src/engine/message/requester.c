@@ -137,20 +137,13 @@ static bool executed(const struct mroce_wr *wr)
 	return wr->packets && wr->packets_acked == wr->packets && !wr->responses_due;
 }
 
-static void release_read(struct mroce_tags *tags)
-{
-	if (tags->reads-- == tags->settings->max_rd_atomic)
-		mroce_tags_refresh(tags);
-}
-
 static void retire(struct mroce_tag *tag, struct mroce_wr *wr, enum mroce_status status)
 {
 	mroce_list_remove(&wr->link);
 	mroce_wr_complete(tag->tags->shared, wr, status);
 }
 
-/* §5.3.3. The first request fails with first, and the others with others. */
-static void flush(struct mroce_tag *tag, enum mroce_status first, enum mroce_status others)
+void mroce_requester_flush(struct mroce_tag *tag, enum mroce_status first, enum mroce_status others)
 {
 	struct mroce_tags *tags = tag->tags;
 	struct mroce_wr *head = oldest(tag);
@@ -176,7 +169,7 @@ static void complete_in_order(struct mroce_tag *tag)
 		if (sq->error && wr->msn == sq->error_msn) {
 			sq->abandoned_msn = wr->msn;
 			sq->abandoned_count = sq->next_msn - wr->msn;
-			flush(tag, sq->error, MROCE_FLUSHED);
+			mroce_requester_flush(tag, sq->error, MROCE_FLUSHED);
 			mroce_tags_refresh(tag->tags);
 			return;
 		}
@@ -275,8 +268,8 @@ uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packe
 				packet->payload, size);
 	else
 		wr->original = packet->data.swap_add;
-	if (!--wr->responses_due)
-		release_read(tags);
+	if (!--wr->responses_due && tags->reads-- == tags->settings->max_rd_atomic)
+		mroce_tags_refresh(tags);
 	progress(tag, wr);
 	return MROCE_DELIVERED;
 }
@@ -320,9 +313,4 @@ bool mroce_requester_expire(struct mroce_tags *tags, uint64_t now)
 			mroce_requester_fail(tag, wr->msn, MROCE_WQE_TIMEOUT);
 	}
 	return outstanding;
-}
-
-void mroce_requester_flush(struct mroce_tag *tag, enum mroce_status status)
-{
-	flush(tag, status, status);
 }

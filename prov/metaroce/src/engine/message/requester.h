@@ -24,7 +24,8 @@ uint8_t mroce_requester_response(struct mroce_tag *tag, const struct mroce_packe
 void mroce_requester_fail(struct mroce_tag *tag, uint16_t msn, enum mroce_status status);
 /* Fails the requests that have outlasted wqe_timeout; returns whether any is left to time. */
 bool mroce_requester_expire(struct mroce_tags *tags, uint64_t now);
-/* Completes all requests. Their packets must have been dropped. */
-void mroce_requester_flush(struct mroce_tag *tag, enum mroce_status status);
+/* Fails all requests (§5.3.3), whose packets must have been dropped. */
+void mroce_requester_flush(struct mroce_tag *tag, enum mroce_status first,
+			   enum mroce_status others);
 
 #endif

@@ -125,7 +125,7 @@ void mroce_tags_flush(struct mroce_tags *tags, enum mroce_status status)
 	tags->status = status;
 	mroce_tags_drop(tags, always, NULL);
 	mroce_tags_for_each (tags, tag) {
-		mroce_requester_flush(tag, status);
+		mroce_requester_flush(tag, status, status);
 		mroce_responses_drop(tag, NULL);
 		mroce_messages_flush(tag, status, true);
 		mroce_list_remove(&tag->ready_link);

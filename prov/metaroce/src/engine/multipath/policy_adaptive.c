@@ -3,8 +3,6 @@
  * The default scheduler. Flows have even shares of QWND, and one that does worse than the others
  * hands its share to a new flow on another path. So window gathers on the paths that carry it best.
  */
-#include <math.h>
-
 #include "engine/multipath/scheduler.h"
 
 #define FLOWS_PER_PORT 4
@@ -95,21 +93,8 @@ static void answered(struct mroce_paths *paths)
 
 /*
  * A host hands over its first messages one at a time, so an ACK often ends fast start long before
- * the network has been tried. Window that was not used must not be lost for that.
+ * the network has been tried. Window that was not used must not be lost for that. And flows that
+ * share the window evenly have no order by which some could be protected.
  */
-static double claimed(const struct mroce_scheduler *scheduler)
-{
-	(void)scheduler;
-	return INFINITY;
-}
-
-/* Flows that share the window evenly have no order by which some could be protected. */
-static double protected(const struct mroce_scheduler *scheduler, const struct mroce_flow *flow,
-			double qwnd_max)
-{
-	(void)scheduler, (void)flow, (void)qwnd_max;
-	return 0;
-}
-
-const struct mroce_scheduler_policy mroce_policy_adaptive = {balance, timed_out, answered, claimed,
-							     protected};
+const struct mroce_scheduler_policy mroce_policy_adaptive = {
+	.balance = balance, .timeout = timed_out, .answered = answered, .keeps_unused = true};

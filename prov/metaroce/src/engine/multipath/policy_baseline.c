@@ -45,17 +45,6 @@ static void timed_out(struct mroce_paths *paths, struct mroce_flow *flow,
 		mroce_paths_take_next(paths, flow, timeout);
 }
 
-static void answered(struct mroce_paths *paths)
-{
-	(void)paths;
-}
-
-/* Growth that no flow has taken up is not there to give back. */
-static double claimed(const struct mroce_scheduler *scheduler)
-{
-	return scheduler->granted;
-}
-
 /*
  * A low flow keeps fwnd_floor. Which are low follows from QWND_max, as in the example of §6.3.3: by
  * QWND, as in its rule, all would be once all were at the floor.
@@ -70,5 +59,5 @@ static double protected(const struct mroce_scheduler *scheduler, const struct mr
 	return flow->fwnd > floor ? (double)(scheduler->granted - flow->fwnd + floor) : INFINITY;
 }
 
-const struct mroce_scheduler_policy mroce_policy_baseline = {balance, timed_out, answered, claimed,
-							     protected};
+const struct mroce_scheduler_policy mroce_policy_baseline = {
+	.balance = balance, .timeout = timed_out, .protected = protected};

@@ -18,13 +18,14 @@ struct mroce_scheduler_policy {
 	/* Chooses the path on which a flow goes on after its timer has fired. */
 	void (*timeout)(struct mroce_paths *paths, struct mroce_flow *flow,
 			const struct mroce_timeout *timeout, uint64_t now);
-	/* An echo has ended a silence, and its path is now the good one. */
+	/* Optional. An echo has ended a silence, and its path is now the good one. */
 	void (*answered)(struct mroce_paths *paths);
-	/* The part of QWND that the flows have taken up; INFINITY if it need not be taken up. */
-	double (*claimed)(const struct mroce_scheduler *scheduler);
-	/* How much of QWND a target rate must leave, on feedback from this flow (§6.3.3). */
+	/* Optional. How much of QWND a target rate must leave, on feedback from this flow (§6.3.3).
+	 */
 	double (*protected)(const struct mroce_scheduler *scheduler, const struct mroce_flow *flow,
 			    double qwnd_max);
+	/* QWND that no flow has taken up is kept. Otherwise it is not there to give back. */
+	bool keeps_unused;
 };
 
 /* Ours, in policy_adaptive.c; and the specification's, in policy_baseline.c. */

@@ -2,7 +2,7 @@
 #include "engine/qp/acknowledge.h"
 
 #include "engine/message/messages.h"
-#include "engine/qp/control.h"
+#include "engine/qp/output.h"
 
 /* Error replies: to packets of a QP that we hold, and to strays (§5.2.6). */
 #define NAK_INTERVAL (20 * MROCE_US)
@@ -37,7 +37,7 @@ static void route_of(struct mroce_qp *qp, const struct mroce_inflow *flow,
 	struct metaroce_arrival arrival = {.src = flow->source, .port = flow->port};
 
 	if (qp->engine->ports.ready >> flow->port & 1)
-		mroce_control_reply_route(qp->engine, qp, &arrival, route);
+		mroce_output_reply_route(qp->engine, qp, &arrival, route);
 	else
 		mroce_paths_any_route(&qp->paths, route);
 }
@@ -106,14 +106,6 @@ void mroce_acknowledge_ready(struct mroce_qp *qp, const struct mroce_rnr_cancel 
 	mroce_engine_send_control(qp->engine, &route, &packet);
 }
 
-static bool within_limit(struct mroce_engine *engine, const struct mroce_qp *qp)
-{
-	if (qp)
-		return mroce_limiter_take(&engine->nak_limiter, NAK_INTERVAL, NAK_BURST,
-					  engine->now);
-	return mroce_limiter_take(&engine->stray_limiter, STRAY_INTERVAL, STRAY_BURST, engine->now);
-}
-
 void mroce_acknowledge_nak(struct mroce_engine *engine, const struct mroce_qp *qp,
 			   const struct mroce_packet *packet,
 			   const struct metaroce_arrival *arrival, uint8_t status)
@@ -131,9 +123,13 @@ void mroce_acknowledge_nak(struct mroce_engine *engine, const struct mroce_qp *q
 					   .cdmsn = packet->data.msn,
 					   .active_ports = mroce_ports_active(&engine->ports),
 					   .echo_timestamp = packet->data.timestamp}};
+	bool allowed =
+		qp ? mroce_limiter_take(&engine->nak_limiter, NAK_INTERVAL, NAK_BURST, engine->now)
+		   : mroce_limiter_take(&engine->stray_limiter, STRAY_INTERVAL, STRAY_BURST,
+					engine->now);
 	struct mroce_route route;
 
-	if (!within_limit(engine, qp)) {
+	if (!allowed) {
 		counters->replies_suppressed++;
 		return;
 	}
@@ -146,6 +142,6 @@ void mroce_acknowledge_nak(struct mroce_engine *engine, const struct mroce_qp *q
 	counters->nak_invalid_sent += status == MROCE_NAK_INVALID;
 	counters->nak_address_sent += status == MROCE_NAK_ADDRESS;
 	counters->nak_operational_sent += status == MROCE_NAK_OPERATIONAL;
-	mroce_control_reply_route(engine, qp, arrival, &route);
+	mroce_output_reply_route(engine, qp, arrival, &route);
 	mroce_engine_send_control(engine, &route, &nak);
 }

@@ -94,8 +94,8 @@ void mroce_congestion_end_fast_start(struct mroce_qp *qp, bool congested)
 	struct mroce_scheduler *scheduler = &qp->scheduler;
 
 	mroce_scheduler_end_fast_start(scheduler);
-	mroce_window_settle(&qp->window,
-			    congested ? scheduler->granted : scheduler->policy->claimed(scheduler));
+	if (congested || !scheduler->policy->keeps_unused)
+		mroce_window_settle(&qp->window, scheduler->granted);
 }
 
 static void size_burst(struct mroce_qp *qp)
@@ -120,9 +120,10 @@ static void respond(struct mroce_qp *qp, struct mroce_flow *flow,
 {
 	struct mroce_scheduler *scheduler = &qp->scheduler;
 	struct mroce_window *window = &qp->window;
+	const struct mroce_scheduler_policy *policy = scheduler->policy;
 	struct mroce_window_use use = {
-		scheduler->granted, scheduler->policy->claimed(scheduler),
-		scheduler->policy->protected(scheduler, flow, window->qwnd_max)};
+		scheduler->granted, policy->keeps_unused,
+		policy->protected ? policy->protected(scheduler, flow, window->qwnd_max) : 0};
 	bool closable = flow->fwnd && window->controls.qwnd > window->qwnd_max;
 
 	mroce_window_respond(window, feedback, &use);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/qp/control.h"
+#include "engine/qp/output.h"
 #include "engine/reliability/timeout.h"
 #include "wire/bytes.h"
 
@@ -82,7 +82,7 @@ static void answer(struct mroce_engine *engine, const struct mroce_qp *qp,
 	response.control.error = error_state(qp, request, arrival);
 	response.control.flow_count = (uint16_t)settings->rx_flows;
 	response.control.active_ports = mroce_ports_active(&engine->ports);
-	mroce_control_reply_route(engine, qp && qp->tags.started ? qp : NULL, arrival, &route);
+	mroce_output_reply_route(engine, qp && qp->tags.started ? qp : NULL, arrival, &route);
 	if (return_port)
 		route.dst.udp_port = return_port;
 	engine->counters.echoes_answered++;
@@ -107,7 +107,8 @@ static void take_response(struct mroce_qp *qp, const struct mroce_packet *respon
 		return;
 	if (qp->tracker.silent_timeouts) {
 		mroce_paths_confirm(&qp->paths, port, entropy, now);
-		qp->scheduler.policy->answered(&qp->paths);
+		if (qp->scheduler.policy->answered)
+			qp->scheduler.policy->answered(&qp->paths);
 		mroce_timeout_answered(&qp->tracker, now);
 		mroce_qp_wake_at(qp, qp->tracker.timer_at);
 	}

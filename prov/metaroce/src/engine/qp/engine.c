@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "engine/cc/algorithms.h"
-#include "engine/qp/control.h"
-#include "engine/qp/expire.h"
+#include "engine/qp/output.h"
 
 int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine **opened)
 {
@@ -24,13 +23,13 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 	mroce_list_init(&engine->qps);
 	mroce_list_init(&engine->reply_ports);
 	mroce_list_init(&engine->control);
+	mroce_list_init(&engine->acks);
 	mroce_list_init(&engine->resend);
 	mroce_list_init(&engine->ready);
 	mroce_list_init(&engine->events);
 	mroce_list_init(&engine->senders.list);
 	engine->send_limits = (struct mroce_send_limits){
 		engine->attr.burst_packets, engine->attr.burst_bytes, 1 + engine->attr.extra_sends};
-	mroce_ack_queue_init(&engine->acks);
 	mroce_resources_init(&engine->resources, &engine->counters);
 	engine->budget.port_count = attr->port_count;
 	engine->ports = (struct mroce_ports){.count = attr->port_count,
@@ -45,7 +44,7 @@ int mroce_engine_open(const struct mroce_engine_attr *attr, struct mroce_engine 
 
 void mroce_engine_close(struct mroce_engine *engine)
 {
-	mroce_control_destroy(engine);
+	mroce_output_destroy(engine);
 	mroce_reassembly_destroy(&engine->reassembly);
 	mroce_resources_destroy(&engine->resources);
 	mroce_timers_destroy(&engine->timers);
@@ -53,7 +52,7 @@ void mroce_engine_close(struct mroce_engine *engine)
 	free(engine);
 }
 
-static void update_ports(struct mroce_engine *engine, uint64_t now)
+void mroce_engine_update_ports(struct mroce_engine *engine, uint64_t now)
 {
 	if (!mroce_ports_update(&engine->ports, now))
 		return;
@@ -66,14 +65,14 @@ static void update_ports(struct mroce_engine *engine, uint64_t now)
 void mroce_engine_set_link(struct mroce_engine *engine, unsigned int port, bool up, uint64_t now)
 {
 	mroce_ports_set_link(&engine->ports, port, up, now);
-	update_ports(engine, now);
+	mroce_engine_update_ports(engine, now);
 }
 
 void mroce_engine_set_drained(struct mroce_engine *engine, unsigned int port, bool drained,
 			      uint64_t now)
 {
 	mroce_ports_set_drained(&engine->ports, port, drained);
-	update_ports(engine, now);
+	mroce_engine_update_ports(engine, now);
 	mroce_list_for_each (&engine->qps, qp, struct mroce_qp, link) {
 		if (mroce_qp_running(qp))
 			mroce_qp_wake_at(qp, mroce_drain_tell(&qp->paths, now));
@@ -97,25 +96,6 @@ void mroce_engine_query_port(const struct mroce_engine *engine, unsigned int por
 					   .drained = engine->ports.drained >> port & 1,
 					   .ready = engine->ports.ready >> port & 1,
 					   .mbps = engine->ports.speeds[port]};
-}
-
-void mroce_engine_expire(struct mroce_engine *engine, uint64_t now)
-{
-	struct mroce_timer *timer;
-
-	engine->now = now;
-	if (engine->ports.timer_at <= now)
-		update_ports(engine, now);
-	mroce_budget_expire(&engine->budget, now);
-	while ((timer = mroce_timers_due(&engine->timers, now)))
-		mroce_expire_qp(MROCE_CONTAINER(timer, struct mroce_qp, timer), now);
-}
-
-uint64_t mroce_engine_deadline(const struct mroce_engine *engine)
-{
-	uint64_t at = MROCE_MIN(mroce_timers_next(&engine->timers), engine->ports.timer_at);
-
-	return engine->budget.blocked ? MROCE_MIN(at, engine->budget.trickle_at) : at;
 }
 
 /* One event at a time, as its callback may close the QP. */

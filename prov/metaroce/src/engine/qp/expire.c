@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "engine/qp/expire.h"
-
+/* What happens when the engine's timers and a QP's fire. */
 #include "engine/message/rnr.h"
 #include "engine/qp/congestion.h"
 #include "engine/qp/liveness.h"
@@ -21,9 +20,10 @@ static uint64_t expire_rnr(struct mroce_qp *qp, uint64_t now)
 	return qp->tags.rnr_at;
 }
 
-static void on_timeout(struct mroce_qp *qp, const struct mroce_timeout *timeout, uint64_t now)
+static void on_timeout(struct mroce_tracker *tracker, const struct mroce_timeout *timeout,
+		       uint64_t now)
 {
-	const struct mroce_tracker *tracker = &qp->tracker;
+	struct mroce_qp *qp = MROCE_CONTAINER(tracker, struct mroce_qp, tracker);
 	struct mroce_flow *flow = mroce_paths_flow(&qp->paths, timeout->flow_id);
 	struct mroce_budget *budget = &qp->engine->budget;
 	struct mroce_feedback loss = {.lost = 1,
@@ -49,14 +49,11 @@ static void on_timeout(struct mroce_qp *qp, const struct mroce_timeout *timeout,
 
 static uint64_t expire_flows(struct mroce_qp *qp, uint64_t now)
 {
-	struct mroce_timeout_scan scan = {
-		.now = now, .paced_until = qp->window.paced_until, .held = qp->tags.hrnr.until};
-	struct mroce_timeout timeout;
+	struct mroce_timeout_scan scan = {now, qp->window.paced_until, qp->tags.hrnr.until,
+					  on_timeout};
 
-	if (qp->tracker.timer_at > now)
-		return qp->tracker.timer_at;
-	while (mroce_timeout_next(&qp->tracker, &scan, &timeout))
-		on_timeout(qp, &timeout, now);
+	if (qp->tracker.timer_at <= now)
+		mroce_timeout_expire(&qp->tracker, &scan);
 	return qp->tracker.timer_at;
 }
 
@@ -81,7 +78,8 @@ static uint64_t expire_pacing(struct mroce_qp *qp, uint64_t now)
 	return MROCE_NEVER;
 }
 
-void mroce_expire_qp(struct mroce_qp *qp, uint64_t now)
+/* Runs whatever is due, and sets the timer again. */
+static void expire_qp(struct mroce_qp *qp, uint64_t now)
 {
 	/* Each returns its next deadline. */
 	static uint64_t (*const steps[])(struct mroce_qp *, uint64_t) = {
@@ -92,4 +90,23 @@ void mroce_expire_qp(struct mroce_qp *qp, uint64_t now)
 		mroce_qp_wake_at(qp, steps[i](qp, now));
 	if (qp->timer.at <= now)
 		mroce_timers_set(&qp->engine->timers, &qp->timer, now + 1);
+}
+
+void mroce_engine_expire(struct mroce_engine *engine, uint64_t now)
+{
+	struct mroce_timer *timer;
+
+	engine->now = now;
+	if (engine->ports.timer_at <= now)
+		mroce_engine_update_ports(engine, now);
+	mroce_budget_expire(&engine->budget, now);
+	while ((timer = mroce_timers_due(&engine->timers, now)))
+		expire_qp(MROCE_CONTAINER(timer, struct mroce_qp, timer), now);
+}
+
+uint64_t mroce_engine_deadline(const struct mroce_engine *engine)
+{
+	uint64_t at = MROCE_MIN(mroce_timers_next(&engine->timers), engine->ports.timer_at);
+
+	return engine->budget.blocked ? MROCE_MIN(at, engine->budget.trickle_at) : at;
 }

@@ -17,19 +17,14 @@ static bool decoded(struct mroce_counters *counters, enum mroce_decode_result re
 	return result == MROCE_DECODED || result == MROCE_DECODE_OPCODE;
 }
 
-/* ACKs and RNR-Cancels are never answered, or two ends could answer each other for ever. */
-static bool answerable(const struct mroce_packet *packet)
-{
-	return packet->opcode != MROCE_ACK && packet->opcode != MROCE_RNR_CANCEL;
-}
-
 /* §5.2.3, §5.2.6 */
 static void refuse_unready(struct mroce_engine *engine, struct mroce_qp *qp,
 			   const struct mroce_packet *packet,
 			   const struct metaroce_arrival *arrival)
 {
 	engine->counters.drop_unknown_qp++;
-	if (!answerable(packet))
+	/* Neither is ever answered, or two ends could answer each other for ever. */
+	if (packet->opcode == MROCE_ACK || packet->opcode == MROCE_RNR_CANCEL)
 		return;
 	if (qp && qp->tags.status != MROCE_OK) {
 		mroce_acknowledge_nak(engine, qp->tags.started ? qp : NULL, packet, arrival,
@@ -74,41 +69,23 @@ static void input_connected(struct mroce_qp *qp, struct mroce_packet *packet,
 	}
 }
 
-/* Whether a fragment comes from the peer of a QP that has agreed to fragments. */
-static bool expected(const struct mroce_qp *qp, const struct mroce_packet *packet)
-{
-	return qp && mroce_qp_running(qp) && mroce_qp_can(qp, MROCE_FEATURE_FRAGMENTS) &&
-	       packet->src_qp == qp->peer.number;
-}
-
-/* Fragments may carry nothing but a data packet of their own QP. */
-static bool unwrap(struct mroce_packet *packet, const struct mroce_packet *fragment,
-		   const struct mroce_reassembled *whole)
-{
-	return mroce_packet_parse(packet, whole->bytes, whole->length) == MROCE_DECODED &&
-	       (mroce_opcode_headers(packet->opcode) & MROCE_HAS_METH) &&
-	       packet->dst_qp == fragment->dst_qp && packet->src_qp == fragment->src_qp;
-}
-
 static void input_fragment(struct mroce_engine *engine, const struct mroce_packet *fragment,
 			   struct metaroce_arrival arrival, uint64_t now)
 {
 	struct mroce_qp *qp = mroce_engine_find_qp(engine, fragment->dst_qp);
 	bool marked = (arrival.tclass & MROCE_ECN_MASK) == MROCE_ECN_CE;
-	struct mroce_reassembled whole;
 	struct mroce_packet packet;
-	int error = expected(qp, fragment) ? mroce_reassembly_add(&engine->reassembly, fragment,
-								  marked, now, &whole)
-					   : -EBADMSG;
+	int error = -EBADMSG;
 
-	if (!error && !unwrap(&packet, fragment, &whole))
-		error = -EBADMSG;
+	if (qp && mroce_qp_running(qp) && mroce_qp_can(qp, MROCE_FEATURE_FRAGMENTS) &&
+	    fragment->src_qp == qp->peer.number)
+		error = mroce_reassembly_add(&engine->reassembly, fragment, &marked, now, &packet);
 	engine->counters.rx_fragments++;
 	engine->counters.drop_control += error == -EBADMSG;
 	engine->counters.drop_no_memory += error == -ENOMEM;
 	if (error)
 		return;
-	arrival.tclass |= whole.marked ? MROCE_ECN_CE : 0;
+	arrival.tclass |= marked ? MROCE_ECN_CE : 0;
 	input_connected(qp, &packet, &arrival, now);
 }
 

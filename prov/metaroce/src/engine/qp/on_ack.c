@@ -11,8 +11,7 @@
 static void tell_paths(struct mroce_qp *qp, struct mroce_flow *flow, const struct mroce_sack *sack)
 {
 	mroce_health_acked(&qp->paths.health, flow->port);
-	/* What first left before the last timeout may have come by a path that the flow has left.
-	 */
+	/* What was sent before the last timeout may have come by a path since abandoned. */
 	mroce_list_for_each (&sack->acked, sent, struct mroce_sent, link) {
 		if (sent->at >= sack->flow->recovery_at && !(sent->flags & MROCE_SENT_AGAIN))
 			mroce_path_mtu_acked(&qp->paths.mtu, flow->port, sent->length);
@@ -82,8 +81,12 @@ static void take_error(struct mroce_qp *qp, const struct mroce_sack *sack)
 }
 
 /* The peer takes only count flows, so the packets of the others need new FSNs (§8.5.6). */
-static void take_flow_nak(struct mroce_qp *qp, uint32_t count, uint64_t now)
+static void take_flow_nak(struct mroce_qp *qp, const struct mroce_packet *nak, uint64_t now)
 {
+	/* The NAK need not name the count. */
+	uint32_t count =
+		nak->ack.rate_hint ? MROCE_MIN(nak->ack.rate_hint, nak->flow_id) : nak->flow_id;
+
 	qp->engine->counters.nak_flow_received++;
 	for (uint32_t id = count; id < qp->tracker.flows.count; id++) {
 		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
@@ -139,22 +142,16 @@ void mroce_on_ack(struct mroce_qp *qp, const struct mroce_packet *packet, uint64
 				  .now = now};
 	uint8_t kind = mroce_ack_kind(ack->status);
 
-	if (!flow || mroce_sack_discards(&sack, bad_cdmsn(qp, ack))) {
-		qp->engine->counters.ack_drop_cumulative += !flow;
-	} else if (kind == MROCE_ACK_IN_ORDER || kind == MROCE_ACK_SELECTIVE ||
-		   kind == MROCE_ACK_BRNR) {
+	if (mroce_sack_discards(&sack, bad_cdmsn(qp, ack)))
+		return;
+	if (kind == MROCE_ACK_IN_ORDER || kind == MROCE_ACK_SELECTIVE || kind == MROCE_ACK_BRNR)
 		take_ack(qp, flow, &sack);
-	} else if (kind == MROCE_ACK_HRNR) {
+	else if (kind == MROCE_ACK_HRNR)
 		take_hrnr(qp, ack->status, now);
-	} else if (kind != MROCE_NAK_FLOW_ID) {
+	else if (kind != MROCE_NAK_FLOW_ID)
 		take_error(qp, &sack);
-	} else if (packet->flow_id) {
-		/* The count of flows is optional (§8.5.6). */
-		take_flow_nak(qp,
-			      ack->rate_hint ? MROCE_MIN(ack->rate_hint, packet->flow_id)
-					     : packet->flow_id,
-			      now);
-	}
+	else if (packet->flow_id)
+		take_flow_nak(qp, packet, now);
 }
 
 void mroce_on_hrnr_end(struct mroce_qp *qp, bool was_held, uint64_t now)

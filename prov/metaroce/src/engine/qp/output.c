@@ -1,50 +1,135 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/qp/output.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "engine/qp/acknowledge.h"
-#include "engine/qp/control.h"
 #include "engine/qp/transmit.h"
+
+#define QUEUE_BYTES (1 << 20)
+
+/* A packet that is sent once, as it was built: a NAK, an RNR-Cancel or control (§8.7). */
+struct queued {
+	struct mroce_list link;
+	struct mroce_route route;
+	struct mroce_packet packet;
+	uint8_t payload[];
+};
+
+struct reply_port {
+	struct mroce_list link;
+	uint16_t udp_port;
+	uint16_t reply_port;
+};
+
+void mroce_engine_send_control(struct mroce_engine *engine, const struct mroce_route *route,
+			       const struct mroce_packet *packet)
+{
+	size_t size = sizeof(struct queued) + packet->payload_length;
+	struct queued *queued = NULL;
+
+	if (packet->payload_length <= MROCE_PAYLOAD_MAX &&
+	    engine->control_bytes + size <= QUEUE_BYTES)
+		queued = malloc(size);
+	if (!queued) {
+		engine->counters.replies_suppressed++;
+		return;
+	}
+	queued->route = *route;
+	queued->packet = *packet;
+	if (packet->payload_length)
+		memcpy(queued->payload, packet->payload, packet->payload_length);
+	engine->control_bytes += size;
+	mroce_list_append(&engine->control, &queued->link);
+}
+
+static struct reply_port *find_reply_port(const struct mroce_engine *engine, uint16_t udp_port)
+{
+	mroce_list_for_each (&engine->reply_ports, entry, struct reply_port, link) {
+		if (entry->udp_port == udp_port)
+			return entry;
+	}
+	return NULL;
+}
+
+int mroce_engine_set_reply_port(struct mroce_engine *engine, uint16_t udp_port, uint16_t reply_port)
+{
+	struct reply_port *entry = find_reply_port(engine, udp_port);
+
+	if (entry) {
+		mroce_list_remove(&entry->link);
+		free(entry);
+	}
+	if (!reply_port)
+		return 0;
+	entry = malloc(sizeof(*entry));
+	if (!entry)
+		return -ENOMEM;
+	entry->udp_port = udp_port;
+	entry->reply_port = reply_port;
+	mroce_list_append(&engine->reply_ports, &entry->link);
+	return 0;
+}
+
+void mroce_output_reply_route(const struct mroce_engine *engine, const struct mroce_qp *qp,
+			      const struct metaroce_arrival *arrival, struct mroce_route *route)
+{
+	const struct mroce_qp_settings *settings = qp ? qp->settings : &engine->attr.settings;
+	const struct reply_port *entry = qp ? NULL : find_reply_port(engine, arrival->udp_port);
+
+	*route = (struct mroce_route){.dst = arrival->src,
+				      .port = arrival->port,
+				      .tclass = (uint8_t)(settings->ack_dscp << 2),
+				      .entropy = arrival->src.udp_port};
+	route->dst.udp_port = qp      ? qp->peer.udp_port
+			      : entry ? entry->reply_port
+				      : arrival->udp_port;
+}
+
+void mroce_output_destroy(struct mroce_engine *engine)
+{
+	mroce_list_for_each (&engine->control, queued, struct queued, link)
+		free(queued);
+	mroce_list_for_each (&engine->reply_ports, entry, struct reply_port, link)
+		free(entry);
+}
+
+static size_t count_sent(struct mroce_counters *counters, unsigned int port, uint32_t packets,
+			 size_t bytes)
+{
+	counters->tx_packets += packets;
+	counters->tx_bytes += bytes;
+	counters->ports[port].tx_packets += packets;
+	counters->ports[port].tx_bytes += bytes;
+	return bytes;
+}
 
 size_t mroce_output_packet(struct mroce_engine *engine, struct mroce_batch *batch,
 			   const struct mroce_route *route, const struct mroce_packet *packet,
 			   const struct iovec *payload, size_t count)
 {
-	size_t size = mroce_batch_add(batch, route, packet, payload, count);
-
-	engine->counters.tx_packets++;
-	engine->counters.tx_bytes += size;
-	engine->counters.ports[route->port].tx_packets++;
-	engine->counters.ports[route->port].tx_bytes += size;
-	return size;
+	return count_sent(&engine->counters, route->port, 1,
+			  mroce_batch_add(batch, route, packet, payload, count));
 }
 
 _Static_assert(MROCE_IOV_MAX <= MROCE_FRAGMENT_SOURCE_IOVS, "any packet can be cut up");
-
-static size_t output_fragments(struct mroce_engine *engine, struct mroce_batch *batch,
-			       const struct mroce_route *route, struct mroce_fragmenter *fragmenter)
-{
-	struct iovec share[MROCE_FRAGMENT_IOVS];
-	size_t size = 0;
-	size_t count;
-
-	while ((count = mroce_fragmenter_next(fragmenter, share)))
-		size += mroce_output_packet(engine, batch, route, &fragmenter->fragment, share,
-					    count);
-	engine->counters.tx_fragments += fragmenter->count;
-	return size;
-}
 
 size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
 			 const struct mroce_route *route, const struct mroce_packet *packet,
 			 const struct iovec *payload, size_t count)
 {
 	uint32_t limit = qp->paths.mtu.ports[route->port].limit;
-	struct mroce_fragmenter fragmenter;
+	size_t before = batch->bytes;
+	uint32_t fragments;
 
 	if (!limit || mroce_datagram_bound(packet->payload_length) <= limit)
 		return mroce_output_packet(qp->engine, batch, route, packet, payload, count);
-	mroce_fragmenter_init(&fragmenter, packet, payload, count, qp->fragment_id++, limit);
-	return output_fragments(qp->engine, batch, route, &fragmenter);
+	fragments =
+		mroce_fragments_add(batch, route, packet, payload, count, qp->fragment_id++, limit);
+	qp->engine->counters.tx_fragments += fragments;
+	return count_sent(&qp->engine->counters, route->port, fragments, batch->bytes - before);
 }
 
 unsigned int mroce_engine_pending(const struct mroce_engine *engine)
@@ -62,6 +147,20 @@ unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 	if (mroce_ack_queue_due(&engine->acks, MROCE_NEVER))
 		kinds |= MROCE_OUTPUT_ALL_ACKS;
 	return kinds;
+}
+
+static void output_control(struct mroce_engine *engine, struct mroce_batch *batch)
+{
+	mroce_list_for_each (&engine->control, queued, struct queued, link) {
+		struct iovec payload = {queued->payload, queued->packet.payload_length};
+
+		if (mroce_batch_full(batch))
+			return;
+		mroce_output_packet(engine, batch, &queued->route, &queued->packet, &payload, 1);
+		engine->control_bytes -= sizeof(*queued) + payload.iov_len;
+		mroce_list_remove(&queued->link);
+		free(queued);
+	}
 }
 
 static void output_acks(struct mroce_engine *engine, uint64_t due_by, struct mroce_batch *batch)
@@ -87,12 +186,10 @@ static void output_data(struct mroce_engine *engine, bool lost, struct mroce_bat
 	while (!mroce_list_empty(list) && list->next != first_stuck && !mroce_batch_full(batch) &&
 	       (lost || !engine->budget.blocked)) {
 		struct mroce_list *link = list->next;
-		uint32_t sent = lost ? mroce_transmit_lost(
-					       MROCE_CONTAINER(link, struct mroce_qp, resend_link),
-					       batch, open_ports, now)
-				     : mroce_transmit_new(
-					       MROCE_CONTAINER(link, struct mroce_qp, ready_link),
-					       batch, open_ports, now);
+		struct mroce_qp *qp = lost ? MROCE_CONTAINER(link, struct mroce_qp, resend_link)
+					   : MROCE_CONTAINER(link, struct mroce_qp, ready_link);
+		uint32_t sent = lost ? mroce_transmit_lost(qp, batch, open_ports, now)
+				     : mroce_transmit_new(qp, batch, open_ports, now);
 
 		/* A QP that the budget stopped keeps its turn. */
 		if (!mroce_list_linked(link) || (!lost && engine->budget.blocked))
@@ -110,7 +207,7 @@ void mroce_engine_output(struct mroce_engine *engine, struct mroce_batch *batch,
 {
 	engine->now = now;
 	if (kinds & MROCE_OUTPUT_CONTROL) {
-		mroce_control_output(engine, batch);
+		output_control(engine, batch);
 		output_acks(engine, MROCE_ACK_AT_ONCE, batch);
 	}
 	if ((kinds & MROCE_OUTPUT_DATA) && open_ports) {

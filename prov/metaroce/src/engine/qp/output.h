@@ -13,5 +13,10 @@ size_t mroce_output_packet(struct mroce_engine *engine, struct mroce_batch *batc
 size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
 			 const struct mroce_route *route, const struct mroce_packet *packet,
 			 const struct iovec *payload, size_t count);
+/* The way back to the sender of a packet, by a function of its source port (§7.1.1). */
+void mroce_output_reply_route(const struct mroce_engine *engine, const struct mroce_qp *qp,
+			      const struct metaroce_arrival *arrival, struct mroce_route *route);
+/* Frees the queued packets and the reply ports. */
+void mroce_output_destroy(struct mroce_engine *engine);
 
 #endif

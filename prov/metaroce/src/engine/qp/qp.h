@@ -16,7 +16,6 @@
 #include "engine/reliability/tracker.h"
 #include "util/limiter.h"
 #include "util/timers.h"
-#include "wire/reassembly.h"
 
 /* Whether the peer still exists (§5.3.1). */
 struct mroce_liveness {
@@ -78,7 +77,7 @@ struct mroce_engine {
 	/* Waiting for output: control packets, ACKs, and QPs with data to resend or to send. */
 	struct mroce_list control;
 	size_t control_bytes;
-	struct mroce_ack_queue acks;
+	struct mroce_list acks;
 	struct mroce_list resend;
 	struct mroce_list ready;
 	/* QPs with an event to dispatch. */
@@ -95,6 +94,9 @@ struct mroce_engine {
 	struct mroce_reassembly reassembly;
 	struct mroce_counters counters;
 };
+
+/* Finds which ports are ready now, and tells the QPs of any change. */
+void mroce_engine_update_ports(struct mroce_engine *engine, uint64_t now);
 
 static inline bool mroce_qp_running(const struct mroce_qp *qp)
 {

@@ -25,15 +25,10 @@ uint64_t mroce_ack_deadline(const struct mroce_inflow *flow, const struct mroce_
 	return requested ? now : now + MROCE_ACK_DELAY;
 }
 
-void mroce_ack_queue_init(struct mroce_ack_queue *queue)
+void mroce_ack_queue_add(struct mroce_list *queue, struct mroce_inflow *flow, uint64_t deadline,
+			 uint64_t now)
 {
-	mroce_list_init(&queue->flows);
-}
-
-void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_inflow *flow,
-			 uint64_t deadline, uint64_t now)
-{
-	struct mroce_list *later = &queue->flows;
+	struct mroce_list *later = queue;
 
 	if (deadline >= (mroce_list_linked(&flow->ack_link) ? flow->ack_at : MROCE_NEVER))
 		return;
@@ -41,7 +36,7 @@ void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_inflow *flo
 	flow->ack_at = deadline;
 	/* The search is short, as ACKs that are due leave after each batch of arrivals. */
 	if (deadline <= now) {
-		for (later = queue->flows.next; later != &queue->flows; later = later->next) {
+		for (later = queue->next; later != queue; later = later->next) {
 			if (MROCE_CONTAINER(later, struct mroce_inflow, ack_link)->ack_at >
 			    deadline)
 				break;

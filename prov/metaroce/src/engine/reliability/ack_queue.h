@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * When to acknowledge. Each ACK that a device owes has a deadline, and one ACK covers all that its
- * flow has received by the time it leaves.
+ * flow has received by the time it leaves. The queue is a list of flows, earliest deadline first.
  */
 #ifndef MROCE_ACK_QUEUE_H
 #define MROCE_ACK_QUEUE_H
@@ -12,11 +12,6 @@
 #define MROCE_ACK_AT_ONCE 0
 /* How long an ACK that nobody asked for waits for a later one to cover it. */
 #define MROCE_ACK_DELAY (100 * MROCE_US)
-
-struct mroce_ack_queue {
-	/* Receiving flows, the earliest deadline first. */
-	struct mroce_list flows;
-};
 
 /* What became of a data packet. */
 struct mroce_receipt {
@@ -33,17 +28,15 @@ struct mroce_receipt {
 uint64_t mroce_ack_deadline(const struct mroce_inflow *flow, const struct mroce_receipt *receipt,
 			    uint64_t now);
 
-void mroce_ack_queue_init(struct mroce_ack_queue *queue);
 /* A flow's deadline only ever comes forward, until it is removed. */
-void mroce_ack_queue_add(struct mroce_ack_queue *queue, struct mroce_inflow *flow,
-			 uint64_t deadline, uint64_t now);
+void mroce_ack_queue_add(struct mroce_list *queue, struct mroce_inflow *flow, uint64_t deadline,
+			 uint64_t now);
 void mroce_ack_queue_remove(struct mroce_inflow *flow);
 
 /* A flow whose deadline is no later than this, or NULL. */
-static inline struct mroce_inflow *mroce_ack_queue_due(const struct mroce_ack_queue *queue,
-						       uint64_t by)
+static inline struct mroce_inflow *mroce_ack_queue_due(const struct mroce_list *queue, uint64_t by)
 {
-	struct mroce_inflow *flow = mroce_list_first(&queue->flows, struct mroce_inflow, ack_link);
+	struct mroce_inflow *flow = mroce_list_first(queue, struct mroce_inflow, ack_link);
 
 	return flow && flow->ack_at <= by ? flow : NULL;
 }

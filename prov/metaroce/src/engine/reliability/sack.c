@@ -48,6 +48,20 @@ bool mroce_sack_discards(struct mroce_sack *sack, bool bad_cdmsn)
 	return too_old(sack) && count(&counters->ack_drop_age);
 }
 
+static void smooth(struct mroce_rtt *rtt, uint32_t sample, double alpha)
+{
+	double error = (double)sample - rtt->srtt;
+
+	rtt->latest = sample;
+	if (!rtt->srtt) {
+		rtt->srtt = sample;
+		rtt->mdev = sample / 2;
+		return;
+	}
+	rtt->mdev = (uint32_t)(rtt->mdev + alpha * ((error < 0 ? -error : error) - rtt->mdev));
+	rtt->srtt = (uint32_t)(rtt->srtt + alpha * error);
+}
+
 static void sample_rtt(struct mroce_sack *sack)
 {
 	struct mroce_tracker *tracker = sack->tracker;
@@ -57,8 +71,8 @@ static void sample_rtt(struct mroce_sack *sack)
 	int bucket = microseconds ? 32 - __builtin_clz(microseconds) : 0;
 
 	tracker->counters->rtt[MROCE_MIN(bucket, MROCE_RTT_BUCKETS - 1)]++;
-	mroce_rtt_sample(&sack->flow->rtt, rtt, tracker->settings->alpha_flow);
-	mroce_rtt_sample(&tracker->rtt, rtt, tracker->settings->alpha_qp);
+	smooth(&sack->flow->rtt, rtt, tracker->settings->alpha_flow);
+	smooth(&tracker->rtt, rtt, tracker->settings->alpha_qp);
 	if (!tracker->min_rtt || rtt < tracker->min_rtt)
 		tracker->min_rtt = rtt;
 	tracker->newest_acked_at = MROCE_MAX(tracker->newest_acked_at, sack->echo_at);

@@ -5,12 +5,18 @@
 
 #define BACKOFF_SHIFT_MAX 16
 
+/* The time within which an ACK is expected. */
+static uint64_t bound(const struct mroce_rtt *rtt)
+{
+	return rtt->srtt + 4ULL * rtt->mdev;
+}
+
 /* A flow that has just changed its path knows less than its QP, so the larger estimate counts. */
 static uint64_t expected_ack(const struct mroce_tracker *tracker, const struct mroce_outflow *flow)
 {
 	if (!tracker->rtt.srtt)
 		return 3 * tracker->settings->default_rtt;
-	return MROCE_MAX(mroce_rtt_bound(&tracker->rtt), mroce_rtt_bound(&flow->rtt));
+	return MROCE_MAX(bound(&tracker->rtt), bound(&flow->rtt));
 }
 
 /* §4.5.2 */
@@ -163,27 +169,25 @@ static uint64_t due_at(const struct mroce_tracker *tracker, const struct mroce_o
 	return at;
 }
 
-bool mroce_timeout_next(struct mroce_tracker *tracker, struct mroce_timeout_scan *scan,
-			struct mroce_timeout *timeout)
+void mroce_timeout_expire(struct mroce_tracker *tracker, const struct mroce_timeout_scan *scan)
 {
-	if (!scan->count) {
-		scan->first = tracker->next_to_scan;
-		scan->count = tracker->flows.count;
-		scan->next = MROCE_NEVER;
-	}
-	while (scan->done < scan->count && tracker->in_flight && !scan->held) {
-		struct mroce_outflow *flow =
-			mroce_tracker_flow(tracker, (scan->first + scan->done++) % scan->count);
+	uint32_t first = tracker->next_to_scan;
+	uint32_t count = tracker->flows.count;
+	uint64_t next = MROCE_NEVER;
+
+	for (uint32_t i = 0; i < count && tracker->in_flight && !scan->held; i++) {
+		struct mroce_outflow *flow = mroce_tracker_flow(tracker, (first + i) % count);
 		uint64_t at = flow->in_flight ? due_at(tracker, flow, scan) : MROCE_NEVER;
 
 		if (at <= scan->now) {
-			fire(tracker, flow, scan->now, timeout);
-			scan->next = MROCE_MIN(scan->next, deadline(tracker, flow));
-			return true;
+			struct mroce_timeout timeout;
+
+			fire(tracker, flow, scan->now, &timeout);
+			at = deadline(tracker, flow);
+			scan->fired(tracker, &timeout, scan->now);
 		}
-		scan->next = MROCE_MIN(scan->next, at);
+		next = MROCE_MIN(next, at);
 	}
 	/* A coarse grain spares a scan for every flow. */
-	tracker->timer_at = MROCE_MAX(scan->next, scan->now + tracker->rtt.srtt / 8);
-	return false;
+	tracker->timer_at = MROCE_MAX(next, scan->now + tracker->rtt.srtt / 8);
 }

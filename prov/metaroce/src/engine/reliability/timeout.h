@@ -11,18 +11,15 @@
 
 #include "engine/reliability/tracker.h"
 
-/* One pass over the flows' timers. The caller zeroes it and fills the first group. */
+/* One pass over the flows' timers. */
 struct mroce_timeout_scan {
 	uint64_t now;
 	/* Nothing can be sent before this time. */
 	uint64_t paced_until;
 	/* An HRNR holds the QP; its end restarts every timer. */
 	bool held;
-
-	uint32_t first;
-	uint32_t count;
-	uint32_t done;
-	uint64_t next;
+	void (*fired)(struct mroce_tracker *tracker, const struct mroce_timeout *timeout,
+		      uint64_t now);
 };
 
 /* After a transmission on the flow, and after an ACK. */
@@ -32,11 +29,7 @@ void mroce_timeout_acked(struct mroce_tracker *tracker, struct mroce_outflow *fl
 void mroce_timeout_answered(struct mroce_tracker *tracker, uint64_t now);
 /* An HRNR's hold has ended. It named one packet, but the receiver may have dropped any. */
 void mroce_timeout_resend_all(struct mroce_tracker *tracker, uint64_t now);
-/*
- * Fires the next timer that is due, and marks what it resends. Call it, once timer_at has come,
- * until it returns false; it has then set timer_at.
- */
-bool mroce_timeout_next(struct mroce_tracker *tracker, struct mroce_timeout_scan *scan,
-			struct mroce_timeout *timeout);
+/* Once timer_at has come: fires the timers that are due, marks what they resend, and sets it. */
+void mroce_timeout_expire(struct mroce_tracker *tracker, const struct mroce_timeout_scan *scan);
 
 #endif

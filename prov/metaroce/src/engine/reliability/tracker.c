@@ -19,7 +19,7 @@ void mroce_tracker_destroy(struct mroce_tracker *tracker)
 void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt)
 {
 	tracker->min_rtt = (uint32_t)MROCE_MIN(rtt, tracker->settings->rto_max);
-	mroce_rtt_sample(&tracker->rtt, tracker->min_rtt, 1);
+	tracker->rtt = (struct mroce_rtt){tracker->min_rtt, tracker->min_rtt / 2, tracker->min_rtt};
 }
 
 struct mroce_outflow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id)

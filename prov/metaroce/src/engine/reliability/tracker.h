@@ -8,7 +8,6 @@
 
 #include "engine/counters.h"
 #include "engine/feedback.h"
-#include "engine/reliability/rtt.h"
 #include "engine/sent.h"
 #include "util/settings.h"
 #include "util/slots.h"
@@ -25,6 +24,13 @@ enum {
 	MROCE_SENT_AGAIN = 1 << 4,
 	/* An ACK has shown it as a hole. */
 	MROCE_SENT_HOLE = 1 << 5,
+};
+
+/* Round-trip estimates (§4.5.1, §4.5.2), in nanoseconds. srtt is 0 until the first sample. */
+struct mroce_rtt {
+	uint32_t srtt;
+	uint32_t mdev;
+	uint32_t latest;
 };
 
 struct mroce_outflow {

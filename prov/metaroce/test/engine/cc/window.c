@@ -23,7 +23,7 @@ TestSuite(cc_window, .init = init);
 static uint32_t respond(struct mroce_feedback feedback)
 {
 	struct mroce_window_use use = {.granted = (uint32_t)window.controls.qwnd,
-				       .claimed = INFINITY};
+				       .keeps_unused = true};
 
 	mroce_window_respond(&window, &feedback, &use);
 	return (uint32_t)window.controls.qwnd;

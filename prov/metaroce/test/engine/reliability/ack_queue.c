@@ -3,13 +3,13 @@
 
 #include "test/engine/fixture.h"
 
-static struct mroce_ack_queue queue;
+static struct mroce_list queue;
 static struct mroce_inflows rx;
 static struct mroce_inflow *flows[4];
 
 static void init(void)
 {
-	mroce_ack_queue_init(&queue);
+	mroce_list_init(&queue);
 	for (size_t i = 0; i < MROCE_COUNT(flows); i++)
 		flows[i] = mroce_inflow_open(&rx, i);
 }

@@ -6,18 +6,25 @@
 TestSuite(timeout, .init = sender_init, .fini = sender_fini);
 
 static struct mroce_timeout fired;
+static unsigned int count;
+
+static void record(struct mroce_tracker *owner, const struct mroce_timeout *timeout, uint64_t at)
+{
+	EXPECT(owner == &tracker && at == now);
+	fired = *timeout;
+	count++;
+}
 
 /* Runs the timers until some fire, and returns how many did. fired is the last of them. */
 static unsigned int await_timers(void)
 {
-	unsigned int count = 0;
-
+	count = 0;
 	for (int scans = 0; !count; scans++) {
-		struct mroce_timeout_scan scan = {.now = now = MROCE_MAX(now, tracker.timer_at)};
+		struct mroce_timeout_scan scan = {.now = now = MROCE_MAX(now, tracker.timer_at),
+						  .fired = record};
 
 		EXPECT(scans < 8);
-		while (mroce_timeout_next(&tracker, &scan, &fired))
-			count++;
+		mroce_timeout_expire(&tracker, &scan);
 	}
 	return count;
 }
@@ -72,11 +79,12 @@ Test(timeout, a_flow_that_a_later_packet_overtook_is_no_silence)
 
 Test(timeout, no_timer_fires_during_an_hrnr_and_its_end_resends_all)
 {
-	struct mroce_timeout_scan scan = {.now = now + MROCE_S, .held = true};
+	struct mroce_timeout_scan scan = {.now = now + MROCE_S, .held = true, .fired = record};
 
 	transmit(0, 2);
 	transmit(1, 1);
-	EXPECT(!mroce_timeout_next(&tracker, &scan, &fired));
+	mroce_timeout_expire(&tracker, &scan);
+	EXPECT_EQ(count, 0);
 	mroce_timeout_resend_all(&tracker, scan.now);
 	EXPECT(tracker.lost == 3 && !tracker.timed_out);
 	EXPECT_EQ(tracker.timer_at, scan.now + settings.tail_probe);
