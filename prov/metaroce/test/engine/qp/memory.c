@@ -100,8 +100,7 @@ static void close_the_region_in_mid_read(void)
 	EXPECT_EQ(count_of(MROCE_READ_RESPONSE), 32);
 	inject(ACK(.cumulative = NOTHING, .sacked = 0x7ffffffe));
 	bytes_asked = 0;
-	mroce_region_deregister(rig.engine, &rig.region);
-	rig.registered = false;
+	deregister();
 	memset(rig.memory, 0, REGION_SIZE);
 }
 

@@ -153,6 +153,22 @@ size_t exchange_edited(struct mroce_packet packet, size_t (*edit)(uint8_t *bytes
 	return collect();
 }
 
+static uint8_t edit_at;
+static uint8_t edit_value;
+
+static size_t set_byte(uint8_t *bytes, size_t length)
+{
+	bytes[edit_at] = edit_value;
+	return length;
+}
+
+size_t exchange_with_byte(struct mroce_packet packet, uint8_t at, uint8_t value)
+{
+	edit_at = at;
+	edit_value = value;
+	return exchange_edited(packet, set_byte);
+}
+
 size_t ack_all(struct ack_fields fields)
 {
 	for (fields.flow = 0; fields.flow < RIG_FLOWS; fields.flow++) {

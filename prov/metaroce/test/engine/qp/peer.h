@@ -77,6 +77,8 @@ const struct mroce_ack *last_ack(void);
 void expect_nak(const char *file, int line, struct mroce_packet packet, uint8_t status);
 /* Encodes a packet, lets edit change its bytes and length, seals it again and sends it. */
 size_t exchange_edited(struct mroce_packet packet, size_t (*edit)(uint8_t *bytes, size_t length));
+/* The same, with one byte replaced. */
+size_t exchange_with_byte(struct mroce_packet packet, uint8_t at, uint8_t value);
 
 /* Acknowledges all that each flow has sent; fields gives the rest. Returns as collect does. */
 #define ACK_ALL(...) ack_all((struct ack_fields){__VA_ARGS__})

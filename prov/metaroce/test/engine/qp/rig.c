@@ -150,6 +150,12 @@ void set_number(const char *name, unsigned int value)
 	set(name, text);
 }
 
+void deregister(void)
+{
+	mroce_region_deregister(rig.engine, &rig.region);
+	rig.registered = false;
+}
+
 void start(void)
 {
 	open_qp();

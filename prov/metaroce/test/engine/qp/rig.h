@@ -117,6 +117,8 @@ void planes(unsigned int count);
 void start(void);
 /* Starts a QP that sends on flow 0 only. */
 void start_one_flow(void);
+/* Withdraws the rig's region. */
+void deregister(void);
 struct mroce_qp_info qp_info(void);
 struct mroce_flow_info flow_info(uint32_t flow);
 
