@@ -9,9 +9,7 @@
 #include "ofi/core/av.h"
 #include "ofi/core/cntr.h"
 #include "ofi/core/cq.h"
-#include "ofi/core/eq.h"
 #include "ofi/core/fid.h"
-#include "ofi/core/limits.h"
 #include "ofi/core/mr.h"
 #include "ofi/core/nic.h"
 #include "ofi/core/poll.h"
@@ -34,7 +32,7 @@ static int domain_close(struct fid *fid)
 		return -FI_EBUSY;
 	mroce_instance_unregister(&domain->instance);
 	mroce_device_close(domain->device);
-	mroce_eq_drop(domain->eq, fid);
+	mroce_object_drop(domain->eq);
 	domain->fabric->refs--;
 	free(domain);
 	return 0;
@@ -50,7 +48,7 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		return -FI_EBADFLAGS;
 	mroce_device_lock(domain->device);
 	if (!domain->eq) {
-		domain->eq = mroce_eq_hold(other);
+		domain->eq = mroce_object_hold(other, FI_CLASS_EQ, NULL);
 		ret = domain->eq ? 0 : -FI_EINVAL;
 	}
 	mroce_device_unlock(domain->device);
@@ -65,19 +63,10 @@ static int domain_control(struct fid *fid, int command, void *arg)
 	return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
 }
 
-static int domain_endpoint(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
-			   void *context)
-{
-	if (!mroce_info_complete(info) ||
-	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_MSG))
-		return -FI_EINVAL;
-	return mroce_fi_ep_open(fid, info, ep, context);
-}
-
 static int domain_endpoint2(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
 			    uint64_t flags, void *context)
 {
-	return flags ? -FI_EBADFLAGS : domain_endpoint(fid, info, ep, context);
+	return flags ? -FI_EBADFLAGS : mroce_fi_ep_open(fid, info, ep, context);
 }
 
 static int no_scalable_ep(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
@@ -98,13 +87,6 @@ static int no_srx(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep
 		  void *context)
 {
 	(void)fid, (void)attr, (void)srx, (void)context;
-	return -FI_ENOSYS;
-}
-
-static int no_collective(struct fid_domain *fid, enum fi_collective_op op,
-			 struct fi_collective_attr *attr, uint64_t flags)
-{
-	(void)fid, (void)op, (void)attr, (void)flags;
 	return -FI_ENOSYS;
 }
 
@@ -190,14 +172,13 @@ static struct fi_ops_domain domain_ops = {
 	.size = sizeof(domain_ops),
 	.av_open = mroce_av_open,
 	.cq_open = mroce_cq_open,
-	.endpoint = domain_endpoint,
+	.endpoint = mroce_fi_ep_open,
 	.scalable_ep = no_scalable_ep,
 	.cntr_open = mroce_cntr_open,
 	.poll_open = mroce_poll_open,
 	.stx_ctx = no_stx,
 	.srx_ctx = no_srx,
 	.query_atomic = mroce_query_atomic,
-	.query_collective = no_collective,
 	.endpoint2 = domain_endpoint2,
 };
 
@@ -238,9 +219,7 @@ int mroce_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fi
 	domain->addr_format = info->addr_format ? info->addr_format : MROCE_ADDR_FORMAT;
 	domain->ip_version = mroce_ip_is_v4(nic.ports[0].port.ip) ? 4 : 6;
 	domain->tclass = info->domain_attr->tclass;
-	domain->virtual_addresses = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
 	domain->instance.mr_mode = info->domain_attr->mr_mode;
-	domain->provider_keys = info->domain_attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
 	ret = register_instance(domain, &nic);
 	if (ret)
 		domain_close(&domain->fid.fid);

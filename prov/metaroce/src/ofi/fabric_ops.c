@@ -4,12 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ofi/core/cntr.h"
-#include "ofi/core/cq.h"
 #include "ofi/core/fid.h"
 #include "ofi/core/info.h"
 #include "ofi/core/provider.h"
-#include "ofi/core/wait.h"
 #include "ofi/domain_ops.h"
 #include "ofi/ep/exit.h"
 #include "ofi/ep/pep.h"
@@ -25,44 +22,24 @@ static int fabric_close(struct fid *fid)
 	return 0;
 }
 
-static int fabric_passive_ep(struct fid_fabric *fid, struct fi_info *info, struct fid_pep **pep,
-			     void *context)
-{
-	if (!mroce_info_complete(info) || info->ep_attr->type != FI_EP_MSG)
-		return -FI_EINVAL;
-	return mroce_pep_open(fid, info, pep, context);
-}
-
 static int fabric_domain2(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **domain,
 			  uint64_t flags, void *context)
 {
 	return flags ? -FI_EBADFLAGS : mroce_domain_open(fid, info, domain, context);
 }
 
-static int try_one(struct fid *fid)
-{
-	switch (fid->fclass) {
-	case FI_CLASS_CQ:
-		return mroce_cq_check(fid, true) ? -FI_EAGAIN : 0;
-	case FI_CLASS_CNTR:
-		return mroce_cntr_check(fid, true) ? -FI_EAGAIN : 0;
-	case FI_CLASS_EQ:
-		return mroce_eq_check(fid, true) ? -FI_EAGAIN : 0;
-	case FI_CLASS_WAIT:
-		return mroce_waitset_check(fid) ? -FI_EAGAIN : 0;
-	default:
-		return -FI_EINVAL;
-	}
-}
-
 static int fabric_trywait(struct fid_fabric *fid, struct fid **fids, int count)
 {
-	int ret = 0;
-
 	(void)fid;
-	for (int i = 0; i < count && !ret; i++)
-		ret = try_one(fids[i]);
-	return ret;
+	for (int i = 0; i < count; i++) {
+		struct mroce_object *object = mroce_object_of(fids[i]);
+
+		if (!object || !object->check)
+			return -FI_EINVAL;
+		if (object->check(object, true))
+			return -FI_EAGAIN;
+	}
+	return 0;
 }
 
 static struct fi_ops fid_ops = {
@@ -76,7 +53,7 @@ static struct fi_ops fid_ops = {
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(fabric_ops),
 	.domain = mroce_domain_open,
-	.passive_ep = fabric_passive_ep,
+	.passive_ep = mroce_pep_open,
 	.eq_open = mroce_eq_open,
 	.wait_open = mroce_waitset_open,
 	.trywait = fabric_trywait,

@@ -40,7 +40,7 @@ Test(wait, one_signal_while_the_call_is_awake_ends_it)
 	for (int i = 0; i < 4; i++) {
 		struct scene scene = {.spinning = i & 1, .busy = i & 2};
 
-		EXPECT_EQ(mroce_wait_init(&scene.wait, FI_WAIT_UNSPEC, NULL, NULL, NULL), 0);
+		EXPECT_EQ(mroce_wait_init(&scene.wait, FI_WAIT_UNSPEC, NULL), 0);
 		EXPECT_EQ(mroce_wait_for(&scene.wait, PATIENCE, attempt, &scene), -FI_EINTR);
 		mroce_wait_destroy(&scene.wait);
 	}

@@ -12,74 +12,57 @@
 #include "ofi/core/address.h"
 #include "ofi/core/eq.h"
 #include "ofi/core/fid.h"
+#include "util/slots.h"
 
 struct entry {
 	struct mroce_map_node node;
 	struct mroce_name name;
-	fi_addr_t index;
+	uint32_t index;
 	size_t insertions;
 };
 
 struct mroce_av {
-	struct fid_av fid;
-	struct mroce_domain *domain;
+	struct mroce_object base;
 	/* By index; NULL where one was removed. */
-	struct entry **entries;
-	size_t length;
-	size_t capacity;
+	struct mroce_slots entries;
 	/* No index below it is free. */
-	size_t first_free;
+	uint32_t first_free;
 	struct mroce_map by_name;
 	/* The bound endpoints that have peers, whose addresses a change may affect. */
 	struct mroce_list watchers;
-	unsigned int refs;
 	/* FI_EVENT: insertions report to eq. */
 	bool asynchronous;
 	struct mroce_eq *eq;
 };
 
-/* One call that inserts. */
+/* One call that inserts: an array of addresses, or else a range of nodes and services. */
 struct insertion {
 	size_t count;
-	/* Gives the name at a position. It may block, so it runs without the lock. */
-	int (*name_at)(const struct mroce_av *av, const struct insertion *insertion,
-		       size_t position, struct mroce_name *name);
 	const char *addresses;
 	const char *node;
 	const char *service;
 	size_t service_count;
 };
 
-static struct fi_ops fid_ops;
-
 static struct mroce_av *av_of(struct fid *fid)
 {
-	return MROCE_CONTAINER(fid, struct mroce_av, fid.fid);
-}
-
-struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain)
-{
-	if (!fid || fid->ops != &fid_ops || av_of(fid)->domain != domain)
-		return NULL;
-	av_of(fid)->refs++;
-	return av_of(fid);
-}
-
-void mroce_av_drop(struct mroce_av *av)
-{
-	if (av)
-		av->refs--;
+	return MROCE_CONTAINER(fid, struct mroce_av, base.fid);
 }
 
 void mroce_av_watch(struct mroce_av *av, struct mroce_ep *ep)
 {
-	mroce_device_assert_locked(av->domain->device);
+	mroce_device_assert_locked(av->base.domain->device);
 	mroce_list_append(&av->watchers, &ep->av_link);
+}
+
+static struct entry *entry_at(const struct mroce_av *av, fi_addr_t addr)
+{
+	return addr < av->entries.count ? av->entries.items[addr] : NULL;
 }
 
 const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr)
 {
-	return addr < av->length && av->entries[addr] ? &av->entries[addr]->name : NULL;
+	return entry_at(av, addr) ? &entry_at(av, addr)->name : NULL;
 }
 
 fi_addr_t mroce_av_find(const struct mroce_av *av, const struct mroce_name *name)
@@ -94,72 +77,118 @@ fi_addr_t mroce_av_find(const struct mroce_av *av, const struct mroce_name *name
 	return FI_ADDR_NOTAVAIL;
 }
 
-/* Points first_free at a free slot. */
-static bool find_slot(struct mroce_av *av)
-{
-	if (av->by_name.count < av->length) {
-		while (av->entries[av->first_free])
-			av->first_free++;
-		return true;
-	}
-	if (av->length == av->capacity) {
-		size_t capacity = MROCE_MAX(2 * av->capacity, 64);
-		struct entry **entries = realloc(av->entries, capacity * sizeof(struct entry *));
-
-		if (!entries)
-			return false;
-		av->entries = entries;
-		av->capacity = capacity;
-	}
-	av->first_free = av->length++;
-	return true;
-}
-
 static int add(struct mroce_av *av, const struct mroce_name *name, fi_addr_t *addr)
 {
 	struct entry *entry;
 
 	*addr = mroce_av_find(av, name);
 	if (*addr != FI_ADDR_NOTAVAIL) {
-		av->entries[*addr]->insertions++;
+		entry_at(av, *addr)->insertions++;
 		return 0;
 	}
-	entry = malloc(sizeof(*entry));
-	if (!entry || !find_slot(av)) {
-		free(entry);
+	/* Without holes there is nothing to search. */
+	if (av->by_name.count == av->entries.count)
+		av->first_free = av->entries.count;
+	while (entry_at(av, av->first_free))
+		av->first_free++;
+	entry = mroce_slots_add(&av->entries, av->first_free, sizeof(*entry));
+	if (!entry)
 		return -FI_ENOMEM;
-	}
-	*addr = av->first_free++;
-	*entry = (struct entry){.name = *name, .index = *addr, .insertions = 1};
-	av->entries[*addr] = entry;
+	*entry = (struct entry){.name = *name, .index = av->first_free++, .insertions = 1};
+	*addr = entry->index;
 	mroce_map_insert(&av->by_name, &entry->node, mroce_name_hash(name));
 	mroce_list_for_each (&av->watchers, ep, struct mroce_ep, av_link)
 		mroce_mesh_readdress(ep, name, FI_ADDR_NOTAVAIL);
 	return 0;
 }
 
+static size_t address_size(const struct mroce_av *av)
+{
+	struct mroce_name name = {.ip_version = (uint8_t)av->base.domain->ip_version};
+	size_t size = 0;
+
+	mroce_address_write(av->base.domain->addr_format, &name, NULL, &size);
+	return size;
+}
+
+/* "node08" and 3 give "node11". */
+static bool step_host(const char *node, size_t step, char host[NI_MAXHOST])
+{
+	size_t length = strlen(node);
+	size_t stem = length;
+
+	while (stem && isdigit((unsigned char)node[stem - 1]))
+		stem--;
+	return stem < length &&
+	       snprintf(host, NI_MAXHOST, "%.*s%0*llu", (int)stem, node, (int)(length - stem),
+			strtoull(node + stem, NULL, 10) + step) < NI_MAXHOST;
+}
+
+static void step_ip(uint8_t ip[16], size_t step)
+{
+	for (int i = 15; i >= 0 && step; i--) {
+		step += ip[i];
+		ip[i] = (uint8_t)step;
+		step >>= 8;
+	}
+}
+
+/* Every service of one node comes before the next node. */
+static int name_in_range(const struct mroce_av *av, const struct insertion *insertion,
+			 size_t position, struct mroce_name *name)
+{
+	size_t node_step = position / insertion->service_count;
+	size_t service_step = position % insertion->service_count;
+	unsigned int ip_version = av->base.domain->ip_version;
+	struct metaroce_addr addr;
+	char host[NI_MAXHOST];
+	int ret = mroce_address_resolve(insertion->node, insertion->service, FI_NUMERICHOST,
+					ip_version, name);
+
+	if (ret) {
+		if (node_step && !step_host(insertion->node, node_step, host))
+			return -FI_EINVAL;
+		ret = mroce_address_resolve(node_step ? host : insertion->node, insertion->service,
+					    0, ip_version, name);
+		node_step = 0;
+	}
+	if (ret)
+		return ret;
+	mroce_name_addr(name, 0, &addr);
+	if (addr.udp_port + service_step > UINT16_MAX)
+		return -FI_EINVAL;
+	step_ip(addr.ip, node_step);
+	addr.udp_port += service_step;
+	mroce_name_init(name, &addr);
+	return 0;
+}
+
+/* Resolving a name may block, so it runs without the lock. */
 static int insert_one(struct mroce_av *av, const struct insertion *insertion, size_t position,
 		      fi_addr_t *addr)
 {
 	struct mroce_name name;
-	int ret = insertion->name_at(av, insertion, position, &name);
+	size_t size = address_size(av);
+	int ret = insertion->node
+			  ? name_in_range(av, insertion, position, &name)
+			  : mroce_address_read(insertion->addresses + position * size, size, &name);
 
 	*addr = FI_ADDR_NOTAVAIL;
 	if (ret < 0)
 		return ret;
-	if (name.ip_version != av->domain->ip_version || mroce_address_wild(&name) ||
-	    !(name.udp_port[0] | name.udp_port[1]))
+	if (name.ip_version != av->base.domain->ip_version || mroce_address_wild(&name) ||
+	    !mroce_name_port(&name))
 		return -FI_EADDRNOTAVAIL;
-	mroce_device_lock(av->domain->device);
+	mroce_device_lock(av->base.domain->device);
 	ret = add(av, &name, addr);
-	mroce_device_unlock(av->domain->device);
+	mroce_device_unlock(av->base.domain->device);
 	return ret;
 }
 
 /* Without memory for the event, the count in the last one still shows the failure. */
 static void report_failure(struct mroce_av *av, void *context, size_t position, int err)
 {
-	struct fi_eq_entry entry = {&av->fid.fid, context, position};
+	struct fi_eq_entry entry = {&av->base.fid, context, position};
 	struct mroce_event *event = mroce_event_alloc();
 
 	if (event)
@@ -169,7 +198,7 @@ static void report_failure(struct mroce_av *av, void *context, size_t position, 
 static int insert_all(struct mroce_av *av, const struct insertion *insertion, fi_addr_t *addrs,
 		      uint64_t flags, void *context)
 {
-	struct fi_eq_entry result = {&av->fid.fid, context, 0};
+	struct fi_eq_entry result = {&av->base.fid, context, 0};
 	struct mroce_event *event = NULL;
 
 	if (flags & ~(FI_MORE | (av->asynchronous ? 0 : FI_SYNC_ERR)))
@@ -202,94 +231,22 @@ static int insert_all(struct mroce_av *av, const struct insertion *insertion, fi
 	return 0;
 }
 
-static size_t address_size(const struct mroce_av *av)
-{
-	struct mroce_name name = {.ip_version = (uint8_t)av->domain->ip_version};
-	size_t size = 0;
-
-	mroce_address_write(av->domain->addr_format, &name, NULL, &size);
-	return size;
-}
-
-static int name_in_array(const struct mroce_av *av, const struct insertion *insertion,
-			 size_t position, struct mroce_name *name)
-{
-	size_t size = address_size(av);
-
-	return mroce_address_read(insertion->addresses + position * size, size, name);
-}
-
 static int av_insert(struct fid_av *fid, const void *addresses, size_t count, fi_addr_t *addrs,
 		     uint64_t flags, void *context)
 {
-	struct insertion insertion = {
-		.count = count, .name_at = name_in_array, .addresses = addresses};
+	struct insertion insertion = {.count = count, .addresses = addresses};
 
 	if (count && !addresses)
 		return -FI_EINVAL;
 	return insert_all(av_of(&fid->fid), &insertion, addrs, flags, context);
 }
 
-/* "node08" and 3 give "node11". */
-static bool step_host(const char *node, size_t step, char host[NI_MAXHOST])
-{
-	size_t length = strlen(node);
-	size_t stem = length;
-
-	while (stem && isdigit((unsigned char)node[stem - 1]))
-		stem--;
-	return stem < length &&
-	       snprintf(host, NI_MAXHOST, "%.*s%0*llu", (int)stem, node, (int)(length - stem),
-			strtoull(node + stem, NULL, 10) + step) < NI_MAXHOST;
-}
-
-static void step_ip(uint8_t ip[16], size_t step)
-{
-	for (int i = 15; i >= 0 && step; i--) {
-		step += ip[i];
-		ip[i] = (uint8_t)step;
-		step >>= 8;
-	}
-}
-
-/* Every service of one node comes before the next node. */
-static int name_in_range(const struct mroce_av *av, const struct insertion *insertion,
-			 size_t position, struct mroce_name *name)
-{
-	size_t node_step = position / insertion->service_count;
-	size_t service_step = position % insertion->service_count;
-	unsigned int ip_version = av->domain->ip_version;
-	struct metaroce_addr addr;
-	char host[NI_MAXHOST];
-	int ret = mroce_address_resolve(insertion->node, insertion->service, FI_NUMERICHOST,
-					ip_version, name);
-
-	if (ret) {
-		if (node_step && !step_host(insertion->node, node_step, host))
-			return -FI_EINVAL;
-		ret = mroce_address_resolve(node_step ? host : insertion->node, insertion->service,
-					    0, ip_version, name);
-		node_step = 0;
-	}
-	if (ret)
-		return ret;
-	mroce_name_addr(name, 0, &addr);
-	if (addr.udp_port + service_step > UINT16_MAX)
-		return -FI_EINVAL;
-	step_ip(addr.ip, node_step);
-	addr.udp_port += service_step;
-	mroce_name_init(name, &addr);
-	return 0;
-}
-
 static int av_insertsym(struct fid_av *fid, const char *node, size_t node_count,
 			const char *service, size_t service_count, fi_addr_t *addrs, uint64_t flags,
 			void *context)
 {
-	struct insertion insertion = {.name_at = name_in_range,
-				      .node = node,
-				      .service = service,
-				      .service_count = service_count};
+	struct insertion insertion = {
+		.node = node, .service = service, .service_count = service_count};
 
 	if (!node || __builtin_mul_overflow(node_count, service_count, &insertion.count))
 		return -FI_EINVAL;
@@ -307,7 +264,7 @@ static void remove_one(struct mroce_av *av, struct entry *entry)
 	if (--entry->insertions)
 		return;
 	mroce_map_remove(&av->by_name, &entry->node);
-	av->entries[entry->index] = NULL;
+	av->entries.items[entry->index] = NULL;
 	av->first_free = MROCE_MIN(av->first_free, entry->index);
 	mroce_list_for_each (&av->watchers, ep, struct mroce_ep, av_link)
 		mroce_mesh_readdress(ep, &entry->name, entry->index);
@@ -322,14 +279,14 @@ static int av_remove(struct fid_av *fid, fi_addr_t *addrs, size_t count, uint64_
 
 	if (flags)
 		return -FI_EBADFLAGS;
-	mroce_device_lock(av->domain->device);
+	mroce_device_lock(av->base.domain->device);
 	for (size_t i = 0; i < count; i++) {
-		if (mroce_av_name(av, addrs[i]))
-			remove_one(av, av->entries[addrs[i]]);
+		if (entry_at(av, addrs[i]))
+			remove_one(av, entry_at(av, addrs[i]));
 		else
 			ret = -FI_EINVAL;
 	}
-	mroce_device_unlock(av->domain->device);
+	mroce_device_unlock(av->base.domain->device);
 	return ret;
 }
 
@@ -338,12 +295,12 @@ static int av_lookup(struct fid_av *fid, fi_addr_t addr, void *address, size_t *
 	struct mroce_av *av = av_of(&fid->fid);
 	const struct mroce_name *name;
 
-	mroce_device_lock(av->domain->device);
+	mroce_device_lock(av->base.domain->device);
 	name = mroce_av_name(av, addr);
 	/* A short buffer is no error here: *size tells. */
 	if (name)
-		mroce_address_write(av->domain->addr_format, name, address, size);
-	mroce_device_unlock(av->domain->device);
+		mroce_address_write(av->base.domain->addr_format, name, address, size);
+	mroce_device_unlock(av->base.domain->device);
 	return name ? 0 : -FI_EINVAL;
 }
 
@@ -358,44 +315,23 @@ static const char *av_straddr(struct fid_av *fid, const void *address, char *buf
 	return buffer;
 }
 
-static int no_av_set(struct fid_av *fid, struct fi_av_set_attr *attr, struct fid_av_set **set,
-		     void *context)
-{
-	(void)fid, (void)attr, (void)set, (void)context;
-	return -FI_ENOSYS;
-}
-
 static int av_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
-	struct mroce_av *av = av_of(fid);
-
-	if (flags)
-		return -FI_EBADFLAGS;
-	if (av->eq)
-		return -FI_EINVAL;
-	av->eq = mroce_eq_hold(other);
-	return av->eq ? 0 : -FI_EINVAL;
+	return flags ? -FI_EBADFLAGS : mroce_eq_bind(&av_of(fid)->eq, other);
 }
 
-static int av_close(struct fid *fid)
+static void av_destroy(struct mroce_object *object)
 {
-	struct mroce_av *av = av_of(fid);
-	int ret = mroce_domain_remove_child(av->domain, &av->refs);
+	struct mroce_av *av = av_of(&object->fid);
 
-	if (ret)
-		return ret;
-	mroce_eq_drop(av->eq, fid);
-	for (size_t i = 0; i < av->length; i++)
-		free(av->entries[i]);
+	mroce_eq_drop(av->eq, &object->fid);
 	mroce_map_destroy(&av->by_name);
-	free(av->entries);
-	free(av);
-	return 0;
+	mroce_slots_destroy(&av->entries);
 }
 
 static struct fi_ops fid_ops = {
 	.size = sizeof(fid_ops),
-	.close = av_close,
+	.close = mroce_object_close,
 	.bind = av_bind,
 	.control = mroce_no_control,
 	.ops_open = mroce_no_ops_open,
@@ -409,7 +345,6 @@ static struct fi_ops_av av_ops = {
 	.remove = av_remove,
 	.lookup = av_lookup,
 	.straddr = av_straddr,
-	.av_set = no_av_set,
 };
 
 int mroce_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
@@ -429,12 +364,11 @@ int mroce_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid
 		return -FI_ENOMEM;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;
-	av->fid.fid = (struct fid){FI_CLASS_AV, context, &fid_ops};
-	av->fid.ops = &av_ops;
-	av->domain = mroce_domain_of(domain);
+	av->base.av = (struct fid_av){{FI_CLASS_AV, context, &fid_ops}, &av_ops};
+	av->base.domain = mroce_domain_of(domain);
+	av->base.destroy = av_destroy;
 	av->asynchronous = attr->flags & FI_EVENT;
 	mroce_list_init(&av->watchers);
-	mroce_domain_add_child(av->domain);
-	*fid = &av->fid;
-	return 0;
+	*fid = &av->base.av;
+	return mroce_object_open(&av->base, FI_WAIT_NONE, NULL);
 }

@@ -11,16 +11,10 @@
 
 int mroce_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
 		  void *context);
-/* Keeps the AV open. NULL unless fid is an AV of this domain. */
-struct mroce_av *mroce_av_hold(struct fid *fid, struct mroce_domain *domain);
-/* av may be NULL. */
-void mroce_av_drop(struct mroce_av *av);
 
-/* Tells ep of every insertion and removal, until it unlinks its av_link. */
+/* For struct mroce_owner, which gives their contracts. */
 void mroce_av_watch(struct mroce_av *av, struct mroce_ep *ep);
-/* NULL if addr is not in use. */
 const struct mroce_name *mroce_av_name(const struct mroce_av *av, fi_addr_t addr);
-/* FI_ADDR_NOTAVAIL if no name with this location and ID has been inserted. */
 fi_addr_t mroce_av_find(const struct mroce_av *av, const struct mroce_name *name);
 
 #endif

@@ -4,52 +4,32 @@
 #include <stdlib.h>
 
 #include "ofi/core/fid.h"
-#include "ofi/core/wait.h"
 
 struct mroce_cntr {
-	struct fid_cntr fid;
-	struct mroce_domain *domain;
+	struct mroce_object base;
 	uint64_t successes;
 	uint64_t errors;
 	/* It has changed since a poll set last looked, and since a waiter did. */
 	bool unpolled;
 	bool unwaited;
-	unsigned int refs;
-	struct mroce_wait wait;
 };
-
-static struct fi_ops fid_ops;
 
 static struct mroce_cntr *cntr_of(struct fid *fid)
 {
-	return MROCE_CONTAINER(fid, struct mroce_cntr, fid.fid);
-}
-
-struct mroce_cntr *mroce_cntr_hold(struct fid *fid, struct mroce_domain *domain)
-{
-	if (!fid || fid->ops != &fid_ops || cntr_of(fid)->domain != domain)
-		return NULL;
-	cntr_of(fid)->refs++;
-	return cntr_of(fid);
-}
-
-void mroce_cntr_drop(struct mroce_cntr *cntr)
-{
-	if (cntr)
-		cntr->refs--;
+	return MROCE_CONTAINER(fid, struct mroce_cntr, base.fid);
 }
 
 static void signal_change(struct mroce_cntr *cntr)
 {
 	cntr->unwaited = true;
-	mroce_wait_signal(&cntr->wait);
+	mroce_wait_signal(&cntr->base.wait);
 }
 
 void mroce_cntr_count(struct mroce_cntr *cntr, bool success)
 {
 	if (!cntr)
 		return;
-	mroce_device_assert_locked(cntr->domain->device);
+	mroce_device_assert_locked(cntr->base.domain->device);
 	if (success)
 		cntr->successes++;
 	else
@@ -60,27 +40,27 @@ void mroce_cntr_count(struct mroce_cntr *cntr, bool success)
 
 static void prepare_sleep(struct mroce_cntr *cntr)
 {
-	mroce_wait_arm(&cntr->wait);
-	mroce_device_yield(cntr->domain->device);
+	mroce_wait_arm(&cntr->base.wait);
+	mroce_device_yield(cntr->base.domain->device);
 }
 
 static uint64_t read_value(struct mroce_cntr *cntr, const uint64_t *field)
 {
 	uint64_t value;
 
-	mroce_device_lock(cntr->domain->device);
-	mroce_device_progress(cntr->domain->device);
+	mroce_device_lock(cntr->base.domain->device);
+	mroce_device_progress(cntr->base.domain->device);
 	value = *field;
-	mroce_device_unlock(cntr->domain->device);
+	mroce_device_unlock(cntr->base.domain->device);
 	return value;
 }
 
 static int change(struct mroce_cntr *cntr, uint64_t *field, bool relative, uint64_t value)
 {
-	mroce_device_lock(cntr->domain->device);
+	mroce_device_lock(cntr->base.domain->device);
 	*field = relative ? *field + value : value;
 	signal_change(cntr);
-	mroce_device_unlock(cntr->domain->device);
+	mroce_device_unlock(cntr->base.domain->device);
 	return 0;
 }
 
@@ -128,19 +108,19 @@ static ssize_t attempt_threshold(void *context, bool arm)
 	struct mroce_cntr *cntr = wait->cntr;
 	ssize_t ret = -FI_EAGAIN;
 
-	mroce_device_lock(cntr->domain->device);
+	mroce_device_lock(cntr->base.domain->device);
 	if (!wait->started)
 		wait->errors = cntr->errors;
 	wait->started = true;
 	if (cntr->successes < wait->threshold)
-		mroce_device_progress(cntr->domain->device);
+		mroce_device_progress(cntr->base.domain->device);
 	if (cntr->successes >= wait->threshold)
 		ret = 0;
 	else if (cntr->errors != wait->errors)
 		ret = -FI_EAVAIL;
 	else if (arm)
 		prepare_sleep(cntr);
-	mroce_device_unlock(cntr->domain->device);
+	mroce_device_unlock(cntr->base.domain->device);
 	return ret;
 }
 
@@ -148,49 +128,25 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
 	struct threshold_wait wait = {.cntr = cntr_of(&fid->fid), .threshold = threshold};
 
-	return (int)mroce_wait_for(&wait.cntr->wait, timeout, attempt_threshold, &wait);
+	return (int)mroce_wait_for(&wait.cntr->base.wait, timeout, attempt_threshold, &wait);
 }
 
-bool mroce_cntr_check(struct fid *fid, bool arm)
+/* Whether it has counted since the last check with the same arm. */
+static bool cntr_check(struct mroce_object *object, bool arm)
 {
-	struct mroce_cntr *cntr = cntr_of(fid);
+	struct mroce_cntr *cntr = cntr_of(&object->fid);
 	bool *news = arm ? &cntr->unwaited : &cntr->unpolled;
 	bool ready;
 
-	mroce_device_lock(cntr->domain->device);
-	mroce_device_progress(cntr->domain->device);
+	mroce_device_lock(cntr->base.domain->device);
+	mroce_device_progress(cntr->base.domain->device);
 	ready = *news;
 	*news = false;
 	if (!ready && arm)
 		prepare_sleep(cntr);
-	mroce_device_unlock(cntr->domain->device);
+	mroce_device_unlock(cntr->base.domain->device);
 	return ready;
 }
-
-static int cntr_control(struct fid *fid, int command, void *arg)
-{
-	return mroce_wait_control(&cntr_of(fid)->wait, command, arg);
-}
-
-static int cntr_close(struct fid *fid)
-{
-	struct mroce_cntr *cntr = cntr_of(fid);
-	int ret = mroce_domain_remove_child(cntr->domain, &cntr->refs);
-
-	if (ret)
-		return ret;
-	mroce_wait_destroy(&cntr->wait);
-	free(cntr);
-	return 0;
-}
-
-static struct fi_ops fid_ops = {
-	.size = sizeof(fid_ops),
-	.close = cntr_close,
-	.bind = mroce_no_bind,
-	.control = cntr_control,
-	.ops_open = mroce_no_ops_open,
-};
 
 static struct fi_ops_cntr cntr_ops = {
 	.size = sizeof(cntr_ops),
@@ -218,16 +174,11 @@ int mroce_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct
 	cntr = calloc(1, sizeof(*cntr));
 	if (!cntr)
 		return -FI_ENOMEM;
-	cntr->fid.fid = (struct fid){FI_CLASS_CNTR, context, &fid_ops};
-	cntr->fid.ops = &cntr_ops;
-	cntr->domain = mroce_domain_of(domain);
-	ret = mroce_wait_init(&cntr->wait, attr->wait_obj, attr->wait_set, &cntr->fid.fid,
-			      mroce_cntr_check);
-	if (ret) {
-		free(cntr);
-		return ret;
-	}
-	mroce_domain_add_child(cntr->domain);
-	*fid = &cntr->fid;
-	return 0;
+	cntr->base.cntr = (struct fid_cntr){{FI_CLASS_CNTR, context, &mroce_object_ops}, &cntr_ops};
+	cntr->base.domain = mroce_domain_of(domain);
+	cntr->base.check = cntr_check;
+	ret = mroce_object_open(&cntr->base, attr->wait_obj, attr->wait_set);
+	if (!ret)
+		*fid = &cntr->base.cntr;
+	return ret;
 }

@@ -7,7 +7,6 @@
 
 #include "ofi/core/address.h"
 #include "ofi/core/fid.h"
-#include "ofi/core/wait.h"
 
 #define FIRST_CAPACITY 64
 /* Unread entries that count as a backlog, unless the application asked for a larger queue. */
@@ -29,8 +28,7 @@ struct slot {
 };
 
 struct mroce_cq {
-	struct fid_cq fid;
-	struct mroce_domain *domain;
+	struct mroce_object base;
 	/* A ring, whose capacity is 0 or a power of two. */
 	struct slot *slots;
 	size_t capacity;
@@ -39,33 +37,15 @@ struct mroce_cq {
 	size_t reserved;
 	size_t entry_size;
 	size_t backlog;
-	struct mroce_wait wait;
-	unsigned int refs;
 	/* fi_cq_signal ends the reads that block now; or the next one, if none does. */
 	unsigned int interruptions;
 	bool interruption_unseen;
 	char err_data[MROCE_ADDRESS_MAX];
 };
 
-static struct fi_ops fid_ops;
-
 static struct mroce_cq *cq_of(struct fid *fid)
 {
-	return MROCE_CONTAINER(fid, struct mroce_cq, fid.fid);
-}
-
-struct mroce_cq *mroce_cq_hold(struct fid *fid, struct mroce_domain *domain)
-{
-	if (!fid || fid->ops != &fid_ops || cq_of(fid)->domain != domain)
-		return NULL;
-	cq_of(fid)->refs++;
-	return cq_of(fid);
-}
-
-void mroce_cq_drop(struct mroce_cq *cq)
-{
-	if (cq)
-		cq->refs--;
+	return MROCE_CONTAINER(fid, struct mroce_cq, base.fid);
 }
 
 static struct slot *slot_at(const struct mroce_cq *cq, size_t position)
@@ -91,7 +71,7 @@ static bool grow(struct mroce_cq *cq)
 
 bool mroce_cq_reserve(struct mroce_cq *cq)
 {
-	mroce_device_assert_locked(cq->domain->device);
+	mroce_device_assert_locked(cq->base.domain->device);
 	if (cq->count + cq->reserved == cq->capacity && !grow(cq))
 		return false;
 	cq->reserved++;
@@ -108,10 +88,10 @@ static struct slot *push(struct mroce_cq *cq, const struct fi_cq_tagged_entry *e
 {
 	struct slot *slot = slot_at(cq, cq->count++);
 
-	mroce_device_assert_locked(cq->domain->device);
+	mroce_device_assert_locked(cq->base.domain->device);
 	mroce_cq_unreserve(cq);
 	slot->entry = *entry;
-	mroce_wait_signal(&cq->wait);
+	mroce_wait_signal(&cq->base.wait);
 	return slot;
 }
 
@@ -154,22 +134,22 @@ bool mroce_cq_backlogged(const struct mroce_cq *cq)
 void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size_t reserved)
 {
 	assert(cq->count + cq->reserved <= cq->capacity);
-	assert(cq->refs == holds ? cq->reserved == reserved : cq->reserved >= reserved);
+	assert(cq->base.refs == holds ? cq->reserved == reserved : cq->reserved >= reserved);
 }
 #endif
 
 static void progress(struct mroce_cq *cq)
 {
 	if (cq->count)
-		mroce_device_progress_lazily(cq->domain->device);
+		mroce_device_progress_lazily(cq->base.domain->device);
 	else
-		mroce_device_progress(cq->domain->device);
+		mroce_device_progress(cq->base.domain->device);
 }
 
 static void prepare_sleep(struct mroce_cq *cq)
 {
-	mroce_wait_arm(&cq->wait);
-	mroce_device_yield(cq->domain->device);
+	mroce_wait_arm(&cq->base.wait);
+	mroce_device_yield(cq->base.domain->device);
 }
 
 static ssize_t take(struct mroce_cq *cq, char *buffer, size_t count, fi_addr_t *sources)
@@ -196,10 +176,10 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_ad
 	struct mroce_cq *cq = cq_of(&fid->fid);
 	ssize_t ret;
 
-	mroce_device_lock(cq->domain->device);
+	mroce_device_lock(cq->base.domain->device);
 	progress(cq);
 	ret = take(cq, buffer, count, sources);
-	mroce_device_unlock(cq->domain->device);
+	mroce_device_unlock(cq->base.domain->device);
 	return ret;
 }
 
@@ -218,7 +198,7 @@ static size_t make_err_data(struct mroce_cq *cq, const struct slot *slot)
 
 		mroce_name_init(&name, &slot->peer);
 		mroce_name_set_id(&name, slot->peer_id);
-		mroce_address_write(cq->domain->addr_format, &name, cq->err_data, &size);
+		mroce_address_write(cq->base.domain->addr_format, &name, cq->err_data, &size);
 		return size;
 	}
 	if (!mroce_error_names_peer(slot->status))
@@ -232,7 +212,7 @@ static size_t make_err_data(struct mroce_cq *cq, const struct slot *slot)
 static void take_error(struct mroce_cq *cq, struct fi_cq_err_entry *error)
 {
 	static const fi_addr_t no_source = FI_ADDR_NOTAVAIL;
-	uint32_t version = cq->domain->fabric->fid.api_version;
+	uint32_t version = cq->base.domain->fabric->fid.api_version;
 	const struct slot *slot = slot_at(cq, 0);
 
 	memcpy(error, &slot->entry, sizeof(slot->entry));
@@ -255,11 +235,11 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *error, uin
 	bool found;
 
 	(void)flags;
-	mroce_device_lock(cq->domain->device);
+	mroce_device_lock(cq->base.domain->device);
 	found = cq->count && slot_at(cq, 0)->err;
 	if (found)
 		take_error(cq, error);
-	mroce_device_unlock(cq->domain->device);
+	mroce_device_unlock(cq->base.domain->device);
 	return found ? 1 : -FI_EAGAIN;
 }
 
@@ -278,7 +258,7 @@ static ssize_t attempt_read(void *context, bool arm)
 	struct mroce_cq *cq = read->cq;
 	ssize_t ret;
 
-	mroce_device_lock(cq->domain->device);
+	mroce_device_lock(cq->base.domain->device);
 	if (!read->started)
 		read->interruptions = cq->interruptions - cq->interruption_unseen;
 	read->started = true;
@@ -290,7 +270,7 @@ static ssize_t attempt_read(void *context, bool arm)
 	} else if (ret == -FI_EAGAIN && arm) {
 		prepare_sleep(cq);
 	}
-	mroce_device_unlock(cq->domain->device);
+	mroce_device_unlock(cq->base.domain->device);
 	return ret;
 }
 
@@ -303,7 +283,7 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buffer, size_t count, fi_a
 
 	(void)condition;
 	read.sources = sources;
-	ret = mroce_wait_for(&read.cq->wait, timeout, attempt_read, &read);
+	ret = mroce_wait_for(&read.cq->base.wait, timeout, attempt_read, &read);
 	return ret == -FI_ETIMEDOUT || ret == -FI_EINTR ? -FI_EAGAIN : ret;
 }
 
@@ -317,20 +297,20 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct mroce_cq *cq = cq_of(&fid->fid);
 
-	mroce_device_lock(cq->domain->device);
+	mroce_device_lock(cq->base.domain->device);
 	cq->interruptions++;
 	cq->interruption_unseen = true;
-	mroce_wait_signal(&cq->wait);
-	mroce_device_unlock(cq->domain->device);
+	mroce_wait_signal(&cq->base.wait);
+	mroce_device_unlock(cq->base.domain->device);
 	return 0;
 }
 
-bool mroce_cq_check(struct fid *fid, bool arm)
+static bool cq_check(struct mroce_object *object, bool arm)
 {
-	struct mroce_cq *cq = cq_of(fid);
+	struct mroce_cq *cq = cq_of(&object->fid);
 	bool ready;
 
-	mroce_device_lock(cq->domain->device);
+	mroce_device_lock(cq->base.domain->device);
 	progress(cq);
 	ready = cq->count;
 	if (!ready && arm) {
@@ -338,7 +318,7 @@ bool mroce_cq_check(struct fid *fid, bool arm)
 		cq->interruption_unseen = false;
 		prepare_sleep(cq);
 	}
-	mroce_device_unlock(cq->domain->device);
+	mroce_device_unlock(cq->base.domain->device);
 	return ready;
 }
 
@@ -349,31 +329,10 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 	return mroce_error_text(prov_errno, err_data, buffer, size);
 }
 
-static int cq_control(struct fid *fid, int command, void *arg)
+static void cq_destroy(struct mroce_object *object)
 {
-	return mroce_wait_control(&cq_of(fid)->wait, command, arg);
+	free(cq_of(&object->fid)->slots);
 }
-
-static int cq_close(struct fid *fid)
-{
-	struct mroce_cq *cq = cq_of(fid);
-	int ret = mroce_domain_remove_child(cq->domain, &cq->refs);
-
-	if (ret)
-		return ret;
-	mroce_wait_destroy(&cq->wait);
-	free(cq->slots);
-	free(cq);
-	return 0;
-}
-
-static struct fi_ops fid_ops = {
-	.size = sizeof(fid_ops),
-	.close = cq_close,
-	.bind = mroce_no_bind,
-	.control = cq_control,
-	.ops_open = mroce_no_ops_open,
-};
 
 static struct fi_ops_cq cq_ops = {
 	.size = sizeof(cq_ops),
@@ -406,18 +365,14 @@ int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
 		return -FI_ENOMEM;
-	cq->fid.fid = (struct fid){FI_CLASS_CQ, context, &fid_ops};
-	cq->fid.ops = &cq_ops;
-	cq->domain = mroce_domain_of(domain);
+	cq->base.cq = (struct fid_cq){{FI_CLASS_CQ, context, &mroce_object_ops}, &cq_ops};
+	cq->base.domain = mroce_domain_of(domain);
+	cq->base.check = cq_check;
+	cq->base.destroy = cq_destroy;
 	cq->entry_size = entry_sizes[attr->format];
 	cq->backlog = MROCE_MAX(attr->size, BACKLOG);
-	ret = mroce_wait_init(&cq->wait, attr->wait_obj, attr->wait_set, &cq->fid.fid,
-			      mroce_cq_check);
-	if (ret) {
-		free(cq);
-		return ret;
-	}
-	mroce_domain_add_child(cq->domain);
-	*fid = &cq->fid;
-	return 0;
+	ret = mroce_object_open(&cq->base, attr->wait_obj, attr->wait_set);
+	if (!ret)
+		*fid = &cq->base.cq;
+	return ret;
 }

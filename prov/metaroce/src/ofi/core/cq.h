@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A completion queue. It cannot overrun or lose an entry: a slot is reserved while the operation
- * can still be refused, the ring grows to hold every reservation, and writing cannot fail.
+ * can still be refused, the ring grows to hold every reservation, and writing cannot fail. Give
+ * back the reservations before dropping a hold.
  */
 #ifndef MROCE_OFI_CQ_H
 #define MROCE_OFI_CQ_H
@@ -11,32 +12,18 @@
 
 int mroce_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
 		  void *context);
-/* Keeps the CQ open. NULL unless fid is a CQ of this domain. */
-struct mroce_cq *mroce_cq_hold(struct fid *fid, struct mroce_domain *domain);
-/* cq may be NULL. Give back its reservations first. */
-void mroce_cq_drop(struct mroce_cq *cq);
 
-/* Reserves one slot; false if memory has run out. */
+/* For struct mroce_owner, which gives their contracts. */
 bool mroce_cq_reserve(struct mroce_cq *cq);
-/* Gives one back unused. */
 void mroce_cq_unreserve(struct mroce_cq *cq);
-/* Each uses up one reservation. source may be FI_ADDR_NOTAVAIL. */
 void mroce_cq_write(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry, fi_addr_t source);
 void mroce_cq_write_error(struct mroce_cq *cq, const struct fi_cq_tagged_entry *entry,
 			  const struct mroce_cq_error *error);
-
-/* So many entries are unread that those which peers cause with no receive posted should wait. */
 bool mroce_cq_backlogged(const struct mroce_cq *cq);
 
 #ifndef NDEBUG
 /* Asserts that the CQ agrees with an endpoint that holds it so often, and has reserved so much. */
 void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size_t reserved);
 #endif
-
-/*
- * Takes the lock itself. Whether a read would find something. If not and arm is set, the next entry
- * signals the waiters.
- */
-bool mroce_cq_check(struct fid *fid, bool arm);
 
 #endif

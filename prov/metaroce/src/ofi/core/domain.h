@@ -10,26 +10,21 @@
 #include <rdma/fi_domain.h>
 
 #include "device/device.h"
-#include "ofi/core/fabric.h"
-
-struct mroce_eq;
-struct mroce_service;
+#include "ofi/core/instance.h"
 
 struct mroce_domain {
 	struct fid_domain fid;
 	struct mroce_fabric *fabric;
 	struct mroce_device *device;
 	/* Open children. Each adds one, and fi_close is refused until they have gone. */
-	unsigned int refs;
+	atomic_uint refs;
 	uint32_t addr_format;
 	/* 4 or 6. */
 	unsigned int ip_version;
 	/* From fi_domain_attr: the class of endpoints that ask for none. */
 	uint32_t tclass;
-	bool virtual_addresses;
-	bool provider_keys;
 	/* From fi_domain_bind, or NULL: the EQ of endpoints that bind none. */
-	struct mroce_eq *eq;
+	struct fid *eq;
 	/* Left to connected endpoints: the service that they share, and how many of them do. */
 	struct mroce_service *connected;
 	unsigned int connected_refs;
@@ -37,17 +32,6 @@ struct mroce_domain {
 	/* The unexpected port on which a static QP was last said to listen, or 0. */
 	uint16_t told_port;
 };
-
-/* Opens the device that info's domain name and source address select, with today's settings. */
-int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_nic *nic,
-			   struct mroce_device **device);
-
-/*
- * Both take the lock. The second refuses with -FI_EBUSY while *refs, the child's own count, is not
- * 0.
- */
-void mroce_domain_add_child(struct mroce_domain *domain);
-int mroce_domain_remove_child(struct mroce_domain *domain, const unsigned int *refs);
 
 static inline struct mroce_domain *mroce_domain_of(struct fid_domain *fid)
 {

@@ -4,10 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ofi/core/fabric.h"
 #include "ofi/core/fid.h"
 #include "ofi/core/limits.h"
-#include "ofi/core/wait.h"
 #include "util/index.h"
 
 struct mroce_event {
@@ -26,27 +24,17 @@ struct mroce_event {
 };
 
 struct mroce_eq {
-	struct fid_eq fid;
-	struct mroce_fabric *fabric;
+	struct mroce_object base;
 	bool writable;
-	atomic_uint refs;
 	pthread_mutex_t lock;
 	struct mroce_list events;
 	struct mroce_index owners;
-	struct mroce_wait wait;
 	uint8_t err_data[MROCE_CM_DATA_SIZE];
 };
 
-static struct fi_ops fid_ops;
-
 static struct mroce_eq *eq_of(struct fid *fid)
 {
-	return MROCE_CONTAINER(fid, struct mroce_eq, fid.fid);
-}
-
-static struct mroce_event *first_event(struct mroce_eq *eq)
-{
-	return mroce_list_first(&eq->events, struct mroce_event, link);
+	return MROCE_CONTAINER(fid, struct mroce_eq, base.fid);
 }
 
 static void discard(struct mroce_eq *eq, struct mroce_event *event)
@@ -57,17 +45,12 @@ static void discard(struct mroce_eq *eq, struct mroce_event *event)
 	free(event);
 }
 
-struct mroce_eq *mroce_eq_hold(struct fid *fid)
+int mroce_eq_bind(struct mroce_eq **eq, struct fid *fid)
 {
-	if (!fid || fid->ops != &fid_ops)
-		return NULL;
-	eq_of(fid)->refs++;
-	return eq_of(fid);
-}
-
-struct fid *mroce_eq_fid(struct mroce_eq *eq)
-{
-	return &eq->fid.fid;
+	if (*eq)
+		return -FI_EINVAL;
+	*eq = mroce_object_hold(fid, FI_CLASS_EQ, NULL);
+	return *eq ? 0 : -FI_EINVAL;
 }
 
 void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner)
@@ -77,10 +60,10 @@ void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner)
 	if (!eq)
 		return;
 	pthread_mutex_lock(&eq->lock);
-	while (owner && (node = mroce_index_find(&eq->owners, owner)))
+	while ((node = mroce_index_find(&eq->owners, owner)))
 		discard(eq, MROCE_CONTAINER(node, struct mroce_event, by_owner));
 	pthread_mutex_unlock(&eq->lock);
-	eq->refs--;
+	mroce_object_drop(eq);
 }
 
 struct mroce_event *mroce_event_alloc(void)
@@ -104,7 +87,7 @@ static void post(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
 	pthread_mutex_lock(&eq->lock);
 	mroce_index_add(&eq->owners, &event->by_owner, owner);
 	mroce_list_append(&eq->events, &event->link);
-	mroce_wait_signal(&eq->wait);
+	mroce_wait_signal(&eq->base.wait);
 	pthread_mutex_unlock(&eq->lock);
 }
 
@@ -187,11 +170,11 @@ static ssize_t attempt_read(void *context, bool arm)
 	ssize_t ret = -FI_EAGAIN;
 
 	pthread_mutex_lock(&read->eq->lock);
-	event = first_event(read->eq);
+	event = mroce_list_first(&read->eq->events, struct mroce_event, link);
 	if (event)
 		ret = take(read, event);
 	else if (arm)
-		mroce_wait_arm(&read->eq->wait);
+		mroce_wait_arm(&read->eq->base.wait);
 	pthread_mutex_unlock(&read->eq->lock);
 	return ret;
 }
@@ -201,7 +184,7 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buffer, size_t
 {
 	struct event_read read = {
 		.eq = eq_of(&fid->fid), .buffer = buffer, .size = size, .flags = flags};
-	ssize_t ret = mroce_wait_for(&read.eq->wait, timeout, attempt_read, &read);
+	ssize_t ret = mroce_wait_for(&read.eq->base.wait, timeout, attempt_read, &read);
 
 	if (ret >= 0 && type)
 		*type = read.type;
@@ -221,11 +204,11 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *error, uin
 	ssize_t ret = -FI_EAGAIN;
 
 	pthread_mutex_lock(&eq->lock);
-	event = first_event(eq);
+	event = mroce_list_first(&eq->events, struct mroce_event, link);
 	if (event && event->error.err) {
 		memcpy(error, &event->error, offsetof(struct fi_eq_err_entry, err_data));
 		memcpy(eq->err_data, event->bytes, event->size);
-		mroce_error_data(eq->fabric->fid.api_version, eq->err_data, event->size,
+		mroce_error_data(eq->base.fabric->fid.api_version, eq->err_data, event->size,
 				 error->prov_errno != MROCE_REJECTED, &error->err_data,
 				 &error->err_data_size);
 		if (!(flags & FI_PEEK))
@@ -255,15 +238,15 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, s
 	return (ssize_t)size;
 }
 
-bool mroce_eq_check(struct fid *fid, bool arm)
+static bool eq_check(struct mroce_object *object, bool arm)
 {
-	struct mroce_eq *eq = eq_of(fid);
+	struct mroce_eq *eq = eq_of(&object->fid);
 	bool ready;
 
 	pthread_mutex_lock(&eq->lock);
 	ready = !mroce_list_empty(&eq->events);
 	if (!ready && arm)
-		mroce_wait_arm(&eq->wait);
+		mroce_wait_arm(&eq->base.wait);
 	pthread_mutex_unlock(&eq->lock);
 	return ready;
 }
@@ -275,34 +258,15 @@ static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *e
 	return mroce_error_text(prov_errno, err_data, buffer, size);
 }
 
-static int eq_control(struct fid *fid, int command, void *arg)
+static void eq_destroy(struct mroce_object *object)
 {
-	return mroce_wait_control(&eq_of(fid)->wait, command, arg);
-}
+	struct mroce_eq *eq = eq_of(&object->fid);
 
-static int eq_close(struct fid *fid)
-{
-	struct mroce_eq *eq = eq_of(fid);
-
-	if (eq->refs)
-		return -FI_EBUSY;
-	mroce_wait_destroy(&eq->wait);
 	mroce_list_for_each (&eq->events, event, struct mroce_event, link)
 		discard(eq, event);
 	mroce_index_destroy(&eq->owners);
 	pthread_mutex_destroy(&eq->lock);
-	eq->fabric->refs--;
-	free(eq);
-	return 0;
 }
-
-static struct fi_ops fid_ops = {
-	.size = sizeof(fid_ops),
-	.close = eq_close,
-	.bind = mroce_no_bind,
-	.control = eq_control,
-	.ops_open = mroce_no_ops_open,
-};
 
 static struct fi_ops_eq eq_ops = {
 	.size = sizeof(eq_ops),
@@ -326,20 +290,16 @@ int mroce_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid
 	eq = calloc(1, sizeof(*eq));
 	if (!eq)
 		return -FI_ENOMEM;
-	eq->fid.fid = (struct fid){FI_CLASS_EQ, context, &fid_ops};
-	eq->fid.ops = &eq_ops;
-	eq->fabric = mroce_fabric_of(fabric);
+	eq->base.eq = (struct fid_eq){{FI_CLASS_EQ, context, &mroce_object_ops}, &eq_ops};
+	eq->base.fabric = mroce_fabric_of(fabric);
+	eq->base.check = eq_check;
+	eq->base.destroy = eq_destroy;
 	eq->writable = attr->flags & FI_WRITE;
 	pthread_mutex_init(&eq->lock, NULL);
 	mroce_list_init(&eq->events);
 	mroce_index_init(&eq->owners);
-	ret = mroce_wait_init(&eq->wait, attr->wait_obj, attr->wait_set, &eq->fid.fid,
-			      mroce_eq_check);
-	if (ret) {
-		free(eq);
-		return ret;
-	}
-	eq->fabric->refs++;
-	*fid = &eq->fid;
-	return 0;
+	ret = mroce_object_open(&eq->base, attr->wait_obj, attr->wait_set);
+	if (!ret)
+		*fid = &eq->base.eq;
+	return ret;
 }

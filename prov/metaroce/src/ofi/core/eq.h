@@ -16,10 +16,9 @@ struct mroce_event;
 
 int mroce_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **fid,
 		  void *context);
-/* Keeps the EQ open. NULL unless fid is one of our EQs. */
-struct mroce_eq *mroce_eq_hold(struct fid *fid);
-struct fid *mroce_eq_fid(struct mroce_eq *eq);
-/* Also discards the unread events of owner, freeing their fi_info. eq may be NULL. */
+/* Holds the EQ in *eq; -FI_EINVAL if that is taken, or fid is not one of our EQs. */
+int mroce_eq_bind(struct mroce_eq **eq, struct fid *fid);
+/* Undoes it, and discards the unread events of owner with their fi_info. eq may be NULL. */
 void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner);
 
 /* Has room for MROCE_CM_DATA_SIZE bytes of data. NULL if memory has run out; free() undoes it. */
@@ -38,8 +37,5 @@ void mroce_eq_post_error(struct mroce_eq *eq, struct mroce_event *event, struct 
 /* The end of an asynchronous call: an event of this type, or an error entry if err is not 0. */
 void mroce_eq_post_result(struct mroce_eq *eq, struct mroce_event *event, uint32_t type,
 			  const struct fi_eq_entry *entry, int err);
-
-/* Whether a read would find something. If not, arm has the next event signal the waiters. */
-bool mroce_eq_check(struct fid *fid, bool arm);
 
 #endif

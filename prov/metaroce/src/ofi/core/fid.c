@@ -2,7 +2,75 @@
 #include "ofi/core/fid.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+static atomic_uint *parent_refs(const struct mroce_object *object)
+{
+	return object->domain ? &object->domain->refs : &object->fabric->refs;
+}
+
+int mroce_object_open(struct mroce_object *object, enum fi_wait_obj kind, struct fid_wait *set)
+{
+	int ret = mroce_wait_init(&object->wait, kind, set);
+
+	if (ret)
+		free(object);
+	else
+		++*parent_refs(object);
+	return ret;
+}
+
+int mroce_object_close(struct fid *fid)
+{
+	struct mroce_object *object = MROCE_CONTAINER(fid, struct mroce_object, fid);
+
+	if (object->refs)
+		return -FI_EBUSY;
+	mroce_wait_destroy(&object->wait);
+	if (object->destroy)
+		object->destroy(object);
+	--*parent_refs(object);
+	free(object);
+	return 0;
+}
+
+static int object_control(struct fid *fid, int command, void *arg)
+{
+	const struct mroce_object *object = MROCE_CONTAINER(fid, struct mroce_object, fid);
+
+	return object->check ? mroce_wait_control(&object->wait, command, arg) : -FI_ENOSYS;
+}
+
+struct fi_ops mroce_object_ops = {
+	.size = sizeof(mroce_object_ops),
+	.close = mroce_object_close,
+	.bind = mroce_no_bind,
+	.control = object_control,
+	.ops_open = mroce_no_ops_open,
+};
+
+struct mroce_object *mroce_object_of(struct fid *fid)
+{
+	return fid && fid->ops && fid->ops->close == mroce_object_close ? (struct mroce_object *)fid
+									: NULL;
+}
+
+void *mroce_object_hold(struct fid *fid, size_t fclass, const struct mroce_domain *domain)
+{
+	struct mroce_object *object = mroce_object_of(fid);
+
+	if (!object || fid->fclass != fclass || object->domain != domain)
+		return NULL;
+	object->refs++;
+	return object;
+}
+
+void mroce_object_drop(void *object)
+{
+	if (object)
+		((struct mroce_object *)object)->refs--;
+}
 
 int mroce_no_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
@@ -24,43 +92,22 @@ int mroce_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **
 
 int mroce_error_number(enum mroce_status status)
 {
-	switch (status) {
-	case MROCE_OK:
+	static const int numbers[] = {
+		[MROCE_FLUSHED] = FI_ECANCELED,		[MROCE_FLUSHED_COMPLETE] = FI_ECANCELED,
+		[MROCE_CANCELED] = FI_ECANCELED,	[MROCE_TRUNCATED] = FI_ETRUNC,
+		[MROCE_REMOTE_INVALID] = FI_EREMOTEIO,	[MROCE_REMOTE_OPERATION] = FI_EREMOTEIO,
+		[MROCE_REMOTE_ACCESS] = FI_EACCES,	[MROCE_LOCAL_ACCESS] = FI_EACCES,
+		[MROCE_RNR_LIMIT] = FI_ENORX,		[MROCE_WQE_TIMEOUT] = FI_ETIMEDOUT,
+		[MROCE_PEER_SILENT] = FI_ETIMEDOUT,	[MROCE_PEER_UNANSWERED] = FI_EHOSTUNREACH,
+		[MROCE_PEER_EXITED] = FI_ECONNREFUSED,	[MROCE_REJECTED] = FI_ECONNREFUSED,
+		[MROCE_INCOMPATIBLE] = FI_ECONNREFUSED, [MROCE_WRONG_PEER] = FI_ECONNREFUSED,
+		[MROCE_PEER_RESTARTED] = FI_ECONNRESET, [MROCE_PEER_CLOSED] = FI_ECONNRESET,
+		[MROCE_PATH_MTU] = FI_EMSGSIZE,		[MROCE_NO_MEMORY] = FI_ENOMEM,
+	};
+
+	if (status == MROCE_OK)
 		return 0;
-	case MROCE_FLUSHED:
-	case MROCE_FLUSHED_COMPLETE:
-	case MROCE_CANCELED:
-		return FI_ECANCELED;
-	case MROCE_TRUNCATED:
-		return FI_ETRUNC;
-	case MROCE_REMOTE_INVALID:
-	case MROCE_REMOTE_OPERATION:
-		return FI_EREMOTEIO;
-	case MROCE_REMOTE_ACCESS:
-	case MROCE_LOCAL_ACCESS:
-		return FI_EACCES;
-	case MROCE_RNR_LIMIT:
-		return FI_ENORX;
-	case MROCE_WQE_TIMEOUT:
-	case MROCE_PEER_SILENT:
-		return FI_ETIMEDOUT;
-	case MROCE_PEER_UNANSWERED:
-		return FI_EHOSTUNREACH;
-	case MROCE_PEER_EXITED:
-	case MROCE_REJECTED:
-	case MROCE_INCOMPATIBLE:
-	case MROCE_WRONG_PEER:
-		return FI_ECONNREFUSED;
-	case MROCE_PEER_RESTARTED:
-	case MROCE_PEER_CLOSED:
-		return FI_ECONNRESET;
-	case MROCE_PATH_MTU:
-		return FI_EMSGSIZE;
-	case MROCE_NO_MEMORY:
-		return FI_ENOMEM;
-	default:
-		return FI_EIO;
-	}
+	return status < MROCE_COUNT(numbers) && numbers[status] ? numbers[status] : FI_EIO;
 }
 
 /* Programs read the entry of a cancel into one that they never set, so it must have no data. */

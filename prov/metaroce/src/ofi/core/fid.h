@@ -1,13 +1,50 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What every libfabric object shares: refusals for its table, and error numbers. */
+/* What every libfabric object shares: its head, refusals for its table, and error numbers. */
 #ifndef MROCE_OFI_FID_H
 #define MROCE_OFI_FID_H
 
-#include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
-#include "conn/name.h"
-#include "util/status.h"
+#include "ofi/core/domain.h"
+#include "ofi/core/wait.h"
+
+/* The first member of an AV, a CQ, a counter, a poll set, an EQ and a wait set. */
+struct mroce_object {
+	union {
+		struct fid fid;
+		struct fid_av av;
+		struct fid_cq cq;
+		struct fid_cntr cntr;
+		struct fid_poll poll;
+		struct fid_eq eq;
+		struct fid_wait waitset;
+	};
+	/* Its parent is one of the two. */
+	struct mroce_fabric *fabric;
+	struct mroce_domain *domain;
+	/* fi_close is refused until this is 0. */
+	atomic_uint refs;
+	struct mroce_wait wait;
+	/*
+	 * Takes the lock itself. Whether there is news; if not and arm is set, the next signals the
+	 * waiters. NULL in an object that cannot be waited for.
+	 */
+	bool (*check)(struct mroce_object *object, bool arm);
+	/* Releases what the rest of the object owns. May be NULL. */
+	void (*destroy)(struct mroce_object *object);
+};
+
+extern struct fi_ops mroce_object_ops;
+
+/* Completes an object that is otherwise ready, or frees it. Call these two without a lock. */
+int mroce_object_open(struct mroce_object *object, enum fi_wait_obj kind, struct fid_wait *set);
+int mroce_object_close(struct fid *fid);
+/* NULL unless fid is the head of such an object. */
+struct mroce_object *mroce_object_of(struct fid *fid);
+/* Keeps the object open. NULL unless it is of this class and domain; a fabric's child has none. */
+void *mroce_object_hold(struct fid *fid, size_t fclass, const struct mroce_domain *domain);
+/* Undoes a hold. object may be NULL. */
+void mroce_object_drop(void *object);
 
 /* Each returns -FI_ENOSYS. */
 int mroce_no_bind(struct fid *fid, struct fid *other, uint64_t flags);

@@ -10,7 +10,7 @@
 #include "ofi/core/attr.h"
 #include "ofi/core/instance.h"
 #include "ofi/core/limits.h"
-#include "ofi/core/locality.h"
+#include "ofi/core/nic.h"
 #include "ofi/core/provider.h"
 #include "util/log.h"
 
@@ -68,19 +68,12 @@ static bool choose_ip_version(struct query *query, unsigned int ip_version)
 
 static bool read_format(struct query *query)
 {
-	switch (query->hints.addr_format) {
-	case FI_FORMAT_UNSPEC:
-	case MROCE_ADDR_FORMAT:
-	case FI_SOCKADDR:
-	case MROCE_SOCKADDR_IP:
-		return true;
-	case FI_SOCKADDR_IN:
-		return choose_ip_version(query, 4);
-	case FI_SOCKADDR_IN6:
-		return choose_ip_version(query, 6);
-	default:
-		return false;
-	}
+	uint32_t format = query->hints.addr_format;
+
+	if (format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6)
+		return choose_ip_version(query, format == FI_SOCKADDR_IN ? 4 : 6);
+	return format == FI_FORMAT_UNSPEC || format == MROCE_ADDR_FORMAT ||
+	       mroce_format_is_either_ip(format);
 }
 
 static bool read_hinted(struct query *query, const void *address, size_t size,

@@ -59,16 +59,6 @@ void mroce_instance_unregister(struct mroce_instance *instance)
 	drop_lock();
 }
 
-static bool same_ip(const struct mroce_name *a, const struct mroce_name *b)
-{
-	struct metaroce_addr left;
-	struct metaroce_addr right;
-
-	mroce_name_addr(a, 0, &left);
-	mroce_name_addr(b, 0, &right);
-	return !memcmp(left.ip, right.ip, sizeof(left.ip));
-}
-
 static bool agrees(const struct mroce_instance *wanted, const struct mroce_instance *instance)
 {
 	if ((wanted->fabric && wanted->fabric != instance->fabric) ||
@@ -77,7 +67,8 @@ static bool agrees(const struct mroce_instance *wanted, const struct mroce_insta
 	if (wanted->domain)
 		return wanted->domain == instance->domain;
 	return !strcmp(wanted->name, instance->name) && wanted->mr_mode == instance->mr_mode &&
-	       (!wanted->address.ip_version || same_ip(&wanted->address, &instance->address));
+	       (!wanted->address.ip_version ||
+		mroce_name_same_location(&wanted->address, &instance->address));
 }
 
 bool mroce_instance_find(const struct mroce_instance *wanted, struct mroce_instance *found)

@@ -4,6 +4,7 @@
 #define MROCE_OFI_INSTANCE_H
 
 #include <rdma/fabric.h>
+#include <stdatomic.h>
 
 #include "device/nic_list.h"
 #include "util/list.h"
@@ -23,6 +24,20 @@ struct mroce_instance {
 	/* A search by name must match it: it decides what keys and remote addresses mean. */
 	int mr_mode;
 };
+
+/* Little more than a parent for domains, event queues, wait sets and passive endpoints. */
+struct mroce_fabric {
+	/* Its api_version is the one that the application asked for. */
+	struct fid_fabric fid;
+	/* Open children. Each adds one, and fi_close is refused until they have gone. */
+	atomic_uint refs;
+	struct mroce_instance instance;
+};
+
+static inline struct mroce_fabric *mroce_fabric_of(struct fid_fabric *fid)
+{
+	return MROCE_CONTAINER(fid, struct mroce_fabric, fid);
+}
 
 /* May give -FI_ENOMEM. */
 int mroce_instance_register(struct mroce_instance *instance);

@@ -24,9 +24,6 @@
 #define MROCE_OBJECT_COUNT 32768
 #define MROCE_REGION_COUNT (1U << 24)
 
-#define MROCE_PLAIN_CQ_DATA_SIZE 4
-#define MROCE_FRAMED_CQ_DATA_SIZE 8
-
 #define MROCE_PLAIN_CAPS                                                                           \
 	(FI_MSG | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ |   \
 	 FI_REMOTE_WRITE | FI_RMA_EVENT | FI_FENCE | FI_LOCAL_COMM | FI_REMOTE_COMM)
@@ -37,17 +34,7 @@
 #define MROCE_DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
 
 /* Packets are placed as they come (§3.2.5), so RMA has no order. */
-#define MROCE_PLAIN_ORDER FI_ORDER_SAS
 #define MROCE_ATOMIC_ORDER                                                                         \
 	(FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW)
-#define MROCE_FRAMED_ORDER (FI_ORDER_SAS | MROCE_ATOMIC_ORDER)
-
-/* Whether an endpoint opened from info speaks our framing. FI_EP_RDM always does. */
-static inline bool mroce_info_framed(const struct fi_info *info)
-{
-	if (info->ep_attr->type == FI_EP_RDM || info->ep_attr->protocol == MROCE_PROTO_FRAMED)
-		return true;
-	return info->caps & (FI_TAGGED | FI_MULTI_RECV);
-}
 
 #endif

@@ -12,6 +12,7 @@
 #include "ofi/core/limits.h"
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define PROVIDER_KEYS (FI_MR_BASIC | FI_MR_PROV_KEY)
 /* Hints about device memory, which consumers pass for host memory too. */
 #define IGNORED_FLAGS (FI_HMEM_HOST_ALLOC | FI_HMEM_DEVICE_ONLY)
 
@@ -46,7 +47,7 @@ static int mr_close(struct fid *fid)
 	mroce_device_lock(device);
 	if (mr->registered)
 		mroce_region_deregister(mroce_device_engine(device), &mr->region);
-	mroce_cntr_drop(mr->cntr);
+	mroce_object_drop(mr->cntr);
 	mr->domain->refs--;
 	mroce_device_unlock(device);
 	free(mr);
@@ -65,7 +66,7 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		return -FI_EBADFLAGS;
 	mroce_device_lock(mr->domain->device);
 	if (!mr->cntr) {
-		mr->cntr = mroce_cntr_hold(other, mr->domain);
+		mr->cntr = mroce_object_hold(other, FI_CLASS_CNTR, mr->domain);
 		ret = mr->cntr ? 0 : -FI_EINVAL;
 	}
 	mroce_device_unlock(mr->domain->device);
@@ -124,7 +125,7 @@ static uint32_t region_access(uint64_t access, uint64_t flags)
 static int register_region(struct mr *mr)
 {
 	struct mroce_device *device = mr->domain->device;
-	bool choose = mr->domain->provider_keys;
+	bool choose = mr->domain->instance.mr_mode & PROVIDER_KEYS;
 	int ret = 0;
 
 	do {
@@ -159,7 +160,7 @@ static int check_attr(const struct mroce_domain *domain, const struct fi_mr_attr
 	if ((version >= FI_VERSION(1, 5) && attr->auth_key_size) ||
 	    (version >= FI_VERSION(1, 10) && attr->iface != FI_HMEM_SYSTEM))
 		return -FI_ENOSYS;
-	if (!domain->provider_keys && region_access(attr->access, flags) &&
+	if (!(domain->instance.mr_mode & PROVIDER_KEYS) && region_access(attr->access, flags) &&
 	    attr->requested_key > UINT32_MAX)
 		return -FI_EKEYREJECTED;
 	return 0;
@@ -187,7 +188,7 @@ static int mr_regattr(struct fid *domain_fid, const struct fi_mr_attr *attr, uin
 					   .iov_count = attr->iov_count,
 					   .access = region_access(attr->access, flags),
 					   .accessed = region_accessed};
-	if (domain->virtual_addresses && attr->iov_count)
+	if (domain->instance.mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR) && attr->iov_count)
 		mr->region.base = (uintptr_t)mr->iov[0].iov_base;
 	mroce_device_lock(domain->device);
 	ret = register_region(mr);

@@ -1,9 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/core/nic.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "ofi/core/address.h"
+#include "ofi/core/fid.h"
+#include "ofi/core/provider.h"
+
+#define MBPS 1000000ULL
+/* As FI_METAROCE_LINK_RATE assumes. */
+#define UNKNOWN_MBPS 100000
+
+struct locality {
+	struct fid_nic fid;
+	struct fi_device_attr device;
+	struct fi_bus_attr bus;
+	struct fi_link_attr link;
+	char name[sizeof(((struct mroce_nic *)NULL)->name)];
+	char address[MROCE_ADDR_TEXT_SIZE];
+};
 
 /*
  * aws-ofi-nccl counts the entries of the first one's fabric as its NICs, so devices that cannot
@@ -53,4 +73,151 @@ bool mroce_netdev_route(const struct mroce_name *destination, struct mroce_name 
 	if (found)
 		mroce_name_init(source, &addr);
 	return found;
+}
+
+static int find_nic(const struct fi_info *info, const struct mroce_settings *settings,
+		    struct mroce_nic *nic)
+{
+	struct mroce_nic_filter filter = {.ip_version = mroce_nic_ip_version(settings)};
+	struct mroce_name source;
+
+	if (!info || !info->domain_attr || !info->domain_attr->name)
+		return -FI_EINVAL;
+	if (info->addr_format == FI_SOCKADDR_IN || info->addr_format == FI_SOCKADDR_IN6)
+		filter.ip_version = info->addr_format == FI_SOCKADDR_IN ? 4 : 6;
+	if (info->src_addr) {
+		if (mroce_address_read(info->src_addr, info->src_addrlen, &source) < 0)
+			return -FI_EINVAL;
+		filter.ip_version = source.ip_version;
+		if (!mroce_address_wild(&source))
+			filter.source = &source;
+	}
+	return mroce_nic_find(settings, info->domain_attr->name, &filter, nic);
+}
+
+int mroce_info_open_device(const struct fi_info *info, bool passive, struct mroce_nic *nic,
+			   struct mroce_device **device)
+{
+	struct mroce_settings settings;
+	struct mroce_device_attr attr = {
+		.settings = &settings, .name = nic->name, .ports = nic->ports, .passive = passive};
+	int ret = mroce_provider_settings(&settings);
+
+	if (!ret)
+		ret = find_nic(info, &settings, nic);
+	if (ret)
+		return ret;
+	attr.port_count = nic->port_count;
+	mroce_settle_warning(false);
+	ret = mroce_device_open(&attr, device);
+	mroce_settle_warning(ret);
+	return ret;
+}
+
+static struct fi_ops fid_ops;
+
+static struct locality *locality_of(const struct fid *fid)
+{
+	return MROCE_CONTAINER(fid, struct locality, fid.fid);
+}
+
+static int copy(const struct locality *original, struct fid_nic **fid)
+{
+	struct locality *locality = malloc(sizeof(*locality));
+
+	if (!locality)
+		return -FI_ENOMEM;
+	*locality = *original;
+	locality->fid = (struct fid_nic){.fid = {FI_CLASS_NIC, NULL, &fid_ops},
+					 .device_attr = &locality->device,
+					 .bus_attr = &locality->bus,
+					 .link_attr = &locality->link};
+	locality->device.name = locality->name;
+	locality->link.address = locality->address;
+	*fid = &locality->fid;
+	return 0;
+}
+
+static int locality_close(struct fid *fid)
+{
+	free(locality_of(fid));
+	return 0;
+}
+
+static int locality_control(struct fid *fid, int command, void *arg)
+{
+	return command == FI_DUP ? copy(locality_of(fid), arg) : -FI_ENOSYS;
+}
+
+/* Appends to buffer, of which size bytes are left. */
+static int locality_tostr(const struct fid *fid, char *buffer, size_t size)
+{
+	const struct locality *locality = locality_of(fid);
+	const struct fi_pci_attr *pci = &locality->bus.attr.pci;
+
+	snprintf(buffer + strlen(buffer), size, "    nic: %s at %04x:%02x:%02x.%x, %llu Mbit/s\n",
+		 locality->name, pci->domain_id, pci->bus_id, pci->device_id, pci->function_id,
+		 locality->link.speed / MBPS);
+	return 0;
+}
+
+static struct fi_ops fid_ops = {
+	.size = sizeof(fid_ops),
+	.close = locality_close,
+	.bind = mroce_no_bind,
+	.control = locality_control,
+	.ops_open = mroce_no_ops_open,
+	.tostr = locality_tostr,
+};
+
+/* "0000:3b:00.1" */
+static bool parse_function(const char *text, struct fi_pci_attr *pci)
+{
+	if (strlen(text) != 12 || text[4] != ':' || text[7] != ':' || text[10] != '.')
+		return false;
+	*pci = (struct fi_pci_attr){.domain_id = (uint16_t)strtoul(text, NULL, 16),
+				    .bus_id = (uint8_t)strtoul(text + 5, NULL, 16),
+				    .device_id = (uint8_t)strtoul(text + 8, NULL, 16),
+				    .function_id = (uint8_t)strtoul(text + 11, NULL, 16)};
+	return true;
+}
+
+/* The innermost function in the device's path: virtio, for one, lies below its own. */
+static bool find_function(const char *interface, struct fi_pci_attr *pci)
+{
+	char path[PATH_MAX];
+	char link[64];
+
+	snprintf(link, sizeof(link), "/sys/class/net/%s/device", interface);
+	if (!realpath(link, path))
+		return false;
+	for (char *slash; (slash = strrchr(path, '/')); *slash = '\0')
+		if (parse_function(slash + 1, pci))
+			return true;
+	return false;
+}
+
+int mroce_locality_describe(const struct mroce_nic *nic, const struct mroce_settings *settings,
+			    struct fid_nic **fid)
+{
+	const struct mroce_netif *first = mroce_nic_first(nic);
+	struct locality locality = {.bus.bus_type = FI_BUS_PCI,
+				    .link = {.mtu = first->port.link_mtu,
+					     .state = FI_LINK_DOWN,
+					     .network_type = "Ethernet"}};
+	struct mroce_name name;
+
+	if (!find_function(first->port.name, &locality.bus.attr.pci))
+		return 0;
+	memcpy(locality.name, nic->name, sizeof(locality.name));
+	mroce_netdev_name(nic, 0, &name);
+	mroce_name_text(&name, locality.address);
+	for (unsigned int i = 0; i < nic->port_count; i++) {
+		uint32_t mbps = settings->link_rate ? settings->link_rate : nic->ports[i].mbps;
+
+		locality.link.speed += MBPS * (mbps ? mbps : UNKNOWN_MBPS);
+		if (nic->ports[i].running)
+			locality.link.state = FI_LINK_UP;
+	}
+	return copy(&locality, fid);
 }

@@ -8,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ofi/core/fabric.h"
 #include "ofi/core/fid.h"
 #include "util/clock.h"
 
@@ -17,12 +16,6 @@
 /* How often a sleeper looks, if the process has no descriptor left by which to wake it. */
 #define POLL_PERIOD MROCE_MS
 
-struct sleeper {
-	struct mroce_list link;
-	/* An eventfd, or -1. */
-	int fd;
-};
-
 /* One blocking call. */
 struct waiter {
 	ssize_t (*attempt)(void *context, bool arm);
@@ -30,38 +23,33 @@ struct waiter {
 	uint64_t deadline;
 	/* The caller's signal mask. */
 	sigset_t mask;
+	/* While it is among the sleepers: an eventfd, or -1. */
+	int fd;
+	struct mroce_list link;
 };
 
 struct mroce_waitset {
-	struct fid_wait fid;
-	struct mroce_fabric *fabric;
-	/* Members signal it without the lock, so its armed is unused. */
-	struct mroce_wait wait;
+	/* Members signal its wait without the lock, so armed is unused there. */
+	struct mroce_object base;
 	/* Taken before any member's. */
 	pthread_mutex_t lock;
 	struct mroce_list members;
 };
 
-static struct mroce_waitset *waitset_of(struct fid *fid)
-{
-	return MROCE_CONTAINER(fid, struct mroce_waitset, fid.fid);
-}
-
 static int join(struct mroce_wait *wait, struct fid_wait *set)
 {
-	if (!set || set->fid.fclass != FI_CLASS_WAIT)
+	wait->set = mroce_object_hold(set ? &set->fid : NULL, FI_CLASS_WAIT, NULL);
+	if (!wait->set)
 		return -FI_EINVAL;
-	wait->set = waitset_of(&set->fid);
 	pthread_mutex_lock(&wait->set->lock);
 	mroce_list_append(&wait->set->members, &wait->link);
 	pthread_mutex_unlock(&wait->set->lock);
 	return 0;
 }
 
-int mroce_wait_init(struct mroce_wait *wait, enum fi_wait_obj kind, struct fid_wait *set,
-		    struct fid *owner, bool (*check)(struct fid *owner, bool arm))
+int mroce_wait_init(struct mroce_wait *wait, enum fi_wait_obj kind, struct fid_wait *set)
 {
-	*wait = (struct mroce_wait){.kind = kind, .fd = -1, .owner = owner, .check = check};
+	*wait = (struct mroce_wait){.kind = kind, .fd = -1};
 	mroce_list_init(&wait->sleepers);
 	pthread_mutex_init(&wait->sleepers_lock, NULL);
 	switch (kind) {
@@ -88,6 +76,7 @@ void mroce_wait_destroy(struct mroce_wait *wait)
 		pthread_mutex_lock(&wait->set->lock);
 		mroce_list_remove(&wait->link);
 		pthread_mutex_unlock(&wait->set->lock);
+		mroce_object_drop(wait->set);
 	}
 	if (wait->fd >= 0)
 		close(wait->fd);
@@ -115,7 +104,7 @@ int mroce_wait_control(const struct mroce_wait *wait, int command, void *arg)
 	if (command != FI_GETWAIT)
 		return -FI_ENOSYS;
 	if (wait->set)
-		wait = &wait->set->wait;
+		wait = &wait->set->base.wait;
 	if (wait->fd < 0)
 		return -FI_ENODATA;
 	if (wait->kind == FI_WAIT_POLLFD)
@@ -124,18 +113,18 @@ int mroce_wait_control(const struct mroce_wait *wait, int command, void *arg)
 	return 0;
 }
 
-static void drain(const struct mroce_wait *wait)
+static void drain(int fd)
 {
 	eventfd_t count;
 
-	if (wait->fd >= 0)
-		eventfd_read(wait->fd, &count);
+	if (fd >= 0)
+		eventfd_read(fd, &count);
 }
 
 static void notify(struct mroce_wait *wait)
 {
 	pthread_mutex_lock(&wait->sleepers_lock);
-	mroce_list_for_each (&wait->sleepers, sleeper, struct sleeper, link)
+	mroce_list_for_each (&wait->sleepers, sleeper, struct waiter, link)
 		if (sleeper->fd >= 0)
 			eventfd_write(sleeper->fd, 1);
 	pthread_mutex_unlock(&wait->sleepers_lock);
@@ -146,7 +135,7 @@ static void notify(struct mroce_wait *wait)
 void mroce_wait_arm(struct mroce_wait *wait)
 {
 	if (!wait->armed)
-		drain(wait);
+		drain(wait->fd);
 	wait->armed = true;
 }
 
@@ -155,7 +144,7 @@ void mroce_wait_wake(struct mroce_wait *wait)
 	wait->armed = false;
 	notify(wait);
 	if (wait->set)
-		notify(&wait->set->wait);
+		notify(&wait->set->base.wait);
 }
 
 /*
@@ -179,10 +168,9 @@ static bool doze(const struct waiter *waiter, int fd, uint64_t time)
 	struct timespec span = {(time_t)(time / MROCE_S), (long)(time % MROCE_S)};
 	struct pollfd bell = {.fd = fd, .events = POLLIN};
 	int ready = ppoll(&bell, 1, &span, &waiter->mask);
-	eventfd_t count;
 
 	if (ready > 0)
-		eventfd_read(fd, &count);
+		drain(fd);
 	return ready >= 0 || errno != EINTR;
 }
 
@@ -204,23 +192,23 @@ static ssize_t sleep_between_attempts(const struct waiter *waiter, int fd)
 	}
 }
 
-static ssize_t sleep_on(struct mroce_wait *wait, const struct waiter *waiter)
+static ssize_t sleep_on(struct mroce_wait *wait, struct waiter *waiter)
 {
-	struct sleeper sleeper = {.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 	int cancel_state;
 	ssize_t ret;
 
+	waiter->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	/* A canceled thread would leave its stack in the list. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&wait->sleepers_lock);
-	mroce_list_append(&wait->sleepers, &sleeper.link);
+	mroce_list_append(&wait->sleepers, &waiter->link);
 	pthread_mutex_unlock(&wait->sleepers_lock);
-	ret = sleep_between_attempts(waiter, sleeper.fd);
+	ret = sleep_between_attempts(waiter, waiter->fd);
 	pthread_mutex_lock(&wait->sleepers_lock);
-	mroce_list_remove(&sleeper.link);
+	mroce_list_remove(&waiter->link);
 	pthread_mutex_unlock(&wait->sleepers_lock);
-	if (sleeper.fd >= 0)
-		close(sleeper.fd);
+	if (waiter->fd >= 0)
+		close(waiter->fd);
 	pthread_setcancelstate(cancel_state, NULL);
 	return ret;
 }
@@ -248,60 +236,37 @@ ssize_t mroce_wait_for(struct mroce_wait *wait, int timeout,
 	return ret;
 }
 
-bool mroce_waitset_check(struct fid *fid)
+/* It arms every member, whatever arm says. */
+static bool waitset_check(struct mroce_object *object, bool arm)
 {
-	struct mroce_waitset *set = waitset_of(fid);
+	struct mroce_waitset *set = MROCE_CONTAINER(object, struct mroce_waitset, base);
 	bool ready = false;
 
-	drain(&set->wait);
+	(void)arm;
+	drain(object->wait.fd);
 	pthread_mutex_lock(&set->lock);
-	mroce_list_for_each (&set->members, member, struct mroce_wait, link)
-		ready = ready || member->check(member->owner, true);
+	mroce_list_for_each (&set->members, member, struct mroce_object, wait.link)
+		ready = ready || member->check(member, true);
 	pthread_mutex_unlock(&set->lock);
 	return ready;
 }
 
 static ssize_t attempt_waitset(void *context, bool arm)
 {
-	(void)arm;
-	return mroce_waitset_check(context) ? 0 : -FI_EAGAIN;
+	return waitset_check(context, arm) ? 0 : -FI_EAGAIN;
 }
 
 static int waitset_wait(struct fid_wait *fid, int timeout)
 {
-	return (int)mroce_wait_for(&waitset_of(&fid->fid)->wait, timeout, attempt_waitset,
-				   &fid->fid);
+	struct mroce_object *object = MROCE_CONTAINER(fid, struct mroce_object, waitset);
+
+	return (int)mroce_wait_for(&object->wait, timeout, attempt_waitset, object);
 }
 
-static int waitset_control(struct fid *fid, int command, void *arg)
+static void waitset_destroy(struct mroce_object *object)
 {
-	return mroce_wait_control(&waitset_of(fid)->wait, command, arg);
+	pthread_mutex_destroy(&MROCE_CONTAINER(object, struct mroce_waitset, base)->lock);
 }
-
-static int waitset_close(struct fid *fid)
-{
-	struct mroce_waitset *set = waitset_of(fid);
-	bool busy;
-
-	pthread_mutex_lock(&set->lock);
-	busy = !mroce_list_empty(&set->members);
-	pthread_mutex_unlock(&set->lock);
-	if (busy)
-		return -FI_EBUSY;
-	mroce_wait_destroy(&set->wait);
-	pthread_mutex_destroy(&set->lock);
-	set->fabric->refs--;
-	free(set);
-	return 0;
-}
-
-static struct fi_ops fid_ops = {
-	.size = sizeof(fid_ops),
-	.close = waitset_close,
-	.bind = mroce_no_bind,
-	.control = waitset_control,
-	.ops_open = mroce_no_ops_open,
-};
 
 static struct fi_ops_wait waitset_ops = {.size = sizeof(waitset_ops), .wait = waitset_wait};
 
@@ -315,17 +280,15 @@ int mroce_waitset_open(struct fid_fabric *fabric, struct fi_wait_attr *attr, str
 	set = calloc(1, sizeof(*set));
 	if (!set)
 		return -FI_ENOMEM;
-	ret = mroce_wait_init(&set->wait, attr->wait_obj, NULL, &set->fid.fid, NULL);
-	if (ret) {
-		free(set);
-		return ret;
-	}
-	set->fid.fid = (struct fid){FI_CLASS_WAIT, NULL, &fid_ops};
-	set->fid.ops = &waitset_ops;
-	set->fabric = mroce_fabric_of(fabric);
-	set->fabric->refs++;
+	set->base.waitset =
+		(struct fid_wait){{FI_CLASS_WAIT, NULL, &mroce_object_ops}, &waitset_ops};
+	set->base.fabric = mroce_fabric_of(fabric);
+	set->base.check = waitset_check;
+	set->base.destroy = waitset_destroy;
 	pthread_mutex_init(&set->lock, NULL);
 	mroce_list_init(&set->members);
-	*fid = &set->fid;
-	return 0;
+	ret = mroce_object_open(&set->base, attr->wait_obj, NULL);
+	if (!ret)
+		*fid = &set->base.waitset;
+	return ret;
 }

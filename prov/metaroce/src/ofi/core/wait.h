@@ -9,13 +9,10 @@
 
 #include <pthread.h>
 #include <rdma/fi_eq.h>
-#include <stdatomic.h>
 
 #include "util/list.h"
 
-struct mroce_waitset;
-
-/* Part of a CQ, a counter or an EQ, whose lock guards arming and signalling. */
+/* Part of an mroce_object, whose lock guards arming and signalling. */
 struct mroce_wait {
 	enum fi_wait_obj kind;
 	/* An eventfd, or -1. */
@@ -24,16 +21,12 @@ struct mroce_wait {
 	/* Blocking calls that have stopped spinning. No other lock is taken inside theirs. */
 	struct mroce_list sleepers;
 	pthread_mutex_t sleepers_lock;
-	struct fid *owner;
-	/* The owner's mroce_*_check. */
-	bool (*check)(struct fid *owner, bool arm);
 	struct mroce_waitset *set;
 	struct mroce_list link;
 };
 
 /* Call these two without the owner's lock. set matters for FI_WAIT_SET alone. */
-int mroce_wait_init(struct mroce_wait *wait, enum fi_wait_obj kind, struct fid_wait *set,
-		    struct fid *owner, bool (*check)(struct fid *owner, bool arm));
+int mroce_wait_init(struct mroce_wait *wait, enum fi_wait_obj kind, struct fid_wait *set);
 void mroce_wait_destroy(struct mroce_wait *wait);
 /* FI_GETWAIT and FI_GETWAITOBJ. */
 int mroce_wait_control(const struct mroce_wait *wait, int command, void *arg);
@@ -56,7 +49,5 @@ ssize_t mroce_wait_for(struct mroce_wait *wait, int timeout,
 		       ssize_t (*attempt)(void *context, bool arm), void *context);
 
 int mroce_waitset_open(struct fid_fabric *fabric, struct fi_wait_attr *attr, struct fid_wait **fid);
-/* Whether a member has something to read; if not, all are armed. */
-bool mroce_waitset_check(struct fid *fid);
 
 #endif

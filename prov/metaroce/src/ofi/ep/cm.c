@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "ofi/ep/cm.h"
-
+/* Connection management of FI_EP_MSG. */
 #include <rdma/fi_cm.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "framing/receive.h"
@@ -11,11 +9,8 @@
 
 int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mroce_name *source)
 {
-	struct mroce_cm *cm = calloc(1, sizeof(*cm));
+	struct mroce_cm *cm = &ep->cm;
 
-	if (!cm)
-		return -FI_ENOMEM;
-	ep->cm = cm;
 	ep->base.state = MROCE_EP_IDLE;
 	cm->settings = mroce_device_settings(ep->base.device)->qp;
 	cm->settings.data_dscp = ep->base.dscp;
@@ -35,15 +30,6 @@ int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mro
 	return mroce_pep_yield_name(info->handle, source);
 }
 
-void mroce_cm_close(struct mroce_cm *cm)
-{
-	if (!cm)
-		return;
-	free(cm->events[0]);
-	free(cm->events[1]);
-	free(cm);
-}
-
 static struct mroce_fi_ep *ep_of(const struct mroce_conn *conn)
 {
 	const struct mroce_peer *peer = mroce_conn_context(conn);
@@ -61,7 +47,7 @@ static struct mroce_event *take_event(struct mroce_cm *cm, size_t index)
 
 static void tell_connected(struct mroce_fi_ep *ep, struct iovec data)
 {
-	mroce_eq_post_cm(ep->eq, take_event(ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL,
+	mroce_eq_post_cm(ep->eq, take_event(&ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL,
 			 data.iov_base, data.iov_len);
 }
 
@@ -86,7 +72,7 @@ static void established(struct mroce_conn *conn, const struct mroce_private *pee
 void mroce_cm_end(struct mroce_fi_ep *ep, enum mroce_status status,
 		  const struct mroce_private *peer_data)
 {
-	struct mroce_cm *cm = ep->cm;
+	struct mroce_cm *cm = &ep->cm;
 	bool was_connected = mroce_ep_connected(&ep->base);
 	bool tell =
 		ep->base.peer && ep->eq && ep->base.state != MROCE_EP_ENDED && !ep->base.closing;
@@ -114,6 +100,15 @@ static void ended(struct mroce_conn *conn, enum mroce_status status,
 
 static const struct mroce_conn_ops conn_ops = {.established = established, .ended = ended};
 
+/* Undoes open_conn, so that the application may try again. Returns error. */
+static int abandon(struct mroce_fi_ep *ep, int error)
+{
+	mroce_peer_detach(ep->base.peer, MROCE_CANCELED);
+	mroce_peer_put(ep->base.peer);
+	ep->base.peer = NULL;
+	return error;
+}
+
 /* Gives the endpoint its peer, and a connection that has not started. */
 static int open_conn(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number)
 {
@@ -124,23 +119,14 @@ static int open_conn(struct mroce_fi_ep *ep, const struct mroce_name *name, uint
 		error = mroce_conn_open(ep->base.service, NULL, qp_number, &conn);
 	if (error)
 		return error;
-	if (!mroce_qp_configure(mroce_conn_qp(conn), &ep->cm->settings))
-		ep->base.peer = mroce_peer_alloc(&ep->base, name);
+	ep->base.peer = mroce_peer_alloc(&ep->base, name);
 	if (!ep->base.peer) {
 		mroce_conn_close(conn);
 		return -FI_ENOMEM;
 	}
 	mroce_peer_attach(ep->base.peer, conn, &conn_ops);
-	mroce_qp_set_dscp(ep->base.peer->qp, (uint8_t)ep->cm->settings.data_dscp);
-	return 0;
-}
-
-/* Undoes open_conn, so that the application may try again. */
-static void abandon(struct mroce_fi_ep *ep)
-{
-	mroce_peer_detach(ep->base.peer, MROCE_CANCELED);
-	mroce_peer_put(ep->base.peer);
-	ep->base.peer = NULL;
+	return mroce_qp_configure(ep->base.peer->qp, &ep->cm.settings) ? abandon(ep, -FI_ENOMEM)
+								       : 0;
 }
 
 int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number,
@@ -154,32 +140,30 @@ int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name,
 	if (!error)
 		error = mroce_conn_start_static(ep->base.peer->conn, remote);
 	if (error)
-		abandon(ep);
-	else
-		ep->base.state = MROCE_EP_CONNECTED;
-	return error;
+		return abandon(ep, error);
+	ep->base.state = MROCE_EP_CONNECTED;
+	return 0;
 }
 
 static int connect_locked(struct mroce_fi_ep *ep, const struct mroce_name *name, const void *param,
 			  size_t size)
 {
 	struct mroce_private data;
-	int error = ep->cm->serial ? -FI_EOPBADSTATE : open_conn(ep, name, 0);
+	int error = ep->cm.serial ? -FI_EOPBADSTATE : open_conn(ep, name, 0);
 
 	if (error)
 		return error;
 	mroce_ep_hello(&ep->base, param, size, &data);
 	error = mroce_conn_connect(ep->base.peer->conn, name, &data);
 	if (error)
-		abandon(ep);
-	else
-		ep->base.state = MROCE_EP_CONNECTING;
-	return error;
+		return abandon(ep, error);
+	ep->base.state = MROCE_EP_CONNECTING;
+	return 0;
 }
 
 static int accept_locked(struct mroce_fi_ep *ep, const void *param, size_t size)
 {
-	struct mroce_cm *cm = ep->cm;
+	struct mroce_cm *cm = &ep->cm;
 	struct mroce_private data;
 	enum mroce_status status;
 	int error = cm->serial ? open_conn(ep, &cm->offer.name, 0) : -FI_EOPBADSTATE;
@@ -187,16 +171,12 @@ static int accept_locked(struct mroce_fi_ep *ep, const void *param, size_t size)
 	if (error)
 		return error;
 	status = mroce_ep_negotiate(&ep->base, &cm->offer.private_data);
-	if (status) {
-		abandon(ep);
-		return status == MROCE_NO_MEMORY ? -FI_ENOMEM : -FI_EOPNOTSUPP;
-	}
+	if (status)
+		return abandon(ep, status == MROCE_NO_MEMORY ? -FI_ENOMEM : -FI_EOPNOTSUPP);
 	mroce_ep_hello(&ep->base, param, size, &data);
 	error = mroce_conn_accept(ep->base.peer->conn, &cm->offer, &data);
-	if (error) {
-		abandon(ep);
-		return error;
-	}
+	if (error)
+		return abandon(ep, error);
 	ep->base.state = MROCE_EP_ACCEPTING;
 	/* Now, as over TCP: applications expect it before the same peer's next request. */
 	tell_connected(ep, (struct iovec){0});
@@ -220,7 +200,7 @@ static int ep_connect(struct fid_ep *fid, const void *addr, const void *param, s
 
 	if (error)
 		return error;
-	name = ep->cm->destination;
+	name = ep->cm.destination;
 	if ((addr && mroce_address_read(addr, SIZE_MAX, &name) < 0) || !mroce_name_valid(&name))
 		return -FI_EINVAL;
 	mroce_device_lock(ep->base.device);
@@ -242,7 +222,7 @@ static int ep_accept(struct fid_ep *fid, const void *param, size_t size)
 	mroce_device_yield(ep->base.device);
 	mroce_device_unlock(ep->base.device);
 	if (!error)
-		mroce_connreq_forget(ep->cm->serial);
+		mroce_connreq_forget(ep->cm.serial);
 	return error;
 }
 
@@ -264,34 +244,31 @@ static int ep_shutdown(struct fid_ep *fid, uint64_t flags)
 	return error;
 }
 
-static bool has_ip(const struct mroce_name *own, const struct metaroce_addr *addr)
+static bool has_ip(const struct mroce_name *own, const struct mroce_name *name)
 {
-	static const uint8_t zeros[16];
-	size_t skipped = mroce_ip_is_v4(addr->ip) ? 12 : 0;
 	struct metaroce_addr first;
+	struct metaroce_addr wanted;
 
 	mroce_name_addr(own, 0, &first);
-	return !memcmp(addr->ip + skipped, zeros, sizeof(zeros) - skipped) ||
-	       !memcmp(addr->ip, first.ip, sizeof(first.ip));
+	mroce_name_addr(name, 0, &wanted);
+	return mroce_address_wild(name) || !memcmp(wanted.ip, first.ip, sizeof(first.ip));
 }
 
 static int ep_setname(fid_t fid, void *addr, size_t size)
 {
 	struct mroce_fi_ep *ep = mroce_fi_ep_of(fid);
-	struct metaroce_addr wanted;
 	struct mroce_name name;
 	int error;
 
-	if (!addr || mroce_address_read(addr, size, &name) < 0)
+	if (mroce_address_read(addr, size, &name) < 0)
 		return -FI_EINVAL;
-	mroce_name_addr(&name, 0, &wanted);
 	mroce_device_lock(ep->base.device);
 	if (ep->base.enabled)
 		error = -FI_EOPBADSTATE;
-	else if (!has_ip(mroce_service_name(ep->base.service), &wanted))
+	else if (!has_ip(mroce_service_name(ep->base.service), &name))
 		error = -FI_EADDRNOTAVAIL;
 	else
-		error = wanted.udp_port ? mroce_fi_ep_take_name(ep, &name) : 0;
+		error = mroce_name_port(&name) ? mroce_fi_ep_take_name(ep, &name) : 0;
 	mroce_device_unlock(ep->base.device);
 	return error;
 }
@@ -303,8 +280,7 @@ static int ep_getname(fid_t fid, void *addr, size_t *size)
 
 	mroce_device_lock(ep->base.device);
 	/* As with a socket, an accepted endpoint has the name by which its peer knows it. */
-	name = ep->type == FI_EP_MSG && ep->cm->serial ? ep->cm->listener
-						       : *mroce_service_name(ep->base.service);
+	name = ep->cm.serial ? ep->cm.listener : *mroce_service_name(ep->base.service);
 	mroce_device_unlock(ep->base.device);
 	return mroce_address_write(ep->addr_format, &name, addr, size);
 }
@@ -333,13 +309,6 @@ static int no_reject(struct fid_pep *fid, fid_t handle, const void *param, size_
 	return -FI_ENOSYS;
 }
 
-int mroce_no_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
-		  void *context)
-{
-	(void)fid, (void)addr, (void)flags, (void)mc, (void)context;
-	return -FI_ENOSYS;
-}
-
 struct fi_ops_cm mroce_cm_ops = {
 	.size = sizeof(struct fi_ops_cm),
 	.setname = ep_setname,
@@ -350,5 +319,4 @@ struct fi_ops_cm mroce_cm_ops = {
 	.accept = ep_accept,
 	.reject = no_reject,
 	.shutdown = ep_shutdown,
-	.join = mroce_no_join,
 };

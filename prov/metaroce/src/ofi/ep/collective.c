@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* We offer no collectives, and libfabric calls through the table unchecked. */
+/* We offer no collectives, and libfabric calls through these entries unchecked. */
 #include <rdma/fi_collective.h>
 
 #include "ofi/ep/ep.h"
@@ -8,11 +8,6 @@
 /* NOLINTBEGIN(misc-unused-parameters) */
 
 static ssize_t no_barrier(struct fid_ep *ep, fi_addr_t group, void *context)
-{
-	return -FI_ENOSYS;
-}
-
-static ssize_t no_barrier2(struct fid_ep *ep, fi_addr_t group, uint64_t flags, void *context)
 {
 	return -FI_ENOSYS;
 }
@@ -74,5 +69,4 @@ struct fi_ops_collective mroce_collective_ops = {
 	.scatter = no_rooted_exchange,
 	.gather = no_rooted_exchange,
 	.msg = no_msg,
-	.barrier2 = no_barrier2,
 };

@@ -2,15 +2,16 @@
 #include "ofi/ep/ep.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "framing/check.h"
 #include "framing/mesh.h"
 #include "framing/receive.h"
 #include "ofi/core/address.h"
+#include "ofi/core/attr.h"
 #include "ofi/core/av.h"
 #include "ofi/core/cntr.h"
 #include "ofi/core/cq.h"
+#include "ofi/core/fid.h"
 #include "ofi/core/tclass.h"
 #include "ofi/ep/exit.h"
 #include "ofi/ep/pep.h"
@@ -93,7 +94,7 @@ static int bind_cq(struct mroce_fi_ep *ep, struct fid *fid, uint64_t flags)
 	for (size_t i = 0; i < MROCE_COUNT(sides); i++) {
 		if (!sides[i])
 			continue;
-		sides[i]->cq = mroce_cq_hold(fid, ep->domain);
+		sides[i]->cq = mroce_object_hold(fid, FI_CLASS_CQ, ep->domain);
 		if (!sides[i]->cq)
 			return -FI_EINVAL;
 		sides[i]->selective = flags & FI_SELECTIVE_COMPLETION;
@@ -123,7 +124,7 @@ static int bind_counter(struct mroce_fi_ep *ep, struct fid *fid, uint64_t flags)
 	for (size_t i = 0; i < MROCE_COUNTS; i++) {
 		if (!(flags & events[i]))
 			continue;
-		ep->base.counters[i] = mroce_cntr_hold(fid, ep->domain);
+		ep->base.counters[i] = mroce_object_hold(fid, FI_CLASS_CNTR, ep->domain);
 		if (!ep->base.counters[i])
 			return -FI_EINVAL;
 	}
@@ -140,13 +141,10 @@ static int bind_locked(struct mroce_fi_ep *ep, struct fid *fid, uint64_t flags)
 	case FI_CLASS_AV:
 		if (ep->base.av || ep->type != FI_EP_RDM)
 			return -FI_EINVAL;
-		ep->base.av = mroce_av_hold(fid, ep->domain);
+		ep->base.av = mroce_object_hold(fid, FI_CLASS_AV, ep->domain);
 		return ep->base.av ? 0 : -FI_EINVAL;
 	case FI_CLASS_EQ:
-		if (ep->eq)
-			return -FI_EINVAL;
-		ep->eq = mroce_eq_hold(fid);
-		return ep->eq ? 0 : -FI_EINVAL;
+		return mroce_eq_bind(&ep->eq, fid);
 	default:
 		return -FI_EINVAL;
 	}
@@ -182,8 +180,8 @@ int mroce_fi_ep_enable(struct mroce_fi_ep *ep)
 		return -FI_ENOAV;
 	if (lacks_completions(ep))
 		return -FI_ENOCQ;
-	if (!ep->eq && ep->domain->eq)
-		ep->eq = mroce_eq_hold(mroce_eq_fid(ep->domain->eq));
+	if (!ep->eq)
+		ep->eq = mroce_object_hold(ep->domain->eq, FI_CLASS_EQ, NULL);
 	ep->base.enabled = true;
 	return 0;
 }
@@ -200,14 +198,15 @@ void mroce_fi_ep_drain(struct mroce_fi_ep *ep)
 static void destruct(struct mroce_fi_ep *ep)
 {
 	mroce_ep_destroy(&ep->base);
-	mroce_cm_close(ep->cm);
+	free(ep->cm.events[0]);
+	free(ep->cm.events[1]);
 	release_service(ep);
-	mroce_av_drop(ep->base.av);
+	mroce_object_drop(ep->base.av);
 	mroce_eq_drop(ep->eq, &ep->fid.fid);
-	mroce_cq_drop(ep->base.tx.cq);
-	mroce_cq_drop(ep->base.rx.cq);
+	mroce_object_drop(ep->base.tx.cq);
+	mroce_object_drop(ep->base.rx.cq);
 	for (size_t i = 0; i < MROCE_COUNTS; i++)
-		mroce_cntr_drop(ep->base.counters[i]);
+		mroce_object_drop(ep->base.counters[i]);
 	ep->domain->refs--;
 }
 
@@ -216,8 +215,8 @@ static int ep_close(struct fid *fid)
 	struct mroce_fi_ep *ep = mroce_fi_ep_of(fid);
 
 	mroce_exit_track(ep, false);
-	if (ep->type == FI_EP_MSG && ep->cm->serial)
-		mroce_connreq_abandon(ep->cm->serial);
+	if (ep->cm.serial)
+		mroce_connreq_abandon(ep->cm.serial);
 	mroce_device_lock(ep->base.device);
 	ep->base.closing = true;
 	mroce_receive_cancel_all(&ep->base);
@@ -236,18 +235,6 @@ static struct fi_ops fid_ops = {
 	.ops_open = mroce_fi_ep_ops_open,
 };
 
-/* A primary capability with no modifier means all of its modifiers. */
-static uint64_t implied_caps(uint64_t caps)
-{
-	const uint64_t rma = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
-
-	if (caps & (FI_MSG | FI_TAGGED) && !(caps & (FI_SEND | FI_RECV)))
-		caps |= FI_SEND | FI_RECV;
-	if (caps & (FI_RMA | FI_ATOMIC) && !(caps & rma))
-		caps |= rma;
-	return caps;
-}
-
 static uint32_t tclass_of(const struct mroce_domain *domain, const struct fi_info *info)
 {
 	return info->tx_attr->tclass ? info->tx_attr->tclass : domain->tclass;
@@ -265,12 +252,14 @@ static void configure(struct mroce_ep *base, struct mroce_domain *domain,
 		      const struct fi_info *info)
 {
 	uint64_t offered = info->ep_attr->type == FI_EP_RDM ? MROCE_RDM_CAPS : MROCE_FRAMED_CAPS;
-	bool framed = mroce_info_framed(info);
+	bool framed = info->ep_attr->type == FI_EP_RDM ||
+		      info->ep_attr->protocol == MROCE_PROTO_FRAMED ||
+		      info->caps & (FI_TAGGED | FI_MULTI_RECV);
 
 	base->owner = &owner;
 	base->device = domain->device;
 	base->channel = framed ? &mroce_framed_channel : &mroce_plain_channel;
-	base->caps = implied_caps(info->caps) & offered;
+	base->caps = mroce_implied_caps(info->caps) & offered;
 	base->directed = directed_kinds(base->caps);
 	base->source_required = base->caps & MROCE_EXACT_DIRECTED_RECV;
 	base->rx_cq_data = !framed && (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA;
@@ -303,17 +292,20 @@ static void construct(struct mroce_fi_ep *ep, const struct fi_info *info, void *
 int mroce_fi_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		     void *context)
 {
-	struct mroce_name source = mroce_info_source(info);
+	struct mroce_name source;
 	struct mroce_fi_ep *ep;
 	int error = 0;
 
-	if (!mroce_tclass_valid(tclass_of(mroce_domain_of(domain), info)))
+	if (!mroce_info_complete(info) ||
+	    (info->ep_attr->type != FI_EP_RDM && info->ep_attr->type != FI_EP_MSG) ||
+	    !mroce_tclass_valid(tclass_of(mroce_domain_of(domain), info)))
 		return -FI_EINVAL;
 	ep = calloc(1, sizeof(*ep));
 	if (!ep)
 		return -FI_ENOMEM;
 	ep->domain = mroce_domain_of(domain);
 	construct(ep, info, context);
+	source = mroce_info_source(info);
 	if (ep->type == FI_EP_MSG)
 		error = mroce_cm_open(ep, info, &source);
 	mroce_device_lock(ep->base.device);

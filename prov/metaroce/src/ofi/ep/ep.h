@@ -7,10 +7,27 @@
 
 #include "framing/ep.h"
 #include "ofi/core/domain.h"
+#include "ofi/core/eq.h"
 #include "ofi/core/limits.h"
 
 /* A list of one buffer, which lives until the end of the block. */
 #define MROCE_IOV_OF(buf, len) (&(struct iovec){(void *)(buf), len})
+
+/* FI_EP_MSG's connection management; zero in an FI_EP_RDM. */
+struct mroce_cm {
+	/* For the outcome of the handshake, and for the end. */
+	struct mroce_event *events[2];
+
+	/* The request that it was opened for, if serial is not 0. */
+	uint64_t serial;
+	struct mroce_offer offer;
+	struct mroce_name listener;
+	/* From fi_info's dest_addr, or invalid. */
+	struct mroce_name destination;
+
+	/* From the extensions. */
+	struct mroce_qp_settings settings;
+};
 
 struct mroce_fi_ep {
 	struct fid_ep fid;
@@ -24,8 +41,7 @@ struct mroce_fi_ep {
 	/* In the list of open endpoints, if this process is of the generation that opened it. */
 	struct mroce_list link;
 	unsigned int generation;
-	/* FI_EP_MSG's connection management. */
-	struct mroce_cm *cm;
+	struct mroce_cm cm;
 };
 
 static inline struct mroce_fi_ep *mroce_fi_ep_of(struct fid *fid)
@@ -44,7 +60,7 @@ static inline uint64_t mroce_fi_ep_tx_flags(struct fid_ep *fid)
 	return mroce_fi_ep_base(fid)->tx.op_flags;
 }
 
-/* Without the lock. info has all five attribute structures, and a type that we offer. */
+/* Without the lock. */
 int mroce_fi_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		     void *context);
 int mroce_fi_ep_enable(struct mroce_fi_ep *ep);
@@ -61,6 +77,15 @@ void mroce_fi_ep_check(struct fid_ep *fid);
 #else
 #define mroce_fi_ep_check(fid) ((void)(fid))
 #endif
+
+/* Without the lock. Fills ep->cm, and gives the UDP port that the endpoint must have, or 0. */
+int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mroce_name *source);
+/* Closes the connection now, cancels the receives and tells the EQ. peer_data may be NULL. */
+void mroce_cm_end(struct mroce_fi_ep *ep, enum mroce_status status,
+		  const struct mroce_private *peer_data);
+/* Connects it to a QP of which remote says all, with no handshake. */
+int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number,
+			  const struct mroce_qp_peer *remote);
 
 int mroce_fi_ep_control(struct fid *fid, int command, void *arg);
 int mroce_fi_ep_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,

@@ -8,7 +8,7 @@
 #include "framing/mesh.h"
 #include "framing/receive.h"
 #include "ofi/core/address.h"
-#include "ofi/ep/cm.h"
+#include "ofi/ep/ep.h"
 #include "util/log.h"
 
 #define TAG_MAX 255
@@ -56,7 +56,7 @@ static int set(struct fid_ep *fid, const char *name, const char *value, char *te
 	mroce_device_lock(ep->base.device);
 	error = check_unconnected(ep);
 	if (!error)
-		error = mroce_qp_settings_set(&ep->cm->settings, name, value, reason);
+		error = mroce_qp_settings_set(&ep->cm.settings, name, value, reason);
 	mroce_device_unlock(ep->base.device);
 	if (error && text)
 		(void)snprintf(text, size, "%s", reason);
@@ -113,8 +113,7 @@ static bool wire(const struct fi_metaroce_static_attr *attr, struct mroce_name *
 		struct metaroce_addr addr;
 		struct mroce_name plane;
 
-		if (!attr->peer_addrs[i] ||
-		    mroce_address_read(attr->peer_addrs[i], SIZE_MAX, &plane) < 0)
+		if (mroce_address_read(attr->peer_addrs[i], SIZE_MAX, &plane) < 0)
 			return false;
 		mroce_name_addr(&plane, 0, &addr);
 		if (i == 0) {

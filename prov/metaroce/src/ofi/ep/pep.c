@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "ofi/core/address.h"
 #include "ofi/core/fid.h"
+#include "ofi/core/nic.h"
 
 #define DEFAULT_BACKLOG 1024
 
@@ -313,7 +313,7 @@ static int pep_setname(fid_t fid, void *addr, size_t size)
 
 	if (pep->listening)
 		return -FI_EOPBADSTATE;
-	if (!addr || mroce_address_read(addr, size, &name) < 0)
+	if (mroce_address_read(addr, size, &name) < 0)
 		return -FI_EINVAL;
 	error = mroce_address_replace(pep->info->addr_format, &name, &pep->info->src_addr,
 				      &pep->info->src_addrlen);
@@ -358,13 +358,8 @@ static int pep_close(struct fid *fid)
 
 static int pep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
-	struct pep *pep = pep_of(fid);
-
 	(void)flags;
-	if (pep->eq || !other)
-		return -FI_EINVAL;
-	pep->eq = mroce_eq_hold(other);
-	return pep->eq ? 0 : -FI_EINVAL;
+	return mroce_eq_bind(&pep_of(fid)->eq, other);
 }
 
 static int pep_control(struct fid *fid, int command, void *arg)
@@ -433,14 +428,16 @@ static struct fi_ops_cm cm_ops = {
 	.accept = no_accept,
 	.reject = pep_reject,
 	.shutdown = no_shutdown,
-	.join = mroce_no_join,
 };
 
 int mroce_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
 		   void *context)
 {
-	struct pep *pep = calloc(1, sizeof(*pep));
+	struct pep *pep;
 
+	if (!mroce_info_complete(info) || info->ep_attr->type != FI_EP_MSG)
+		return -FI_EINVAL;
+	pep = calloc(1, sizeof(*pep));
 	if (!pep)
 		return -FI_ENOMEM;
 	pep->info = fi_dupinfo(info);

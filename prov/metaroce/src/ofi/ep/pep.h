@@ -3,9 +3,8 @@
 #ifndef MROCE_OFI_PEP_H
 #define MROCE_OFI_PEP_H
 
-#include "ofi/ep/cm.h"
+#include "ofi/ep/ep.h"
 
-/* info has all five attribute structures. */
 int mroce_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
 		   void *context);
 /* Gives cm the request that handle names; false if it names none. */
