@@ -116,13 +116,11 @@ static int read_counter(struct fid_domain *fid, const char *name, uint64_t *valu
 	if (!name || !value)
 		return -FI_EINVAL;
 	for (size_t i = 0; i < MROCE_COUNT(counters); i++) {
-		const char *table;
-
 		if (strcmp(name, counters[i].name) != 0)
 			continue;
 		mroce_device_lock(device);
-		table = (const char *)mroce_device_counters(device);
-		memcpy(value, table + counters[i].offset, sizeof(*value));
+		memcpy(value, (const char *)mroce_device_counters(device) + counters[i].offset,
+		       sizeof(*value));
 		mroce_device_unlock(device);
 		return 0;
 	}

@@ -76,12 +76,12 @@ int mroce_address_replace(uint32_t format, const struct mroce_name *name, void *
 	return mroce_address_write(format, name, copy, size);
 }
 
-size_t mroce_address_text(const struct mroce_name *name, char text[MROCE_ADDRESS_MAX])
+void mroce_address_text(const struct mroce_name *name, char text[MROCE_ADDRESS_MAX])
 {
 	char addr[MROCE_ADDR_TEXT_SIZE];
 
-	return (size_t)snprintf(text, MROCE_ADDRESS_MAX, SCHEME "_in%s://%s",
-				name->ip_version == 4 ? "" : "6", mroce_name_text(name, addr));
+	snprintf(text, MROCE_ADDRESS_MAX, SCHEME "_in%s://%s", name->ip_version == 4 ? "" : "6",
+		 mroce_name_text(name, addr));
 }
 
 bool mroce_address_wild(const struct mroce_name *name)

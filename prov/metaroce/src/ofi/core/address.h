@@ -28,8 +28,8 @@ int mroce_address_write(uint32_t format, const struct mroce_name *name, void *ad
 /* Replaces an fi_info's src_addr or dest_addr, and its length. May give -FI_ENOMEM. */
 int mroce_address_replace(uint32_t format, const struct mroce_name *name, void **address,
 			  size_t *size);
-/* "fi_sockaddr_in://10.0.0.1:2766". Returns its length. */
-size_t mroce_address_text(const struct mroce_name *name, char text[MROCE_ADDRESS_MAX]);
+/* "fi_sockaddr_in://10.0.0.1:2766" */
+void mroce_address_text(const struct mroce_name *name, char text[MROCE_ADDRESS_MAX]);
 /* Whether the IP address is 0.0.0.0 or ::. */
 bool mroce_address_wild(const struct mroce_name *name);
 /*

@@ -240,15 +240,10 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, s
 
 static bool eq_check(struct mroce_object *object, bool arm)
 {
-	struct mroce_eq *eq = eq_of(&object->fid);
-	bool ready;
+	char nothing;
+	struct event_read peek = {.eq = eq_of(&object->fid), .buffer = &nothing, .flags = FI_PEEK};
 
-	pthread_mutex_lock(&eq->lock);
-	ready = !mroce_list_empty(&eq->events);
-	if (!ready && arm)
-		mroce_wait_arm(&eq->base.wait);
-	pthread_mutex_unlock(&eq->lock);
-	return ready;
+	return attempt_read(&peek, arm) != -FI_EAGAIN;
 }
 
 static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *err_data,

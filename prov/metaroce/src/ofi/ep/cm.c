@@ -125,8 +125,9 @@ static int open_conn(struct mroce_fi_ep *ep, const struct mroce_name *name, uint
 		return -FI_ENOMEM;
 	}
 	mroce_peer_attach(ep->base.peer, conn, &conn_ops);
-	return mroce_qp_configure(ep->base.peer->qp, &ep->cm.settings) ? abandon(ep, -FI_ENOMEM)
-								       : 0;
+	if (mroce_qp_configure(ep->base.peer->qp, &ep->cm.settings))
+		return abandon(ep, -FI_ENOMEM);
+	return 0;
 }
 
 int mroce_cm_start_static(struct mroce_fi_ep *ep, const struct mroce_name *name, uint32_t qp_number,

@@ -6,32 +6,19 @@
 #include "framing/tx.h"
 #include "ofi/ep/ep.h"
 
+/* FI_INJECT in kind marks one of the inject calls. */
 static ssize_t post_send(struct fid_ep *fid, uint64_t kind, const struct iovec *iov, size_t count,
 			 fi_addr_t addr, uint64_t tag, uint64_t data, void *context, uint64_t flags)
 {
-	struct mroce_request request = {.kind = kind | FI_SEND,
+	struct mroce_request request = {.kind = (kind & ~FI_INJECT) | FI_SEND,
 					.flags = flags,
 					.iov = iov,
 					.iov_count = count,
 					.addr = addr,
 					.context = context,
 					.tag = tag,
-					.data = data};
-
-	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
-}
-
-static ssize_t post_inject(struct fid_ep *fid, uint64_t kind, const struct iovec *iov,
-			   fi_addr_t addr, uint64_t tag, uint64_t data, uint64_t flags)
-{
-	struct mroce_request request = {.kind = kind | FI_SEND,
-					.flags = flags,
-					.iov = iov,
-					.iov_count = 1,
-					.addr = addr,
-					.tag = tag,
 					.data = data,
-					.silent = true};
+					.silent = kind & FI_INJECT};
 
 	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
 }
@@ -93,7 +80,7 @@ static ssize_t msg_sendmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_
 
 static ssize_t msg_inject(struct fid_ep *fid, const void *buf, size_t len, fi_addr_t addr)
 {
-	return post_inject(fid, FI_MSG, MROCE_IOV_OF(buf, len), addr, 0, 0, 0);
+	return post_send(fid, FI_MSG | FI_INJECT, MROCE_IOV_OF(buf, len), 1, addr, 0, 0, NULL, 0);
 }
 
 static ssize_t msg_senddata(struct fid_ep *fid, const void *buf, size_t len, void *desc,
@@ -107,7 +94,8 @@ static ssize_t msg_senddata(struct fid_ep *fid, const void *buf, size_t len, voi
 static ssize_t msg_injectdata(struct fid_ep *fid, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t addr)
 {
-	return post_inject(fid, FI_MSG, MROCE_IOV_OF(buf, len), addr, 0, data, FI_REMOTE_CQ_DATA);
+	return post_send(fid, FI_MSG | FI_INJECT, MROCE_IOV_OF(buf, len), 1, addr, 0, data, NULL,
+			 FI_REMOTE_CQ_DATA);
 }
 
 struct fi_ops_msg mroce_msg_ops = {
@@ -173,7 +161,8 @@ static ssize_t tagged_sendmsg(struct fid_ep *fid, const struct fi_msg_tagged *ms
 static ssize_t tagged_inject(struct fid_ep *fid, const void *buf, size_t len, fi_addr_t addr,
 			     uint64_t tag)
 {
-	return post_inject(fid, FI_TAGGED, MROCE_IOV_OF(buf, len), addr, tag, 0, 0);
+	return post_send(fid, FI_TAGGED | FI_INJECT, MROCE_IOV_OF(buf, len), 1, addr, tag, 0, NULL,
+			 0);
 }
 
 static ssize_t tagged_senddata(struct fid_ep *fid, const void *buf, size_t len, void *desc,
@@ -187,8 +176,8 @@ static ssize_t tagged_senddata(struct fid_ep *fid, const void *buf, size_t len, 
 static ssize_t tagged_injectdata(struct fid_ep *fid, const void *buf, size_t len, uint64_t data,
 				 fi_addr_t addr, uint64_t tag)
 {
-	return post_inject(fid, FI_TAGGED, MROCE_IOV_OF(buf, len), addr, tag, data,
-			   FI_REMOTE_CQ_DATA);
+	return post_send(fid, FI_TAGGED | FI_INJECT, MROCE_IOV_OF(buf, len), 1, addr, tag, data,
+			 NULL, FI_REMOTE_CQ_DATA);
 }
 
 struct fi_ops_tagged mroce_tagged_ops = {

@@ -64,10 +64,11 @@ static bool is_open_pep(const struct fid *handle)
 	return found;
 }
 
-static struct connreq *find_request(const struct fid *handle)
+/* By its handle, or by its serial; the other is NULL or 0. */
+static struct connreq *find_request(const struct fid *handle, uint64_t serial)
 {
 	mroce_list_for_each (&requests, request, struct connreq, link) {
-		if (&request->fid == handle)
+		if (&request->fid == handle || request->serial == serial)
 			return request;
 	}
 	return NULL;
@@ -84,7 +85,7 @@ bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm)
 	struct connreq *request;
 
 	pthread_mutex_lock(&requests_lock);
-	request = find_request(handle);
+	request = find_request(handle, 0);
 	if (request) {
 		mark_taken(request);
 		cm->serial = request->serial;
@@ -98,18 +99,14 @@ bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm)
 /* NULL if it has been answered, or its listener has closed. */
 static struct connreq *withdraw(uint64_t serial)
 {
-	struct connreq *found = NULL;
+	struct connreq *request;
 
 	pthread_mutex_lock(&requests_lock);
-	mroce_list_for_each (&requests, request, struct connreq, link) {
-		if (request->serial == serial) {
-			mroce_list_remove(&request->link);
-			found = request;
-			break;
-		}
-	}
+	request = find_request(NULL, serial);
+	if (request)
+		mroce_list_remove(&request->link);
 	pthread_mutex_unlock(&requests_lock);
-	return found;
+	return request;
 }
 
 void mroce_connreq_forget(uint64_t serial)
@@ -158,7 +155,7 @@ static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param, size
 	if (size && !param)
 		return -FI_EINVAL;
 	pthread_mutex_lock(&requests_lock);
-	request = find_request(handle);
+	request = find_request(handle, 0);
 	if (request && request->pep == pep) {
 		mark_taken(request);
 		mroce_list_remove(&request->link);

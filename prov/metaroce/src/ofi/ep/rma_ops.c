@@ -6,11 +6,12 @@
 #include "ofi/ep/ep.h"
 #include "util/iov.h"
 
+/* FI_INJECT in kind marks one of the inject calls. */
 static ssize_t post(struct fid_ep *fid, uint64_t kind, const struct iovec *iov, size_t count,
 		    fi_addr_t peer, uint64_t address, uint64_t key, uint64_t data, void *context,
 		    uint64_t flags)
 {
-	struct mroce_request request = {.kind = kind | FI_RMA,
+	struct mroce_request request = {.kind = (kind & ~FI_INJECT) | FI_RMA,
 					.flags = flags,
 					.iov = iov,
 					.iov_count = count,
@@ -18,7 +19,8 @@ static ssize_t post(struct fid_ep *fid, uint64_t kind, const struct iovec *iov, 
 					.context = context,
 					.data = data,
 					.address = address,
-					.key = key};
+					.key = key,
+					.silent = kind & FI_INJECT};
 
 	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
 }
@@ -34,22 +36,6 @@ static ssize_t post_msg(struct fid_ep *fid, uint64_t kind, const struct fi_msg_r
 		return -FI_EINVAL;
 	return post(fid, kind, msg->msg_iov, msg->iov_count, msg->addr, target->addr, target->key,
 		    msg->data, msg->context, flags);
-}
-
-static ssize_t post_inject(struct fid_ep *fid, const struct iovec *iov, fi_addr_t peer,
-			   uint64_t address, uint64_t key, uint64_t data, uint64_t flags)
-{
-	struct mroce_request request = {.kind = FI_RMA | FI_WRITE,
-					.flags = flags,
-					.iov = iov,
-					.iov_count = 1,
-					.addr = peer,
-					.data = data,
-					.address = address,
-					.key = key,
-					.silent = true};
-
-	return mroce_tx_call(mroce_fi_ep_base(fid), &request);
 }
 
 static ssize_t rma_readv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
@@ -93,7 +79,8 @@ static ssize_t rma_writemsg(struct fid_ep *fid, const struct fi_msg_rma *msg, ui
 static ssize_t rma_inject(struct fid_ep *fid, const void *buf, size_t len, fi_addr_t peer,
 			  uint64_t address, uint64_t key)
 {
-	return post_inject(fid, MROCE_IOV_OF(buf, len), peer, address, key, 0, 0);
+	return post(fid, FI_WRITE | FI_INJECT, MROCE_IOV_OF(buf, len), 1, peer, address, key, 0,
+		    NULL, 0);
 }
 
 static ssize_t rma_writedata(struct fid_ep *fid, const void *buf, size_t len, void *desc,
@@ -108,8 +95,8 @@ static ssize_t rma_writedata(struct fid_ep *fid, const void *buf, size_t len, vo
 static ssize_t rma_injectdata(struct fid_ep *fid, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t peer, uint64_t address, uint64_t key)
 {
-	return post_inject(fid, MROCE_IOV_OF(buf, len), peer, address, key, data,
-			   FI_REMOTE_CQ_DATA);
+	return post(fid, FI_WRITE | FI_INJECT, MROCE_IOV_OF(buf, len), 1, peer, address, key, data,
+		    NULL, FI_REMOTE_CQ_DATA);
 }
 
 struct fi_ops_rma mroce_rma_ops = {
