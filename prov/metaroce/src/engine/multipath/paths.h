@@ -55,7 +55,6 @@ struct mroce_paths {
 	uint64_t *random;
 	uint8_t data_dscp;
 
-	struct mroce_slots flows;
 	/* Wired, and ready at both ends; and those of them that are not suspect. */
 	uint16_t available;
 	uint16_t usable;
@@ -68,6 +67,7 @@ struct mroce_paths {
 	uint8_t good_port;
 	uint16_t good_entropy;
 	uint64_t good_at;
+	struct mroce_slots flows;
 	struct mroce_health health;
 	struct mroce_drain drain;
 	struct mroce_path_mtu mtu;
