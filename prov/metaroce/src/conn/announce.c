@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "conn/announce.h"
 
+#include <string.h>
+
 #include "conn/handshake_send.h"
 #include "conn/wiring.h"
 
@@ -10,8 +12,7 @@
 
 void mroce_announce(struct mroce_conn *conn)
 {
-	struct mroce_manager *manager = conn->service->manager;
-	struct mroce_announcer *announcer = &manager->announcer;
+	struct mroce_announcer *announcer = &conn->manager->announcer;
 	struct mroce_qp_info info;
 
 	mroce_qp_query(conn->qp, &info);
@@ -21,27 +22,26 @@ void mroce_announce(struct mroce_conn *conn)
 	if (!mroce_list_linked(&conn->unannounced_link))
 		mroce_list_append(&announcer->conns, &conn->unannounced_link);
 	announcer->wait = WAIT_FIRST;
-	announcer->at = manager->now;
+	announcer->at = conn->manager->now;
 }
 
 /* A peer on this host has lost the same address, so the news would not reach it there. */
 static void follow_own_change(struct mroce_conn *conn)
 {
+	const struct mroce_planes *planes = conn->manager->host.planes;
 	struct mroce_qp_info info;
 
 	mroce_qp_query(conn->qp, &info);
 	if (!mroce_qp_peer_can(&info.peer, MROCE_FEATURE_PLANES))
 		return;
-	mroce_wiring_follow(conn->service->manager->host.planes, &info.peer);
+	for (unsigned int left = info.peer.ports; left; left &= left - 1) {
+		uint8_t *ip = info.peer.wiring[__builtin_ctz(left)].ip;
+		int plane = mroce_plane_addrs_find(&planes->former, ip);
+
+		if (plane >= 0)
+			memcpy(ip, planes->addrs.ips[plane], 16);
+	}
 	mroce_qp_rewire(conn->qp, &info.peer);
-}
-
-bool mroce_announce_excuses(const struct mroce_conn *conn, const uint8_t ip[16])
-{
-	const struct mroce_planes *planes = conn->service->manager->host.planes;
-
-	return mroce_list_linked(&conn->unannounced_link) &&
-	       mroce_plane_addrs_find(&planes->addrs, ip) >= 0;
 }
 
 void mroce_announce_all(struct mroce_manager *manager)
@@ -53,12 +53,10 @@ void mroce_announce_all(struct mroce_manager *manager)
 	}
 }
 
-void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message,
-			  const struct metaroce_arrival *arrival)
+void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message)
 {
 	const struct mroce_offer *offer = &message->offer;
-	const struct mroce_manager *manager = conn->service->manager;
-	uint16_t revision = manager->announcer.revision;
+	uint16_t revision = conn->manager->announcer.revision;
 	struct mroce_qp_peer peer = {0};
 
 	/* Newer news may have overtaken it. */
@@ -66,10 +64,10 @@ void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake 
 	    offer->name.ip_version != conn->peer.ip_version)
 		return;
 	conn->peer_revision = offer->revision;
-	mroce_wiring_build(&manager->host, &offer->addrs, arrival, &peer);
+	mroce_wiring_build(&conn->manager->host, &offer->addrs, message->arrival, &peer);
 	mroce_qp_rewire(conn->qp, &peer);
 	if (message->kind == MROCE_HANDSHAKE_PLANES) {
-		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES_ACK, 0, message, arrival);
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES_ACK, 0, message);
 	} else if (message->acked_revision == revision) {
 		conn->revision = revision;
 		mroce_list_remove(&conn->unannounced_link);
@@ -81,7 +79,7 @@ void mroce_announce_repeat(struct mroce_manager *manager)
 	struct mroce_announcer *announcer = &manager->announcer;
 
 	mroce_list_for_each (&announcer->conns, conn, struct mroce_conn, unannounced_link)
-		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES, 0, NULL, NULL);
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_PLANES, 0, NULL);
 	announcer->at =
 		mroce_list_empty(&announcer->conns) ? MROCE_NEVER : manager->now + announcer->wait;
 	announcer->wait = MROCE_MIN(2 * announcer->wait, WAIT_MAX);

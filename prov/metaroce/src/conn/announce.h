@@ -26,14 +26,8 @@ struct mroce_announcer {
 void mroce_announce_all(struct mroce_manager *manager);
 /* The same for one peer, if it may hold old addresses. */
 void mroce_announce(struct mroce_conn *conn);
-/*
- * Whether a closed port at ip says nothing of the peer: one on this host may not have opened its
- * sockets on the new address yet.
- */
-bool mroce_announce_excuses(const struct mroce_conn *conn, const uint8_t ip[16]);
 /* Takes a PLANES or a PLANES_ACK. */
-void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message,
-			  const struct metaroce_arrival *arrival);
+void mroce_announce_input(struct mroce_conn *conn, const struct mroce_handshake *message);
 /* The announcer's timer. */
 void mroce_announce_repeat(struct mroce_manager *manager);
 

@@ -2,7 +2,6 @@
 /* A connection's life cycle. */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "conn/conn_state.h"
 #include "conn/handshake.h"
@@ -49,7 +48,7 @@ void mroce_conn_adopt(struct mroce_conn *conn)
 
 void mroce_conn_wake_at(struct mroce_conn *conn, uint64_t at)
 {
-	mroce_timers_set(&conn->service->manager->timers, &conn->timer, at);
+	mroce_timers_set(&conn->manager->timers, &conn->timer, at);
 }
 
 static void mark_ended(struct mroce_conn *conn)
@@ -68,7 +67,7 @@ void mroce_conn_end(struct mroce_conn *conn, enum mroce_status status)
 /* At any log level, since an MPI reports only the errno, and not even whom it concerns. */
 static void say_given_up(const struct mroce_conn *conn, enum mroce_status status)
 {
-	struct mroce_manager *manager = conn->service->manager;
+	struct mroce_manager *manager = conn->manager;
 	char peer[MROCE_ADDR_TEXT_SIZE];
 
 	if (mroce_limiter_take(&manager->alert_limiter, ALERT_INTERVAL, ALERT_BURST, manager->now))
@@ -121,6 +120,7 @@ int mroce_conn_create(struct mroce_service *service, const struct mroce_name *pe
 		free(conn);
 		return error;
 	}
+	conn->manager = manager;
 	conn->service = service;
 	conn->psn = (uint32_t)mroce_manager_random(manager);
 	conn->revision = manager->announcer.revision;
@@ -203,13 +203,11 @@ static void say_gone(struct mroce_conn *conn)
 		flags |= MROCE_HANDSHAKE_FAILED;
 	if (info.status == MROCE_PATH_MTU)
 		flags |= MROCE_HANDSHAKE_PATH_MTU;
-	mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, flags, NULL, NULL);
+	mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, flags, NULL);
 }
 
 void mroce_conn_close(struct mroce_conn *conn)
 {
-	struct mroce_manager *manager = conn->service->manager;
-
 	unmap(conn);
 	mroce_conn_adopt(conn);
 	mark_ended(conn);
@@ -218,7 +216,7 @@ void mroce_conn_close(struct mroce_conn *conn)
 	if (conn->peer_qp && !conn->peer_left)
 		say_gone(conn);
 	mroce_qp_close(conn->qp);
-	mroce_timers_remove(&manager->timers, &conn->timer);
+	mroce_timers_remove(&conn->manager->timers, &conn->timer);
 	free(conn->data);
 	free(conn);
 }
@@ -257,18 +255,17 @@ int mroce_conn_accept(struct mroce_conn *conn, const struct mroce_offer *offer,
 
 int mroce_conn_start_static(struct mroce_conn *conn, const struct mroce_qp_peer *peer)
 {
-	struct mroce_manager *manager = conn->service->manager;
-	struct metaroce_addr addr = {.udp_port = peer->udp_port};
+	struct metaroce_addr addr;
 	int error;
 
 	if (conn->state != MROCE_CONN_IDLE || !peer->ports)
 		return -EINVAL;
-	if (peer->mtu > manager->host.planes->mtu)
+	if (peer->mtu > conn->manager->host.planes->mtu)
 		return -EMSGSIZE;
-	memcpy(addr.ip, peer->wiring[__builtin_ctz(peer->ports)].ip, sizeof(addr.ip));
+	addr = mroce_addr_of(peer->wiring[__builtin_ctz(peer->ports)].ip, peer->udp_port);
 	mroce_name_init(&conn->peer, &addr);
 	error = check_peer(conn->service, &conn->peer);
-	error = error ? error : mroce_qp_start(conn->qp, peer, manager->now);
+	error = error ? error : mroce_qp_start(conn->qp, peer, conn->manager->now);
 	if (!error)
 		conn->state = MROCE_CONN_ESTABLISHED;
 	return error;

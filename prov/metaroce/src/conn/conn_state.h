@@ -16,6 +16,7 @@ enum mroce_conn_state {
 };
 
 struct mroce_conn {
+	struct mroce_manager *manager;
 	struct mroce_service *service;
 	struct mroce_qp *qp;
 	const struct mroce_conn_ops *ops;

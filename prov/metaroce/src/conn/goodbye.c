@@ -10,10 +10,8 @@
 
 static void begin_settling(struct mroce_conn *conn)
 {
-	struct mroce_manager *manager = conn->service->manager;
-
 	conn->state = MROCE_CONN_SETTLING;
-	conn->leave_by = manager->now + manager->host.settings->linger;
+	conn->leave_by = conn->manager->now + conn->manager->host.settings->linger;
 	mroce_qp_quiesce(conn->qp);
 }
 
@@ -22,19 +20,9 @@ static void finish(struct mroce_conn *conn)
 	mroce_conn_end(conn, conn->peer_left ? MROCE_PEER_CLOSED : MROCE_CANCELED);
 }
 
-static void say_bye(struct mroce_conn *conn)
-{
-	uint64_t now = conn->service->manager->now;
-	uint64_t wait = mroce_handshake_backoff(conn);
-
-	mroce_qp_flush_acks(conn->qp);
-	mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, 0, NULL, NULL);
-	mroce_conn_wake_at(conn, MROCE_MIN(now + wait, conn->leave_by));
-}
-
 static void ping(struct mroce_conn *conn)
 {
-	uint64_t now = conn->service->manager->now;
+	uint64_t now = conn->manager->now;
 	uint64_t timeout = mroce_qp_timeout(conn->qp);
 
 	if (now - conn->heard_at >= timeout) {
@@ -44,7 +32,7 @@ static void ping(struct mroce_conn *conn)
 	conn->tries++;
 	/* An echo finds an exit or a restart sooner, but only the engine sees its answer. */
 	mroce_qp_confirm(conn->qp);
-	mroce_handshake_send(conn, MROCE_HANDSHAKE_PING, 0, NULL, NULL);
+	mroce_handshake_send(conn, MROCE_HANDSHAKE_PING, 0, NULL);
 	mroce_conn_wake_at(conn, now + 1 + timeout / PINGS_PER_TIMEOUT);
 }
 
@@ -52,33 +40,35 @@ void mroce_conn_probe(struct mroce_conn *conn)
 {
 	if (conn->state != MROCE_CONN_ESTABLISHED || conn->timer.at != MROCE_NEVER)
 		return;
-	conn->heard_at = conn->service->manager->now;
+	conn->heard_at = conn->manager->now;
 	conn->tries = 0;
 	ping(conn);
 }
 
 static void leave(struct mroce_conn *conn)
 {
-	uint64_t now = conn->service->manager->now;
+	uint64_t now = conn->manager->now;
+	bool settled = mroce_qp_settled(conn->qp);
 
-	if (conn->state == MROCE_CONN_SETTLING && mroce_qp_settled(conn->qp) && conn->peer_qp &&
-	    !conn->peer_left) {
+	if (conn->state == MROCE_CONN_SETTLING && settled && conn->peer_qp && !conn->peer_left) {
 		conn->state = MROCE_CONN_BYE_SENT;
 		conn->heard_at = now;
 		conn->tries = 0;
 	}
-	if (now >= conn->leave_by) {
+	if (now >= conn->leave_by ||
+	    (conn->state == MROCE_CONN_BYE_SENT && now - conn->heard_at >= BYE_TIMEOUT)) {
 		finish(conn);
 	} else if (conn->state == MROCE_CONN_BYE_SENT) {
-		if (now - conn->heard_at >= BYE_TIMEOUT)
-			finish(conn);
-		else
-			say_bye(conn);
-	} else if (!mroce_qp_settled(conn->qp)) {
+		uint64_t wait = mroce_handshake_backoff(conn);
+
+		mroce_qp_flush_acks(conn->qp);
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE, 0, NULL);
+		mroce_conn_wake_at(conn, MROCE_MIN(now + wait, conn->leave_by));
+	} else if (!settled) {
 		mroce_conn_wake_at(conn, now + SETTLE_POLL);
 	} else {
 		if (conn->peer_left)
-			mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE_ACK, 0, NULL, NULL);
+			mroce_handshake_send(conn, MROCE_HANDSHAKE_BYE_ACK, 0, NULL);
 		finish(conn);
 	}
 }
@@ -104,46 +94,44 @@ void mroce_conn_disconnect(struct mroce_conn *conn)
 		mroce_conn_end(conn, MROCE_CANCELED);
 	} else if (conn->state == MROCE_CONN_ESTABLISHED) {
 		begin_settling(conn);
-		mroce_goodbye_step(conn);
+		leave(conn);
 	}
 }
 
-static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye,
-		      const struct metaroce_arrival *arrival)
+static enum mroce_status abort_status(uint8_t flags)
+{
+	if (flags & MROCE_HANDSHAKE_PATH_MTU)
+		return MROCE_PATH_MTU;
+	/* For a failure, the same status as an echo would lead to, had this BYE been lost. */
+	return flags & MROCE_HANDSHAKE_FAILED ? MROCE_PEER_RESTARTED : MROCE_PEER_CLOSED;
+}
+
+static void input_bye(struct mroce_conn *conn, const struct mroce_handshake *bye)
 {
 	conn->peer_left = true;
-	if (bye->flags & MROCE_HANDSHAKE_PATH_MTU) {
-		mroce_conn_end(conn, MROCE_PATH_MTU);
-		return;
-	}
-	if (bye->flags & MROCE_HANDSHAKE_FAILED) {
-		/* The same status as an echo would lead to, had this BYE been lost. */
-		mroce_conn_end(conn, MROCE_PEER_RESTARTED);
-		return;
-	}
-	if (bye->flags & MROCE_HANDSHAKE_ABORT) {
-		finish(conn);
+	if (bye->flags &
+	    (MROCE_HANDSHAKE_ABORT | MROCE_HANDSHAKE_FAILED | MROCE_HANDSHAKE_PATH_MTU)) {
+		mroce_conn_end(conn, abort_status(bye->flags));
 		return;
 	}
 	if (conn->state == MROCE_CONN_ESTABLISHED)
 		begin_settling(conn);
 	conn->state = MROCE_CONN_SETTLING;
 	if (!mroce_qp_settled(conn->qp))
-		mroce_handshake_send(conn, MROCE_HANDSHAKE_WAIT, 0, bye, arrival);
-	mroce_goodbye_step(conn);
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_WAIT, 0, bye);
+	leave(conn);
 }
 
-void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *message,
-			 const struct metaroce_arrival *arrival)
+void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *message)
 {
-	conn->heard_at = conn->service->manager->now;
+	conn->heard_at = conn->manager->now;
 	if (message->kind == MROCE_HANDSHAKE_BYE) {
-		input_bye(conn, message, arrival);
+		input_bye(conn, message);
 	} else if (message->kind == MROCE_HANDSHAKE_BYE_ACK && conn->state == MROCE_CONN_BYE_SENT) {
 		conn->peer_left = true;
 		finish(conn);
 	} else if (message->kind == MROCE_HANDSHAKE_PING) {
-		mroce_handshake_send(conn, MROCE_HANDSHAKE_WAIT, 0, message, arrival);
+		mroce_handshake_send(conn, MROCE_HANDSHAKE_WAIT, 0, message);
 	} else if (message->kind == MROCE_HANDSHAKE_WAIT && conn->state == MROCE_CONN_ESTABLISHED) {
 		mroce_conn_wake_at(conn, MROCE_NEVER);
 	}

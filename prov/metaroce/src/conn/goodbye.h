@@ -11,8 +11,7 @@
 #include "conn/handshake_codec.h"
 
 /* Takes a BYE, a BYE_ACK, a PING or a WAIT from the peer of a connection that was established. */
-void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *message,
-			 const struct metaroce_arrival *arrival);
+void mroce_goodbye_input(struct mroce_conn *conn, const struct mroce_handshake *message);
 /* The timer of a connection that probes its peer or is leaving. */
 void mroce_goodbye_step(struct mroce_conn *conn);
 

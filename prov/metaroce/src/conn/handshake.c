@@ -5,7 +5,6 @@
 
 #include "conn/goodbye.h"
 #include "conn/handshake_send.h"
-#include "conn/requests.h"
 #include "conn/wiring.h"
 
 #define HALF_OPEN_LIMIT 4096
@@ -19,62 +18,59 @@
 /* A peer's port may be closed for this long because its process is still starting. */
 #define REFUSED_GRACE (1500 * MROCE_MS)
 
-static void send_hello(struct mroce_conn *conn, const struct mroce_handshake *request,
-		       const struct metaroce_arrival *arrival)
+static void send_hello(struct mroce_conn *conn, const struct mroce_handshake *request)
 {
 	mroce_handshake_send(conn, MROCE_HANDSHAKE_HELLO,
 			     conn->state == MROCE_CONN_CONNECTING ? 0 : MROCE_HANDSHAKE_ESTABLISHED,
-			     request, arrival);
+			     request);
 }
 
 static void await_answer(struct mroce_conn *conn)
 {
-	mroce_conn_wake_at(conn, conn->service->manager->now + mroce_handshake_backoff(conn));
+	mroce_conn_wake_at(conn, conn->manager->now + mroce_handshake_backoff(conn));
 }
 
 void mroce_handshake_begin(struct mroce_conn *conn)
 {
 	conn->state = MROCE_CONN_CONNECTING;
-	conn->heard_at = conn->service->manager->now;
+	conn->heard_at = conn->manager->now;
 	conn->tries = 0;
-	send_hello(conn, NULL, NULL);
+	send_hello(conn, NULL);
 	await_answer(conn);
 }
 
 void mroce_handshake_retry(struct mroce_conn *conn)
 {
-	struct mroce_manager *manager = conn->service->manager;
-	uint64_t now = manager->now;
+	uint64_t now = conn->manager->now;
 
 	if (now - conn->heard_at >= mroce_qp_timeout(conn->qp)) {
 		mroce_conn_end(conn, MROCE_PEER_UNANSWERED);
 		return;
 	}
 	if (mroce_handshake_genuine(conn) ||
-	    mroce_limiter_take(&manager->retry_limiter, HALF_OPEN_RETRY_INTERVAL,
+	    mroce_limiter_take(&conn->manager->retry_limiter, HALF_OPEN_RETRY_INTERVAL,
 			       HALF_OPEN_RETRY_BURST, now))
-		send_hello(conn, NULL, NULL);
+		send_hello(conn, NULL);
 	await_answer(conn);
 }
 
-static void describe_peer(struct mroce_conn *conn, const struct mroce_handshake *hello,
-			  const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer)
+static int start_qp(struct mroce_conn *conn, const struct mroce_handshake *hello)
 {
-	const struct mroce_manager *manager = conn->service->manager;
 	const struct mroce_offer *offer = &hello->offer;
 	uint32_t mtu = mroce_handshake_mtu(conn);
-
-	*peer = (struct mroce_qp_peer){
+	struct mroce_qp_peer peer = {
 		.number = offer->qp_number,
 		.mtu = MROCE_MIN(mtu, offer->mtu),
 		.tx_psn = conn->psn,
 		.rx_psn = offer->psn,
 		.rx_flows = offer->rx_flows,
 		.rx_buffer_bytes = offer->rx_buffer_bytes,
-		.rtt = hello->echo ? (uint32_t)manager->now - hello->echo : 0,
+		.rtt = hello->echo ? (uint32_t)conn->manager->now - hello->echo : 0,
 		.features = (offer->features & MROCE_FEATURES_OFFERED) | MROCE_FEATURES_IMPLIED,
 		.udp_port = hello->udp_port};
-	mroce_wiring_build(&manager->host, &offer->addrs, arrival, peer);
+
+	mroce_wiring_build(&conn->manager->host, &offer->addrs, hello->arrival, &peer);
+	return mroce_qp_start(conn->qp, &peer, conn->manager->now);
 }
 
 /* Whether the endpoint that answers is the one that the connection was opened for. */
@@ -90,68 +86,52 @@ static bool from_wanted(const struct mroce_conn *conn, const struct mroce_offer 
 		       : offer->features & MROCE_FEATURE_IDS;
 }
 
-static void learn_peer(struct mroce_conn *conn, const struct mroce_offer *offer)
-{
-	conn->peer_revision = offer->revision;
-	if (conn->service->attr.kind == MROCE_SERVICE_MESH)
-		mroce_name_set_id(&conn->peer, mroce_name_id(&offer->name));
-}
-
-static void establish(struct mroce_conn *conn, const struct mroce_handshake *hello,
-		      const struct metaroce_arrival *arrival)
+static void establish(struct mroce_conn *conn, const struct mroce_handshake *hello)
 {
 	struct mroce_service *service = conn->service;
-	struct mroce_qp_peer peer;
 
 	conn->peer_qp = hello->src_qp;
 	if (!from_wanted(conn, &hello->offer)) {
 		mroce_conn_end(conn, MROCE_WRONG_PEER);
 		return;
 	}
-	learn_peer(conn, &hello->offer);
+	conn->peer_revision = hello->offer.revision;
+	if (service->attr.kind == MROCE_SERVICE_MESH)
+		mroce_name_set_id(&conn->peer, mroce_name_id(&hello->offer.name));
 	if (!conn->ops && service->attr.incoming(service->attr.context, conn)) {
 		conn->ops = NULL;
 		return;
 	}
 	mroce_conn_adopt(conn);
-	describe_peer(conn, hello, arrival, &peer);
-	if (mroce_qp_start(conn->qp, &peer, service->manager->now)) {
+	if (start_qp(conn, hello)) {
 		mroce_conn_end(conn, MROCE_INCOMPATIBLE);
 		return;
 	}
 	conn->state = MROCE_CONN_ESTABLISHED;
 	mroce_conn_wake_at(conn, MROCE_NEVER);
 	if (!(hello->flags & MROCE_HANDSHAKE_ESTABLISHED))
-		send_hello(conn, hello, arrival);
+		send_hello(conn, hello);
 	mroce_announce(conn);
 	conn->ops->established(conn, &hello->offer.private_data);
 }
 
-static bool room_for_half(struct mroce_service *service)
+static struct mroce_conn *open_half(struct mroce_service *service, const struct mroce_name *peer)
 {
 	struct mroce_manager *manager = service->manager;
 	struct mroce_conn *quietest =
 		mroce_list_first(&service->pending, struct mroce_conn, pending_link);
 	bool full = service->pending_count >= HALF_OPEN_LIMIT;
+	struct mroce_conn *conn;
 
 	if ((full && manager->now - quietest->heard_at < HALF_OPEN_STALE) ||
 	    !mroce_limiter_take(&manager->open_limiter, OPEN_INTERVAL, OPEN_BURST, manager->now))
-		return false;
+		return NULL;
 	if (full) {
 		mroce_conn_end(quietest, MROCE_PEER_UNANSWERED);
 		mroce_conn_close(quietest);
 	}
-	return true;
-}
-
-static struct mroce_conn *open_half(struct mroce_service *service, const struct mroce_name *peer)
-{
-	struct mroce_conn *conn;
-
-	if (!room_for_half(service) || mroce_conn_create(service, peer, 0, &conn)) {
-		mroce_engine_counters(service->manager->engine)->replies_suppressed++;
+	if (mroce_conn_create(service, peer, 0, &conn))
 		return NULL;
-	}
 	conn->state = MROCE_CONN_CONNECTING;
 	mroce_list_append(&service->pending, &conn->pending_link);
 	service->pending_count++;
@@ -178,12 +158,12 @@ static struct mroce_conn *find_addressed(const struct mroce_service *service,
 }
 
 /* A HELLO to a mesh that names no QP of ours. */
-static void input_mesh_request(struct mroce_service *service, const struct mroce_handshake *hello,
-			       const struct metaroce_arrival *arrival)
+static void input_mesh_request(struct mroce_service *service, const struct mroce_handshake *hello)
 {
 	struct mroce_conn *conn = find_addressed(service, &hello->offer.name);
 
 	conn = conn ? conn : open_half(service, &hello->offer.name);
+	mroce_engine_counters(service->manager->engine)->replies_suppressed += !conn;
 	if (!conn || conn->state == MROCE_CONN_ENDED)
 		return;
 	if (conn->state == MROCE_CONN_CONNECTING) {
@@ -191,15 +171,12 @@ static void input_mesh_request(struct mroce_service *service, const struct mroce
 		conn->heard_at = service->manager->now;
 		conn->refused_at = 0;
 	}
-	if (mroce_list_linked(&conn->pending_link)) {
-		mroce_list_remove(&conn->pending_link);
-		mroce_list_append(&service->pending, &conn->pending_link);
-	}
+	mroce_list_rotate(&service->pending, &conn->pending_link);
 	/* An echo tells a restarted peer, which will ask again, from a stale packet. */
 	if (conn->peer_qp != hello->src_qp)
 		mroce_qp_confirm(conn->qp);
 	else
-		send_hello(conn, hello, arrival);
+		send_hello(conn, hello);
 }
 
 static bool compatible(const struct mroce_service *service, const struct mroce_handshake *hello)
@@ -209,52 +186,53 @@ static bool compatible(const struct mroce_service *service, const struct mroce_h
 	       hello->offer.name.ip_version == service->name.ip_version;
 }
 
-static void input_hello(struct mroce_service *service, struct mroce_conn *conn,
-			const struct mroce_handshake *hello, const struct metaroce_arrival *arrival)
+static void reject(struct mroce_manager *manager, const struct mroce_handshake *hello,
+		   uint8_t flags)
 {
-	bool answer = !(hello->flags & MROCE_HANDSHAKE_ESTABLISHED);
+	mroce_handshake_answer(manager, hello, MROCE_HANDSHAKE_REJECT, flags, NULL);
+}
 
+static void input_hello(struct mroce_service *service, struct mroce_conn *conn,
+			const struct mroce_handshake *hello)
+{
 	if (conn && conn->state == MROCE_CONN_CONNECTING && compatible(service, hello)) {
 		/* An acceptor knows whom it accepted. */
 		if (conn->mapped || !conn->peer_qp || conn->peer_qp == hello->src_qp)
-			establish(conn, hello, arrival);
-	} else if (!answer) {
+			establish(conn, hello);
+	} else if (hello->flags & MROCE_HANDSHAKE_ESTABLISHED) {
 		return;
 	} else if (conn) {
 		if (conn->peer_qp == hello->src_qp && conn->state != MROCE_CONN_ENDED)
-			send_hello(conn, hello, arrival);
+			send_hello(conn, hello);
 	} else if (hello->wanted_id && hello->wanted_id != mroce_name_id(&service->name)) {
-		mroce_handshake_answer(service->manager, hello, arrival, MROCE_HANDSHAKE_REJECT,
-				       MROCE_HANDSHAKE_WRONG_ID, NULL);
+		reject(service->manager, hello, MROCE_HANDSHAKE_WRONG_ID);
 	} else if (!compatible(service, hello)) {
-		mroce_handshake_answer(service->manager, hello, arrival, MROCE_HANDSHAKE_REJECT,
-				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
+		reject(service->manager, hello, MROCE_HANDSHAKE_INCOMPATIBLE);
 	} else if (service->attr.kind == MROCE_SERVICE_MESH) {
-		input_mesh_request(service, hello, arrival);
+		input_mesh_request(service, hello);
 	} else if (service->attr.kind == MROCE_SERVICE_PASSIVE && !hello->dst_qp) {
-		mroce_requests_input(service, hello, arrival);
+		mroce_service_request(service, hello);
 	} else {
-		mroce_handshake_answer(service->manager, hello, arrival, MROCE_HANDSHAKE_REJECT, 0,
-				       NULL);
+		reject(service->manager, hello, 0);
 	}
 }
 
-static enum mroce_status rejection_status(const struct mroce_handshake *reject)
+static enum mroce_status rejection_status(uint8_t flags)
 {
-	if (reject->flags & MROCE_HANDSHAKE_WRONG_ID)
+	if (flags & MROCE_HANDSHAKE_WRONG_ID)
 		return MROCE_WRONG_PEER;
-	return reject->flags & MROCE_HANDSHAKE_INCOMPATIBLE ? MROCE_INCOMPATIBLE : MROCE_REJECTED;
+	return flags & MROCE_HANDSHAKE_INCOMPATIBLE ? MROCE_INCOMPATIBLE : MROCE_REJECTED;
 }
 
 static void input_while_connecting(struct mroce_conn *conn, const struct mroce_handshake *message)
 {
 	if (message->kind == MROCE_HANDSHAKE_WAIT) {
-		conn->heard_at = conn->service->manager->now;
+		conn->heard_at = conn->manager->now;
 	} else if (message->kind == MROCE_HANDSHAKE_REJECT) {
 		if (conn->data)
 			*conn->data = message->offer.private_data;
 		conn->peer_left = true;
-		mroce_conn_end(conn, rejection_status(message));
+		mroce_conn_end(conn, rejection_status(message->flags));
 	} else if (message->kind == MROCE_HANDSHAKE_BYE && conn->mapped && conn->ops) {
 		/* The peer dropped its half, but may accept another. */
 		conn->peer_qp = 0;
@@ -266,12 +244,10 @@ static void input_while_connecting(struct mroce_conn *conn, const struct mroce_h
 
 /* Of another version, only a HELLO and its refusal are understood. */
 static void input_foreign(struct mroce_manager *manager, struct mroce_conn *conn,
-			  const struct mroce_handshake *message,
-			  const struct metaroce_arrival *arrival)
+			  const struct mroce_handshake *message)
 {
 	if (message->kind == MROCE_HANDSHAKE_HELLO)
-		mroce_handshake_answer(manager, message, arrival, MROCE_HANDSHAKE_REJECT,
-				       MROCE_HANDSHAKE_INCOMPATIBLE, NULL);
+		reject(manager, message, MROCE_HANDSHAKE_INCOMPATIBLE);
 	else if (message->kind == MROCE_HANDSHAKE_REJECT && conn &&
 		 conn->state == MROCE_CONN_CONNECTING)
 		mroce_conn_end(conn, MROCE_INCOMPATIBLE);
@@ -286,32 +262,32 @@ void mroce_handshake_input(void *context, const struct mroce_packet *packet,
 	struct mroce_handshake message;
 	int error = service ? mroce_handshake_decode(&message, packet) : -EBADMSG;
 
+	message.arrival = arrival;
 	if (conn && conn->service != service)
 		conn = NULL;
 	if (error) {
 		mroce_engine_counters(manager->engine)->drop_control++;
 		if (error == -EPROTONOSUPPORT)
-			input_foreign(manager, conn, &message, arrival);
+			input_foreign(manager, conn, &message);
 	} else if (message.kind == MROCE_HANDSHAKE_HELLO) {
-		input_hello(service, conn, &message, arrival);
+		input_hello(service, conn, &message);
 	} else if (conn && conn->state == MROCE_CONN_CONNECTING) {
 		input_while_connecting(conn, &message);
 	} else if (conn && conn->state != MROCE_CONN_ENDED && conn->peer_qp &&
 		   conn->peer_qp == message.src_qp) {
 		if (message.kind >= MROCE_HANDSHAKE_PLANES)
-			mroce_announce_input(conn, &message, arrival);
+			mroce_announce_input(conn, &message);
 		else
-			mroce_goodbye_input(conn, &message, arrival);
+			mroce_goodbye_input(conn, &message);
 	} else if (message.kind == MROCE_HANDSHAKE_BYE &&
 		   !(message.flags & MROCE_HANDSHAKE_ABORT)) {
-		mroce_handshake_answer(manager, &message, arrival, MROCE_HANDSHAKE_BYE_ACK, 0,
-				       NULL);
+		mroce_handshake_answer(manager, &message, MROCE_HANDSHAKE_BYE_ACK, 0, NULL);
 	}
 }
 
 void mroce_handshake_refused(struct mroce_conn *conn)
 {
-	uint64_t now = conn->service->manager->now;
+	uint64_t now = conn->manager->now;
 
 	if (conn->state == MROCE_CONN_BYE_SENT) {
 		conn->peer_left = true;

@@ -9,14 +9,9 @@
 #define FIXED_SIZE 28
 #define EXTENSION_SIZE 76
 
-static size_t ip_size_of(const struct mroce_name *name)
-{
-	return name->ip_version == 6 ? 16 : 4;
-}
-
 static void put_addresses(uint8_t **at, const struct mroce_offer *offer, unsigned int planes)
 {
-	size_t ip_size = ip_size_of(&offer->name);
+	size_t ip_size = mroce_name_ip_size(&offer->name);
 
 	for (; planes; planes &= planes - 1)
 		mroce_put_bytes(at, offer->addrs.ips[__builtin_ctz(planes)] + 16 - ip_size,
@@ -49,7 +44,7 @@ static void put_offer(uint8_t **at, const struct mroce_offer *offer)
 	mroce_put8(at, offer->name.ip_version == 6 ? 6 : 4);
 	mroce_put8(at, (uint8_t)__builtin_popcount(listed));
 	mroce_put16(at, offer->private_data.length);
-	mroce_put_bytes(at, offer->name.ips, listed ? ip_size_of(&offer->name) : 0);
+	mroce_put_bytes(at, offer->name.ips, listed ? mroce_name_ip_size(&offer->name) : 0);
 	put_addresses(at, offer, listed & ~1U);
 	mroce_put_bytes(at, offer->private_data.bytes, offer->private_data.length);
 }
@@ -111,9 +106,8 @@ static bool get_addresses(const uint8_t **at, size_t ip_size, struct mroce_plane
 /* As release 0.1.0 names itself. */
 static void derive_name(struct mroce_offer *offer, uint16_t udp_port)
 {
-	struct metaroce_addr first = {.udp_port = udp_port};
+	struct metaroce_addr first = mroce_addr_of(offer->addrs.ips[0], udp_port);
 
-	memcpy(first.ip, offer->addrs.ips[0], sizeof(first.ip));
 	mroce_name_init(&offer->name, &first);
 	for (unsigned int plane = 1; offer->addrs.planes >> plane; plane++)
 		mroce_name_add(&offer->name, offer->addrs.ips[plane]);
@@ -152,7 +146,7 @@ static bool get_extension(const uint8_t *at, const uint8_t *end, struct mroce_ha
 {
 	struct mroce_offer *offer = &message->offer;
 	struct mroce_name derived = offer->name;
-	size_t ip_size = ip_size_of(&derived);
+	size_t ip_size = mroce_name_ip_size(&derived);
 
 	offer->features = end - at < EXTENSION_SIZE ? 0 : mroce_get32(&at);
 	if (!offer->features)

@@ -61,6 +61,8 @@ struct mroce_handshake {
 	uint32_t dst_qp;
 	uint32_t src_qp;
 	uint32_t timestamp;
+	/* How it came, for the receiver to fill in: an answer goes back that way. */
+	const struct metaroce_arrival *arrival;
 
 	uint8_t version;
 	uint8_t kind;

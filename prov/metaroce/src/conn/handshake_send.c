@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "conn/handshake_send.h"
 
-#include <string.h>
-
 #include "conn/wiring.h"
 
 #define RETRY_FIRST (2 * MROCE_MS)
@@ -26,23 +24,24 @@ uint64_t mroce_handshake_backoff(struct mroce_conn *conn)
 }
 
 static void transmit(struct mroce_manager *manager, struct mroce_handshake *message,
-		     struct mroce_route *route)
+		     struct mroce_route route)
 {
 	uint8_t buffer[MROCE_HANDSHAKE_MAX];
 	struct mroce_packet packet;
 
 	message->timestamp = (uint32_t)manager->now;
-	route->tclass = (uint8_t)(manager->host.settings->qp.ack_dscp << 2);
-	route->entropy = (uint16_t)mroce_manager_random(manager);
+	route.tclass = (uint8_t)(manager->host.settings->qp.ack_dscp << 2);
+	route.entropy = (uint16_t)mroce_manager_random(manager);
 	mroce_handshake_encode(message, &packet, buffer);
-	mroce_engine_send_control(manager->engine, route, &packet);
+	mroce_engine_send_control(manager->engine, &route, &packet);
 }
 
-static void route_back(const struct mroce_handshake *request,
-		       const struct metaroce_arrival *arrival, struct mroce_route *route)
+static struct mroce_route route_back(const struct mroce_handshake *request)
 {
-	*route = (struct mroce_route){.dst = arrival->src, .port = arrival->port};
-	route->dst.udp_port = request->udp_port;
+	struct mroce_route route = {.dst = request->arrival->src, .port = request->arrival->port};
+
+	route.dst.udp_port = request->udp_port;
+	return route;
 }
 
 static void wire_name(const struct mroce_conn *conn, struct mroce_qp_peer *peer)
@@ -51,13 +50,14 @@ static void wire_name(const struct mroce_conn *conn, struct mroce_qp_peer *peer)
 
 	mroce_name_addrs(&conn->peer, &addrs);
 	peer->udp_port = mroce_name_port(&conn->peer);
-	mroce_wiring_build(&conn->service->manager->host, &addrs, NULL, peer);
+	mroce_wiring_build(&conn->manager->host, &addrs, NULL, peer);
 }
 
 /* Each try takes the next plane, as any of them may be dead. */
-static void route_out(struct mroce_conn *conn, struct mroce_route *route)
+static struct mroce_route route_out(struct mroce_conn *conn)
 {
-	uint16_t running = conn->service->manager->host.planes->running;
+	uint16_t running = conn->manager->host.planes->running;
+	struct mroce_route route = {0};
 	struct mroce_qp_info info;
 	unsigned int mask;
 
@@ -68,14 +68,14 @@ static void route_out(struct mroce_conn *conn, struct mroce_route *route)
 	for (uint32_t skip = (conn->sends++ + conn->psn % 256) % (uint32_t)__builtin_popcount(mask);
 	     skip; skip--)
 		mask &= mask - 1;
-	*route = (struct mroce_route){.dst.udp_port = info.peer.udp_port,
-				      .port = (uint8_t)__builtin_ctz(mask)};
-	memcpy(route->dst.ip, info.peer.wiring[route->port].ip, sizeof(route->dst.ip));
+	route.port = (uint8_t)__builtin_ctz(mask);
+	route.dst = mroce_addr_of(info.peer.wiring[route.port].ip, info.peer.udp_port);
+	return route;
 }
 
 uint32_t mroce_handshake_mtu(struct mroce_conn *conn)
 {
-	const struct mroce_host *host = &conn->service->manager->host;
+	const struct mroce_host *host = &conn->manager->host;
 	uint64_t limit = mroce_qp_settings(conn->qp)->mtu;
 	struct mroce_qp_peer peer;
 
@@ -128,8 +128,7 @@ bool mroce_handshake_genuine(const struct mroce_conn *conn)
 }
 
 void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kind, uint8_t flags,
-			  const struct mroce_handshake *request,
-			  const struct metaroce_arrival *arrival)
+			  const struct mroce_handshake *request)
 {
 	struct mroce_handshake message = {.dst_qp = conn->peer_qp,
 					  .src_qp = mroce_qp_number(conn->qp),
@@ -140,30 +139,25 @@ void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kin
 					  .acked_revision = request ? request->offer.revision : 0};
 	bool spread = !request && kind != MROCE_HANDSHAKE_PLANES && conn->tries >= SPREAD_FROM &&
 		      mroce_handshake_genuine(conn);
-	struct mroce_route route;
+	struct mroce_route route = request ? route_back(request) : route_out(conn);
 
 	if (kind == MROCE_HANDSHAKE_HELLO)
 		make_hello(conn, &message);
 	else if (kind >= MROCE_HANDSHAKE_PLANES)
 		describe_service(conn->service, &message.offer);
-	if (request)
-		route_back(request, arrival, &route);
-	else
-		route_out(conn, &route);
 	for (int copies = spread ? SPREAD_COPIES : 1; copies; copies--)
-		transmit(conn->service->manager, &message, &route);
+		transmit(conn->manager, &message, route);
 }
 
 void mroce_handshake_answer(struct mroce_manager *manager, const struct mroce_handshake *request,
-			    const struct metaroce_arrival *arrival, enum mroce_handshake_kind kind,
-			    uint8_t flags, const struct mroce_private *data)
+			    enum mroce_handshake_kind kind, uint8_t flags,
+			    const struct mroce_private *data)
 {
 	struct mroce_handshake message = {.dst_qp = request->src_qp,
 					  .src_qp = request->dst_qp,
 					  .kind = kind,
 					  .flags = flags,
-					  .udp_port = arrival->udp_port};
-	struct mroce_route route;
+					  .udp_port = request->arrival->udp_port};
 
 	if (!mroce_limiter_take(&manager->answer_limiter, ANSWER_INTERVAL, ANSWER_BURST,
 				manager->now)) {
@@ -172,6 +166,5 @@ void mroce_handshake_answer(struct mroce_manager *manager, const struct mroce_ha
 	}
 	if (data)
 		message.offer.private_data = *data;
-	route_back(request, arrival, &route);
-	transmit(manager, &message, &route);
+	transmit(manager, &message, route_back(request));
 }

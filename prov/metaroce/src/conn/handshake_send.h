@@ -14,11 +14,10 @@ uint64_t mroce_handshake_backoff(struct mroce_conn *conn);
 bool mroce_handshake_genuine(const struct mroce_conn *conn);
 /* Answers request by the way that it came or, with none, tries the next way to the peer. */
 void mroce_handshake_send(struct mroce_conn *conn, enum mroce_handshake_kind kind, uint8_t flags,
-			  const struct mroce_handshake *request,
-			  const struct metaroce_arrival *arrival);
+			  const struct mroce_handshake *request);
 /* Answers for no connection, within a rate limit. data may be NULL. */
 void mroce_handshake_answer(struct mroce_manager *manager, const struct mroce_handshake *request,
-			    const struct metaroce_arrival *arrival, enum mroce_handshake_kind kind,
-			    uint8_t flags, const struct mroce_private *data);
+			    enum mroce_handshake_kind kind, uint8_t flags,
+			    const struct mroce_private *data);
 
 #endif

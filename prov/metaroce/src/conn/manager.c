@@ -21,6 +21,7 @@ int mroce_manager_open(struct mroce_manager *manager, const struct mroce_host *h
 	mroce_list_init(&manager->services);
 	mroce_list_init(&manager->announcer.conns);
 	manager->announcer.at = MROCE_NEVER;
+	manager->path_log.at = MROCE_NEVER;
 	attr.context = manager;
 	attr.control = mroce_handshake_input;
 	attr.path_event = mroce_path_log_event;
@@ -47,7 +48,9 @@ void mroce_manager_icmp_error(struct mroce_manager *manager, const struct metaro
 	if (!mroce_quote_decode(&quote, bounce->quoted, bounce->quoted_length))
 		return;
 	conn = mroce_conn_find(manager, quote.src_qp);
-	if (conn && bounce->error == ECONNREFUSED && mroce_announce_excuses(conn, bounce->dst.ip))
+	/* A peer on this host may not have opened its sockets on our new address yet. */
+	if (conn && bounce->error == ECONNREFUSED && mroce_list_linked(&conn->unannounced_link) &&
+	    mroce_plane_addrs_find(&manager->host.planes->addrs, bounce->dst.ip) >= 0)
 		return;
 	mroce_engine_icmp_error(manager->engine, bounce, manager->now);
 	if (conn && bounce->error == EMSGSIZE)
@@ -72,7 +75,7 @@ void mroce_manager_expire(struct mroce_manager *manager)
 	}
 	if (manager->announcer.at <= manager->now)
 		mroce_announce_repeat(manager);
-	if (mroce_path_log_deadline(&manager->path_log) <= manager->now)
+	if (manager->path_log.at <= manager->now)
 		mroce_path_log_flush(manager);
 }
 
@@ -80,9 +83,9 @@ uint64_t mroce_manager_deadline(const struct mroce_manager *manager)
 {
 	uint64_t engine = mroce_engine_deadline(manager->engine);
 	uint64_t conns = mroce_timers_next(&manager->timers);
-	uint64_t log = mroce_path_log_deadline(&manager->path_log);
+	uint64_t own = MROCE_MIN(manager->path_log.at, manager->announcer.at);
 
-	return MROCE_MIN(MROCE_MIN(engine, conns), MROCE_MIN(log, manager->announcer.at));
+	return MROCE_MIN(MROCE_MIN(engine, conns), own);
 }
 
 #ifndef NDEBUG
@@ -105,8 +108,7 @@ static void check_conn(const struct mroce_conn *conn)
 	assert(!conn->mapped || conn->node.key == mroce_name_hash(&conn->peer));
 	assert(!mroce_list_linked(&conn->pending_link) || (conn->mapped && !conn->ops));
 	assert(!mroce_list_linked(&conn->unannounced_link) ||
-	       (conn->state != MROCE_CONN_ENDED &&
-		conn->service->manager->announcer.at != MROCE_NEVER));
+	       (conn->state != MROCE_CONN_ENDED && conn->manager->announcer.at != MROCE_NEVER));
 }
 
 void mroce_manager_check(const struct mroce_manager *manager)

@@ -7,6 +7,14 @@ _Static_assert(sizeof(struct mroce_name) == 56, "aws-ofi-nccl takes no longer na
 
 #define ID_OFFSET (sizeof(((struct mroce_name *)NULL)->ips) - sizeof(uint64_t))
 
+struct metaroce_addr mroce_addr_of(const uint8_t ip[16], uint16_t udp_port)
+{
+	struct metaroce_addr addr = {.udp_port = udp_port};
+
+	memcpy(addr.ip, ip, sizeof(addr.ip));
+	return addr;
+}
+
 int mroce_plane_addrs_find(const struct mroce_plane_addrs *addrs, const uint8_t ip[16])
 {
 	for (int plane = 0; addrs->planes >> plane; plane++) {
@@ -16,16 +24,9 @@ int mroce_plane_addrs_find(const struct mroce_plane_addrs *addrs, const uint8_t 
 	return -1;
 }
 
-static size_t ip_size(const struct mroce_name *name)
-{
-	return name->ip_version == 4 ? 4 : 16;
-}
-
 static uint16_t planes_of(const struct mroce_name *name)
 {
-	const uint8_t *at = name->planes;
-
-	return mroce_get16(&at);
+	return (uint16_t)(name->planes[0] << 8 | name->planes[1]);
 }
 
 void mroce_name_init(struct mroce_name *name, const struct metaroce_addr *addr)
@@ -40,7 +41,7 @@ void mroce_name_init(struct mroce_name *name, const struct metaroce_addr *addr)
 
 void mroce_name_add(struct mroce_name *name, const uint8_t ip[16])
 {
-	size_t size = ip_size(name);
+	size_t size = mroce_name_ip_size(name);
 
 	if ((name->ip_count + 1U) * size <= sizeof(name->ips))
 		memcpy(name->ips + name->ip_count++ * size, ip + 16 - size, size);
@@ -49,24 +50,16 @@ void mroce_name_add(struct mroce_name *name, const uint8_t ip[16])
 void mroce_name_build(struct mroce_name *name, const struct mroce_plane_addrs *addrs,
 		      uint16_t udp_port, uint64_t id)
 {
-	unsigned int first = (unsigned int)__builtin_ctz(addrs->planes);
-	struct metaroce_addr addr = {.udp_port = udp_port};
-	uint16_t planes = (uint16_t)(1U << first);
-	uint8_t *at;
+	struct metaroce_addr first =
+		mroce_addr_of(addrs->ips[__builtin_ctz(addrs->planes)], udp_port);
+	unsigned int left = addrs->planes & (addrs->planes - 1U);
 
-	memcpy(addr.ip, addrs->ips[first], sizeof(addr.ip));
-	mroce_name_init(name, &addr);
-	for (unsigned int plane = first + 1; plane < METAROCE_MAX_PORTS; plane++) {
-		if (!(addrs->planes >> plane & 1) ||
-		    (name->ip_count + 1U) * ip_size(name) > ID_OFFSET)
-			continue;
-		mroce_name_add(name, addrs->ips[plane]);
-		planes |= 1U << plane;
-	}
-	at = name->planes;
-	mroce_put16(&at, planes);
-	at = name->ips + ID_OFFSET;
-	mroce_put64(&at, id);
+	mroce_name_init(name, &first);
+	for (; left && (name->ip_count + 1U) * mroce_name_ip_size(name) <= ID_OFFSET;
+	     left &= left - 1)
+		mroce_name_add(name, addrs->ips[__builtin_ctz(left)]);
+	mroce_put16(&(uint8_t *){name->planes}, (uint16_t)(addrs->planes & ~left));
+	mroce_put64(&(uint8_t *){name->ips + ID_OFFSET}, id);
 }
 
 bool mroce_name_valid(const struct mroce_name *name)
@@ -75,20 +68,19 @@ bool mroce_name_valid(const struct mroce_name *name)
 
 	return name->magic == MROCE_NAME_MAGIC && name->version == MROCE_NAME_VERSION &&
 	       (name->ip_version == 4 || name->ip_version == 6) && name->ip_count &&
-	       name->ip_count * ip_size(name) <= (planes ? ID_OFFSET : sizeof(name->ips)) &&
+	       name->ip_count * mroce_name_ip_size(name) <=
+		       (planes ? ID_OFFSET : sizeof(name->ips)) &&
 	       (!planes || __builtin_popcount(planes) == name->ip_count);
 }
 
 uint16_t mroce_name_port(const struct mroce_name *name)
 {
-	const uint8_t *at = name->udp_port;
-
-	return mroce_get16(&at);
+	return (uint16_t)(name->udp_port[0] << 8 | name->udp_port[1]);
 }
 
 void mroce_name_addr(const struct mroce_name *name, unsigned int index, struct metaroce_addr *addr)
 {
-	const uint8_t *ip = name->ips + index * ip_size(name);
+	const uint8_t *ip = name->ips + index * mroce_name_ip_size(name);
 
 	if (name->ip_version == 4)
 		mroce_ip_from_v4(addr->ip, ip);
@@ -129,9 +121,8 @@ void mroce_name_set_id(struct mroce_name *name, uint64_t id)
 
 bool mroce_name_same_location(const struct mroce_name *a, const struct mroce_name *b)
 {
-	return a->ip_version == b->ip_version &&
-	       !memcmp(a->udp_port, b->udp_port, sizeof(a->udp_port)) &&
-	       !memcmp(a->ips, b->ips, ip_size(a));
+	return a->ip_version == b->ip_version && mroce_name_port(a) == mroce_name_port(b) &&
+	       !memcmp(a->ips, b->ips, mroce_name_ip_size(a));
 }
 
 bool mroce_name_equal(const struct mroce_name *a, const struct mroce_name *b)
@@ -149,7 +140,7 @@ uint64_t mroce_name_hash(const struct mroce_name *name)
 {
 	uint64_t words[2] = {0};
 
-	memcpy(words, name->ips, ip_size(name));
+	memcpy(words, name->ips, mroce_name_ip_size(name));
 	return mroce_hash(mroce_hash(mroce_hash(words[0]) ^ words[1]) ^ mroce_name_port(name));
 }
 

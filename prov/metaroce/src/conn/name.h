@@ -39,8 +39,14 @@ struct mroce_plane_addrs {
 	uint8_t ips[METAROCE_MAX_PORTS][16];
 };
 
+struct metaroce_addr mroce_addr_of(const uint8_t ip[16], uint16_t udp_port);
 /* The first plane that has this address, or -1. */
 int mroce_plane_addrs_find(const struct mroce_plane_addrs *addrs, const uint8_t ip[16]);
+
+static inline size_t mroce_name_ip_size(const struct mroce_name *name)
+{
+	return name->ip_version == 6 ? 16 : 4;
+}
 
 /* A name with one address and no ID. */
 void mroce_name_init(struct mroce_name *name, const struct metaroce_addr *addr);

@@ -12,30 +12,31 @@
 /* As many source ports as a line of the log has room for. */
 #define PORTS_SHOWN 32
 
-static void format_ports(const struct mroce_path_line *line, char *text, size_t size)
-{
-	unsigned int shown = MROCE_MIN(line->count, PORTS_SHOWN);
-	size_t length = 0;
-
-	for (unsigned int i = 0; i < shown; i++)
-		length += (size_t)snprintf(text + length, size - length, " %u",
-					   line->source_ports[i]);
-	if (shown < line->count)
-		snprintf(text + length, size - length, " and %u more", line->count - shown);
-}
+static const char *const texts[] = {
+	[MROCE_PATH_LOST] = "path lost: it drops data and echoes",
+	[MROCE_PATH_BACK] = "path back: it carries echoes again",
+	[MROCE_PLANE_LOST] = "plane lost: it drops data and echoes",
+	[MROCE_PLANE_BACK] = "plane back: it carries echoes again",
+	[MROCE_PATH_MTU_CHANGED] = "the path carries whole packets again",
+};
 
 static void write_line(struct mroce_manager *manager, const struct mroce_path_line *line)
 {
-	char ports[PORTS_SHOWN * sizeof("65535") + sizeof(" and 255 more")];
+	char ports[PORTS_SHOWN * sizeof("65535") + sizeof(" and 255 more")] = "";
 	char peer[MROCE_ADDR_TEXT_SIZE];
+	size_t length = 0;
 
-	format_ports(line, ports, sizeof(ports));
-	mroce_warn_limited(
-		manager->host.log, manager->now, "peer %s by %s: %s from %s%s",
-		mroce_addr_text(&line->peer, peer), manager->host.planes->names[line->plane],
-		line->event == MROCE_PATH_LOST ? "path lost: it drops data and echoes"
-					       : "path back: it carries echoes again",
-		manager->host.source_port ? "source ports" : "the source ports numbered", ports);
+	for (unsigned int i = 0; i < MROCE_MIN(line->count, PORTS_SHOWN); i++)
+		length += (size_t)snprintf(ports + length, sizeof(ports) - length, " %u",
+					   line->source_ports[i]);
+	if (line->count > PORTS_SHOWN)
+		snprintf(ports + length, sizeof(ports) - length, " and %d more",
+			 line->count - PORTS_SHOWN);
+	mroce_warn_limited(manager->host.log, manager->now, "peer %s by %s: %s from %s%s",
+			   mroce_name_text(&line->peer, peer),
+			   manager->host.planes->names[line->plane], texts[line->event],
+			   manager->host.source_port ? "source ports" : "the source ports numbered",
+			   ports);
 }
 
 void mroce_path_log_flush(struct mroce_manager *manager)
@@ -43,24 +44,18 @@ void mroce_path_log_flush(struct mroce_manager *manager)
 	for (unsigned int i = 0; i < manager->path_log.count; i++)
 		write_line(manager, &manager->path_log.lines[i]);
 	manager->path_log.count = 0;
-}
-
-uint64_t mroce_path_log_deadline(const struct mroce_path_log *log)
-{
-	return log->count ? MROCE_MIN(log->added_at + QUIET, log->begun_at + DELAY_MAX)
-			  : MROCE_NEVER;
+	manager->path_log.at = MROCE_NEVER;
 }
 
 /* NULL if there are too many. */
-static struct mroce_path_line *line_for(struct mroce_path_log *log,
-					const struct metaroce_addr *peer,
+static struct mroce_path_line *line_for(struct mroce_path_log *log, const struct mroce_name *peer,
 					const struct mroce_path_report *report)
 {
 	struct mroce_path_line *line = log->lines;
 
 	for (; line < log->lines + log->count; line++) {
 		if (line->event == report->event && line->plane == report->port &&
-		    !memcmp(&line->peer, peer, sizeof(*peer)))
+		    mroce_name_same_location(&line->peer, peer))
 			return line;
 	}
 	if (log->count == MROCE_PATH_LOG_LINES)
@@ -85,52 +80,41 @@ static void add_port(struct mroce_path_line *line, uint16_t source_port)
 	line->count++;
 }
 
-static void gather(struct mroce_manager *manager, const struct metaroce_addr *peer,
+static void gather(struct mroce_manager *manager, const struct mroce_name *peer,
 		   const struct mroce_path_report *report)
 {
+	const struct mroce_host *host = &manager->host;
 	struct mroce_path_log *log = &manager->path_log;
 	struct mroce_path_line *line;
 
 	if (!log->count)
-		log->begun_at = manager->now;
-	log->added_at = manager->now;
+		log->latest = manager->now + DELAY_MAX;
+	log->at = MROCE_MIN(manager->now + QUIET, log->latest);
 	line = line_for(log, peer, report);
 	if (line)
-		add_port(line, manager->host.source_port
-				       ? manager->host.source_port(manager->host.context,
-								   report->port, report->entropy)
-				       : report->entropy);
+		add_port(line, host->source_port ? host->source_port(host->context, report->port,
+								     report->entropy)
+						 : report->entropy);
 }
 
 void mroce_path_log_event(void *context, struct mroce_qp *qp,
 			  const struct mroce_path_report *report)
 {
 	struct mroce_manager *manager = context;
+	const struct mroce_name *peer = &mroce_conn_of(qp)->peer;
 	const char *plane = manager->host.planes->names[report->port];
 	char text[MROCE_ADDR_TEXT_SIZE];
-	struct metaroce_addr peer;
 
-	mroce_name_addr(mroce_conn_peer(mroce_conn_of(qp)), 0, &peer);
-	mroce_addr_text(&peer, text);
 	if (report->event == MROCE_PATH_LOST || report->event == MROCE_PATH_BACK)
-		gather(manager, &peer, report);
-	else if (report->event == MROCE_PLANE_LOST)
-		mroce_warn_limited(manager->host.log, manager->now,
-				   "peer %s by %s: plane lost: it drops data and echoes", text,
-				   plane);
-	else if (report->event == MROCE_PLANE_BACK)
-		mroce_warn_limited(manager->host.log, manager->now,
-				   "peer %s by %s: plane back: it carries echoes again", text,
-				   plane);
+		gather(manager, peer, report);
 	else if (report->mtu)
 		mroce_warn_limited(
 			manager->host.log, manager->now,
-			"peer %s by %s: the path's MTU is now %u, so packets go in fragments", text,
-			plane, report->mtu);
+			"peer %s by %s: the path's MTU is now %u, so packets go in fragments",
+			mroce_name_text(peer, text), plane, report->mtu);
 	else
-		mroce_warn_limited(manager->host.log, manager->now,
-				   "peer %s by %s: the path carries whole packets again", text,
-				   plane);
+		mroce_warn_limited(manager->host.log, manager->now, "peer %s by %s: %s",
+				   mroce_name_text(peer, text), plane, texts[report->event]);
 }
 
 void mroce_path_log_stranded(void *context, struct mroce_qp *qp)
@@ -147,13 +131,12 @@ void mroce_path_log_stranded(void *context, struct mroce_qp *qp)
 
 void mroce_path_log_too_big(const struct mroce_conn *conn, const struct metaroce_bounce *bounce)
 {
-	const struct mroce_manager *manager = conn->service->manager;
 	char peer[MROCE_ADDR_TEXT_SIZE];
 	struct mroce_qp_info info;
 
 	mroce_qp_query(conn->qp, &info);
 	if (!mroce_qp_peer_can(&info.peer, MROCE_FEATURE_FRAGMENTS))
-		mroce_warn_limited(manager->host.log, manager->now,
+		mroce_warn_limited(conn->manager->host.log, conn->manager->now,
 				   "peer %s: the path's MTU is %u, too small for our packets; "
 				   "mend it or lower FI_METAROCE_MTU",
 				   mroce_addr_text(&bounce->dst, peer), bounce->path_mtu);

@@ -7,7 +7,6 @@
 #define MROCE_PATH_LOG_H
 
 #include "conn/conn.h"
-#include "util/addr.h"
 
 /* More than the rate limit on warnings would let through. */
 #define MROCE_PATH_LOG_LINES 16
@@ -16,7 +15,7 @@
 struct mroce_manager;
 
 struct mroce_path_line {
-	struct metaroce_addr peer;
+	struct mroce_name peer;
 	enum mroce_path_event event;
 	uint8_t plane;
 	uint8_t count;
@@ -24,11 +23,11 @@ struct mroce_path_line {
 	uint16_t source_ports[MROCE_PATH_LOG_PORTS];
 };
 
-/* Zeroed memory is an empty log. */
 struct mroce_path_log {
 	unsigned int count;
-	uint64_t begun_at;
-	uint64_t added_at;
+	/* When to flush, or MROCE_NEVER; and how far more findings may put that off. */
+	uint64_t at;
+	uint64_t latest;
 	struct mroce_path_line lines[MROCE_PATH_LOG_LINES];
 };
 
@@ -38,8 +37,7 @@ void mroce_path_log_event(void *context, struct mroce_qp *qp,
 void mroce_path_log_stranded(void *context, struct mroce_qp *qp);
 /* ICMP says that a packet was too big. That is news only if the peer takes no fragments. */
 void mroce_path_log_too_big(const struct mroce_conn *conn, const struct metaroce_bounce *bounce);
-/* When the lines that have been gathered should be written, or MROCE_NEVER. */
-uint64_t mroce_path_log_deadline(const struct mroce_path_log *log);
+/* Writes the lines that have been gathered. */
 void mroce_path_log_flush(struct mroce_manager *manager);
 
 #endif

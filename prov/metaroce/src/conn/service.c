@@ -5,12 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "conn/conn_state.h"
-#include "conn/requests.h"
+#include "conn/handshake_send.h"
 #include "util/log.h"
 
 /* Source ports start here (§7.1). */
 #define PORT_SEARCH_END 49152
+#define REQUEST_LIMIT 8192
+/* A connector repeats itself far more often than this until it is answered. */
+#define FORGET_AFTER (2 * MROCE_S)
+
+/* What a passive service remembers, so that each request is reported only once. */
+struct request {
+	struct mroce_map_node node;
+	struct mroce_list link;
+	uint64_t heard_at;
+	struct metaroce_arrival arrival;
+	bool rejected;
+	struct mroce_private *reason;
+};
 
 /* Resumes the last search, and tries the ports below that only when the others are all taken. */
 static int listen_on_first_free(struct mroce_manager *manager, uint16_t *udp_port)
@@ -82,12 +94,94 @@ int mroce_service_create(struct mroce_manager *manager, const struct mroce_servi
 	return 0;
 }
 
+static uint64_t key_of(const struct mroce_offer *offer)
+{
+	return mroce_name_hash(&offer->name) ^ offer->qp_number;
+}
+
+static struct request *find_request(const struct mroce_service *service,
+				    const struct mroce_offer *offer)
+{
+	struct mroce_map_node *node = mroce_map_find(&service->map, key_of(offer));
+
+	return node ? MROCE_CONTAINER(node, struct request, node) : NULL;
+}
+
+static void forget_request(struct mroce_service *service, struct request *request)
+{
+	mroce_map_remove(&service->map, &request->node);
+	mroce_list_remove(&request->link);
+	service->pending_count--;
+	free(request->reason);
+	free(request);
+}
+
+static struct request *remember_request(struct mroce_service *service,
+					const struct mroce_offer *offer)
+{
+	struct request *oldest = mroce_list_first(&service->pending, struct request, link);
+	struct request *request = NULL;
+
+	if (service->pending_count == REQUEST_LIMIT &&
+	    service->manager->now - oldest->heard_at > FORGET_AFTER)
+		forget_request(service, oldest);
+	if (service->pending_count < REQUEST_LIMIT)
+		request = calloc(1, sizeof(*request));
+	if (!request)
+		return NULL;
+	mroce_list_append(&service->pending, &request->link);
+	mroce_map_insert(&service->map, &request->node, key_of(offer));
+	service->pending_count++;
+	return request;
+}
+
+void mroce_service_request(struct mroce_service *service, const struct mroce_handshake *hello)
+{
+	struct request *known = find_request(service, &hello->offer);
+	struct request *request = known ? known : remember_request(service, &hello->offer);
+
+	if (!request) {
+		mroce_engine_counters(service->manager->engine)->replies_suppressed++;
+		return;
+	}
+	request->heard_at = service->manager->now;
+	request->arrival = *hello->arrival;
+	mroce_list_rotate(&service->pending, &request->link);
+	if (known)
+		mroce_handshake_answer(service->manager, hello,
+				       request->rejected ? MROCE_HANDSHAKE_REJECT
+							 : MROCE_HANDSHAKE_WAIT,
+				       0, request->reason);
+	else if (service->attr.request(service->attr.context, &hello->offer))
+		forget_request(service, request);
+}
+
+void mroce_service_reject(struct mroce_service *service, const struct mroce_offer *offer,
+			  const struct mroce_private *data)
+{
+	struct request *request = find_request(service, offer);
+	struct mroce_handshake hello = {.src_qp = offer->qp_number,
+					.udp_port = mroce_name_port(&offer->name)};
+
+	if (!request || request->rejected)
+		return;
+	request->rejected = true;
+	hello.arrival = &request->arrival;
+	mroce_handshake_answer(service->manager, &hello, MROCE_HANDSHAKE_REJECT, 0, data);
+	/* Kept in case that packet is lost. */
+	request->reason = data ? malloc(sizeof(*data)) : NULL;
+	if (request->reason)
+		*request->reason = *data;
+}
+
 void mroce_service_close(struct mroce_service *service)
 {
 	struct mroce_manager *manager = service->manager;
 
-	if (service->attr.kind == MROCE_SERVICE_PASSIVE)
-		mroce_requests_destroy(service);
+	if (service->attr.kind == MROCE_SERVICE_PASSIVE) {
+		mroce_list_for_each (&service->pending, request, struct request, link)
+			forget_request(service, request);
+	}
 	while (!mroce_list_empty(&service->pending))
 		mroce_conn_close(
 			mroce_list_first(&service->pending, struct mroce_conn, pending_link));

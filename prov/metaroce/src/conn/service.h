@@ -22,6 +22,8 @@ struct mroce_service {
 /* Returns 0 or a negative errno. conn.h has the calls that follow. */
 int mroce_service_create(struct mroce_manager *manager, const struct mroce_service_attr *attr,
 			 struct mroce_service **opened);
+/* Passive: reports a new request, and answers a repeated one. */
+void mroce_service_request(struct mroce_service *service, const struct mroce_handshake *hello);
 /* NULL if none listens there. */
 struct mroce_service *mroce_service_find(const struct mroce_manager *manager, uint16_t udp_port);
 

@@ -53,8 +53,7 @@ static uint16_t reachable(const struct mroce_host *host, const struct mroce_plan
 	for (unsigned int left = distinct; left; left &= left - 1) {
 		const uint8_t *ip = remote->ips[__builtin_ctz(left)];
 
-		if (mroce_plane_addrs_find(&host->planes->former, ip) < 0 &&
-		    !host->is_local(host->context, ip))
+		if (mroce_plane_addrs_find(&host->planes->former, ip) < 0 && !host->is_local(ip))
 			return distinct;
 	}
 	return remote->planes;
@@ -67,12 +66,11 @@ void mroce_wiring_build(const struct mroce_host *host, const struct mroce_plane_
 	uint16_t usable = reachable(host, remote);
 	struct wiring wiring = {.remote = remote, .free = usable, .peer = peer};
 	uint16_t addressed = planes->addrs.planes;
+	int source = arrival ? mroce_plane_addrs_find(remote, arrival->src.ip) : -1;
 
 	peer->ports = 0;
-	for (unsigned int plane = 0; arrival && plane < METAROCE_MAX_PORTS; plane++) {
-		if ((wiring.free >> plane & 1) && !memcmp(remote->ips[plane], arrival->src.ip, 16))
-			pair(&wiring, arrival->port, plane);
-	}
+	if (source >= 0)
+		pair(&wiring, arrival->port, (unsigned int)source);
 	for (unsigned int plane = 0; plane < planes->count; plane++) {
 		if (addressed >> plane & 1)
 			pair_on_link(&wiring, planes, plane);
@@ -84,17 +82,6 @@ void mroce_wiring_build(const struct mroce_host *host, const struct mroce_plane_
 		wiring.free = usable;
 		pair(&wiring, (unsigned int)__builtin_ctz(addressed),
 		     (unsigned int)__builtin_ctz(usable));
-	}
-}
-
-void mroce_wiring_follow(const struct mroce_planes *planes, struct mroce_qp_peer *peer)
-{
-	for (unsigned int left = peer->ports; left; left &= left - 1) {
-		uint8_t *ip = peer->wiring[__builtin_ctz(left)].ip;
-		int plane = mroce_plane_addrs_find(&planes->former, ip);
-
-		if (plane >= 0)
-			memcpy(ip, planes->addrs.ips[plane], 16);
 	}
 }
 

@@ -8,14 +8,11 @@
 #ifndef MROCE_CONN_WIRING_H
 #define MROCE_CONN_WIRING_H
 
-#include "conn/host.h"
-#include "engine/peer.h"
+#include "conn/manager.h"
 
 /* Fills peer's ports and wiring. arrival, if any, shows one pair that works. */
 void mroce_wiring_build(const struct mroce_host *host, const struct mroce_plane_addrs *remote,
 			const struct metaroce_arrival *arrival, struct mroce_qp_peer *peer);
-/* After a change of our addresses: gives a peer on this host the new ones for the former. */
-void mroce_wiring_follow(const struct mroce_planes *planes, struct mroce_qp_peer *peer);
 /* The largest QP MTU, up to mtu, whose packets to ip fit in ip_mtu bytes; or 0. */
 uint32_t mroce_mtu_within(uint32_t mtu, uint32_t ip_mtu, const uint8_t ip[16]);
 

@@ -73,23 +73,11 @@ static uint32_t host_route_mtu(void *context, unsigned int plane, const uint8_t 
 	return mroce_netif_route_mtu(&device->netifs[plane], ip);
 }
 
-static bool host_is_local(void *context, const uint8_t ip[16])
-{
-	(void)context;
-	return mroce_route_is_local(ip);
-}
-
 static uint16_t host_source_port(void *context, unsigned int plane, uint16_t entropy)
 {
 	const struct mroce_device *device = context;
 
 	return device->extras->source_port(device->datapath, plane, entropy);
-}
-
-static bool caps_usable(const struct metaroce_datapath_caps *caps)
-{
-	return caps->entropy_count && caps->burst_packets && caps->burst_bytes >= 9000 &&
-	       caps->burst_iovs >= 16;
 }
 
 static int open_datapath(struct mroce_device *device, bool passive)
@@ -99,6 +87,7 @@ static int open_datapath(struct mroce_device *device, bool passive)
 					      .port_count = device->planes.count,
 					      .entropy_count = device->settings.source_ports,
 					      .log = mroce_log_text};
+	struct metaroce_datapath_caps *caps = &device->caps;
 	const struct metaroce_datapath_ops *ops;
 	/* A request's few packets need no speed, and must leave the interface to the domain. */
 	int error = mroce_datapath_select(passive && !strcasecmp(device->settings.datapath, "xdp")
@@ -121,20 +110,21 @@ static int open_datapath(struct mroce_device *device, bool passive)
 	if (!attr.entropy_count)
 		attr.entropy_count =
 			passive ? 8 : SOURCE_PORTS >> (device->planes.count > MANY_PLANES);
-	error = ops->open(&attr, &device->caps, &device->datapath);
+	error = ops->open(&attr, caps, &device->datapath);
 	if (error)
 		return error;
 	device->ops = ops;
-	device->caps.description[sizeof(device->caps.description) - 1] = '\0';
-	if (!caps_usable(&device->caps)) {
+	caps->description[sizeof(caps->description) - 1] = '\0';
+	if (!caps->entropy_count || !caps->burst_packets || caps->burst_bytes < 9000 ||
+	    caps->burst_iovs < 16) {
 		mroce_warn("FI_METAROCE_DATAPATH: %s reports limits below those required",
 			   ops->name);
 		return -EINVAL;
 	}
 	mroce_batch_init(&device->batch,
-			 &(struct mroce_batch_limits){.burst_packets = device->caps.burst_packets,
-						      .burst_bytes = device->caps.burst_bytes,
-						      .burst_iovs = device->caps.burst_iovs,
+			 &(struct mroce_batch_limits){.burst_packets = caps->burst_packets,
+						      .burst_bytes = caps->burst_bytes,
+						      .burst_iovs = caps->burst_iovs,
 						      .bytes = BATCH_BYTES});
 	return 0;
 }
@@ -160,14 +150,12 @@ static int open_engine(struct mroce_device *device)
 				  .unlisten = host_unlisten,
 				  .random = host_random,
 				  .route_mtu = host_route_mtu,
-				  .is_local = host_is_local,
+				  .is_local = mroce_route_is_local,
 				  .source_port = device->extras ? host_source_port : NULL};
 	int error;
 
 	if (!attr.cc)
 		return -EINVAL;
-	for (unsigned int i = 0; i < device->planes.count; i++)
-		attr.port_mbps[i] = mroce_planes_mbps(device, i);
 	mroce_info("device %s: %u plane(s), MTU %u, congestion control %s", device->log.name,
 		   device->planes.count, device->mtu, attr.cc->name);
 	mroce_info("device %s: datapath %s (%s), %u source ports", device->log.name,

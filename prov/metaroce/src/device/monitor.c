@@ -20,34 +20,33 @@
 /* One more displaces the oldest. */
 #define CLIENTS 8
 #define BACKLOG 64
+/* The slots of descriptors, after those of the clients. */
 #define LISTENER CLIENTS
+#define EPOLL (CLIENTS + 1)
 
 /* The sockets are in an epoll set, as the listener must be edge-triggered. */
 struct mroce_monitor {
-	struct mroce_device *device;
-	int epoll_fd;
-	int listen_fd;
-	int clients[CLIENTS];
+	int fds[EPOLL + 1];
 	unsigned int next_client;
 	uint32_t serial;
 };
 
-static int poll_for(const struct mroce_monitor *monitor, int operation, int fd, uint32_t slot)
+static int poll_for(const struct mroce_monitor *monitor, int operation, uint32_t slot)
 {
 	/* A connection that cannot be accepted, for want of descriptors, must not keep us awake. */
 	struct epoll_event event = {EPOLLIN | (slot == LISTENER ? EPOLLET : 0), {.u32 = slot}};
 
-	return epoll_ctl(monitor->epoll_fd, operation, fd, &event);
+	return epoll_ctl(monitor->fds[EPOLL], operation, monitor->fds[slot], &event);
 }
 
 static void drop_client(struct mroce_monitor *monitor, uint32_t slot)
 {
-	if (monitor->clients[slot] < 0)
+	if (monitor->fds[slot] < 0)
 		return;
 	/* Closing is not enough while a forked child holds the socket too. */
-	poll_for(monitor, EPOLL_CTL_DEL, monitor->clients[slot], slot);
-	close(monitor->clients[slot]);
-	monitor->clients[slot] = -1;
+	poll_for(monitor, EPOLL_CTL_DEL, slot);
+	close(monitor->fds[slot]);
+	monitor->fds[slot] = -1;
 }
 
 static bool is_trusted(int fd)
@@ -61,28 +60,28 @@ static bool is_trusted(int fd)
 
 static void accept_client(struct mroce_monitor *monitor)
 {
-	int fd = accept4(monitor->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = accept4(monitor->fds[LISTENER], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	uint32_t slot = monitor->next_client % CLIENTS;
 
 	if (fd < 0)
 		return;
 	/* Has epoll look for the next one, after the device has had its turn. */
-	poll_for(monitor, EPOLL_CTL_MOD, monitor->listen_fd, LISTENER);
+	poll_for(monitor, EPOLL_CTL_MOD, LISTENER);
 	if (!is_trusted(fd)) {
 		close(fd);
 		return;
 	}
 	for (uint32_t i = 0; i < CLIENTS; i++)
-		slot = monitor->clients[i] < 0 ? i : slot;
-	monitor->next_client += monitor->clients[slot] >= 0;
+		slot = monitor->fds[i] < 0 ? i : slot;
+	monitor->next_client += monitor->fds[slot] >= 0;
 	drop_client(monitor, slot);
-	monitor->clients[slot] = fd;
-	if (poll_for(monitor, EPOLL_CTL_ADD, fd, slot))
+	monitor->fds[slot] = fd;
+	if (poll_for(monitor, EPOLL_CTL_ADD, slot))
 		drop_client(monitor, slot);
 }
 
 /* Returns false if the client has gone, or does not read its replies. */
-static bool serve_client(const struct mroce_monitor *monitor, int fd)
+static bool serve_client(struct mroce_device *device, int fd)
 {
 	size_t length = offsetof(struct mroce_monitor_reply, rows);
 	struct mroce_monitor_request request;
@@ -94,7 +93,7 @@ static bool serve_client(const struct mroce_monitor *monitor, int fd)
 	memset(&reply, 0, sizeof(reply));
 	reply.version = MROCE_MONITOR_VERSION;
 	if (got == sizeof(request) && request.version == MROCE_MONITOR_VERSION)
-		length = mroce_monitor_answer(monitor->device, monitor->serial, &request, &reply);
+		length = mroce_monitor_answer(device, device->monitor->serial, &request, &reply);
 	else
 		reply.error = EPROTO;
 	return send(fd, &reply, length, MSG_NOSIGNAL) == (ssize_t)length;
@@ -102,7 +101,7 @@ static bool serve_client(const struct mroce_monitor *monitor, int fd)
 
 int mroce_monitor_fd(const struct mroce_device *device)
 {
-	return device->monitor ? device->monitor->epoll_fd : -1;
+	return device->monitor ? device->monitor->fds[EPOLL] : -1;
 }
 
 void mroce_monitor_serve(struct mroce_device *device)
@@ -110,28 +109,27 @@ void mroce_monitor_serve(struct mroce_device *device)
 	struct mroce_monitor *monitor = device->monitor;
 	struct epoll_event event;
 
-	if (epoll_wait(monitor->epoll_fd, &event, 1, 0) != 1)
+	if (epoll_wait(monitor->fds[EPOLL], &event, 1, 0) != 1)
 		return;
 	if (event.data.u32 == LISTENER)
 		accept_client(monitor);
-	else if (!serve_client(monitor, monitor->clients[event.data.u32]))
+	else if (!serve_client(device, monitor->fds[event.data.u32]))
 		drop_client(monitor, event.data.u32);
 }
 
-static bool start_listening(struct mroce_monitor *monitor)
+static bool start_listening(struct mroce_monitor *monitor, uint64_t id)
 {
 	struct sockaddr_un name = {.sun_family = AF_UNIX};
-	int length =
-		snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
-			 MROCE_MONITOR_PREFIX "%016" PRIx64, mroce_device_random(monitor->device));
+	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
+			      MROCE_MONITOR_PREFIX "%016" PRIx64, id);
 
-	monitor->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	monitor->listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	return monitor->epoll_fd >= 0 && monitor->listen_fd >= 0 &&
-	       !bind(monitor->listen_fd, (struct sockaddr *)&name,
+	monitor->fds[EPOLL] = epoll_create1(EPOLL_CLOEXEC);
+	monitor->fds[LISTENER] = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	return monitor->fds[EPOLL] >= 0 && monitor->fds[LISTENER] >= 0 &&
+	       !bind(monitor->fds[LISTENER], (struct sockaddr *)&name,
 		     (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)) &&
-	       !listen(monitor->listen_fd, BACKLOG) &&
-	       !poll_for(monitor, EPOLL_CTL_ADD, monitor->listen_fd, LISTENER);
+	       !listen(monitor->fds[LISTENER], BACKLOG) &&
+	       !poll_for(monitor, EPOLL_CTL_ADD, LISTENER);
 }
 
 void mroce_monitor_open(struct mroce_device *device)
@@ -141,11 +139,10 @@ void mroce_monitor_open(struct mroce_device *device)
 
 	device->monitor = monitor;
 	if (monitor) {
-		monitor->device = device;
 		monitor->serial = atomic_fetch_add(&serials, 1);
-		memset(monitor->clients, -1, sizeof(monitor->clients));
+		memset(monitor->fds, -1, sizeof(monitor->fds));
 	}
-	if (!monitor || !start_listening(monitor)) {
+	if (!monitor || !start_listening(monitor, mroce_device_random(device))) {
 		mroce_warn("device %s: metaroce stat will not see it: %m", device->log.name);
 		mroce_monitor_close(device);
 	}
@@ -155,20 +152,13 @@ void mroce_monitor_close(struct mroce_device *device)
 {
 	struct mroce_monitor *monitor = device->monitor;
 
-	if (!monitor)
-		return;
-	for (size_t i = 0; i < CLIENTS; i++) {
-		if (monitor->clients[i] >= 0)
-			close(monitor->clients[i]);
+	/* So that a child's copy takes no connection which nobody would answer. */
+	if (monitor && monitor->fds[LISTENER] >= 0 && !device->forked)
+		shutdown(monitor->fds[LISTENER], SHUT_RDWR);
+	for (size_t i = 0; monitor && i < MROCE_COUNT(monitor->fds); i++) {
+		if (monitor->fds[i] >= 0)
+			close(monitor->fds[i]);
 	}
-	if (monitor->listen_fd >= 0) {
-		/* So that a child's copy takes no connection which nobody would answer. */
-		if (!device->forked)
-			shutdown(monitor->listen_fd, SHUT_RDWR);
-		close(monitor->listen_fd);
-	}
-	if (monitor->epoll_fd >= 0)
-		close(monitor->epoll_fd);
 	free(monitor);
 	device->monitor = NULL;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "conn/service.h"
-#include "device/drain.h"
+#include "device/planes.h"
 #include "device/state.h"
 
 #define SET_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
@@ -14,26 +14,11 @@
 _Static_assert(sizeof(struct mroce_peer_values) <= MROCE_MONITOR_VALUES * sizeof(uint64_t),
 	       "a row holds the longest list of values");
 
-/* Returns how many bytes of the reply they take beyond its device. */
-static size_t copy_counters(struct mroce_device *device, uint32_t wanted,
+static void describe_device(struct mroce_device *device, uint32_t later_counters,
 			    struct mroce_monitor_reply *reply)
 {
 	const struct mroce_counters *counters = mroce_device_counters(device);
 	struct mroce_monitor_device *to = &reply->device;
-
-	memcpy(to->counters, counters, sizeof(to->counters));
-	memcpy(to->rtt, counters->rtt, sizeof(to->rtt));
-	memcpy(to->cc, counters->cc, sizeof(to->cc));
-	memcpy(to->ports, counters->ports, sizeof(to->ports));
-	reply->row_count =
-		wanted > MROCE_MONITOR_LATER_COUNTERS ? MROCE_MONITOR_LATER_COUNTERS : wanted;
-	memcpy(reply->later_counters, (const char *)counters + sizeof(to->counters),
-	       reply->row_count * sizeof(uint64_t));
-	return reply->row_count * sizeof(uint64_t);
-}
-
-static void describe_device(struct mroce_device *device, struct mroce_monitor_device *to)
-{
 	size_t count = 0;
 
 	to->mtu = device->mtu;
@@ -44,6 +29,13 @@ static void describe_device(struct mroce_device *device, struct mroce_monitor_de
 		if (count < MROCE_COUNT(to->udp_ports))
 			to->udp_ports[count++] = service->attr.udp_port;
 	}
+	memcpy(to->counters, counters, sizeof(to->counters));
+	memcpy(to->rtt, counters->rtt, sizeof(to->rtt));
+	memcpy(to->cc, counters->cc, sizeof(to->cc));
+	memcpy(to->ports, counters->ports, sizeof(to->ports));
+	reply->row_count = MROCE_MIN(later_counters, MROCE_MONITOR_LATER_COUNTERS);
+	memcpy(reply->later_counters, (const char *)counters + sizeof(to->counters),
+	       reply->row_count * sizeof(uint64_t));
 }
 
 static const char *plane_state(const struct mroce_netif *plane,
@@ -66,11 +58,10 @@ static void list_planes(struct mroce_device *device, struct mroce_monitor_reply 
 		const struct mroce_port_counters *counters =
 			&mroce_engine_counters(device->engine)->ports[i];
 		struct mroce_monitor_row *row = &reply->rows[reply->row_count++];
-		struct metaroce_addr addr = {0};
+		struct metaroce_addr addr = mroce_addr_of(device->netifs[i].port.ip, 0);
 		struct mroce_port_state state;
 
 		mroce_engine_query_port(device->engine, i, &state);
-		memcpy(addr.ip, device->netifs[i].port.ip, sizeof(addr.ip));
 		row->kind = MROCE_MONITOR_PLANES;
 		row->index = i;
 		SET_TEXT(row->interface, device->netifs[i].port.name);
@@ -96,22 +87,26 @@ static const char *peer_state(const struct mroce_qp_info *info)
 	return info->dead_paths || info->dead_ports ? "degraded" : "up";
 }
 
-static void name_peer(const struct mroce_qp *qp, struct mroce_monitor_row *row)
+/* Appends a row about a QP's peer, or about one of its flows. */
+static struct mroce_monitor_row *add_row(struct mroce_monitor_reply *reply, uint32_t kind,
+					 const struct mroce_qp *qp)
 {
 	const struct mroce_name *name = mroce_conn_peer(mroce_conn_of(qp));
+	struct mroce_monitor_row *row = &reply->rows[reply->row_count++];
 
+	row->kind = kind;
 	row->qp = mroce_qp_number(qp);
 	if (mroce_name_valid(name))
 		mroce_name_text(name, row->address);
+	return row;
 }
 
-static void describe_peer(const struct mroce_qp *qp, struct mroce_monitor_row *row)
+static void add_peer(struct mroce_monitor_reply *reply, const struct mroce_qp *qp)
 {
+	struct mroce_monitor_row *row = add_row(reply, MROCE_MONITOR_PEERS, qp);
 	struct mroce_qp_info info;
 
 	mroce_qp_query(qp, &info);
-	row->kind = MROCE_MONITOR_PEERS;
-	name_peer(qp, row);
 	SET_TEXT(row->state, peer_state(&info));
 	row->peer = (struct mroce_peer_values){
 		.tx_bytes = info.tx_bytes,
@@ -142,27 +137,24 @@ static void list_peers(struct mroce_engine *engine, const struct mroce_monitor_r
 	for (uint32_t i = 1; !last && qp && i < request->index; i++)
 		qp = mroce_engine_next_qp(engine, qp);
 	for (; qp && reply->row_count < MROCE_MONITOR_PAGE; qp = mroce_engine_next_qp(engine, qp))
-		describe_peer(qp, &reply->rows[reply->row_count++]);
+		add_peer(reply, qp);
 }
 
 static void list_flows(struct mroce_device *device, const struct mroce_monitor_request *request,
 		       struct mroce_monitor_reply *reply)
 {
 	const struct mroce_qp *qp = mroce_engine_find_qp(device->engine, request->qp);
-	struct mroce_monitor_row common = {.kind = MROCE_MONITOR_FLOWS};
 	struct mroce_qp_info info;
 
 	if (!qp)
 		return;
 	mroce_qp_query(qp, &info);
-	name_peer(qp, &common);
 	for (uint32_t i = request->index;
 	     i < info.flow_count && reply->row_count < MROCE_MONITOR_PAGE; i++) {
-		struct mroce_monitor_row *row = &reply->rows[reply->row_count++];
+		struct mroce_monitor_row *row = add_row(reply, MROCE_MONITOR_FLOWS, qp);
 		struct mroce_flow_info flow;
 
 		mroce_qp_query_flow(qp, i, &flow);
-		*row = common;
 		row->index = i;
 		if (flow.port < device->planes.count)
 			SET_TEXT(row->interface, device->netifs[flow.port].port.name);
@@ -187,26 +179,22 @@ static void drain(struct mroce_device *device, const struct mroce_monitor_reques
 
 	while (plane < device->planes.count && reply->row_count < MROCE_MONITOR_PAGE &&
 	       (qp = mroce_engine_next_qp(device->engine, qp))) {
-		if (mroce_drain_would_strand(qp, plane))
-			describe_peer(qp, &reply->rows[reply->row_count++]);
+		if (mroce_planes_is_last(qp, plane))
+			add_peer(reply, qp);
 	}
-	reply->error = (uint32_t) - (request->qp == MROCE_MONITOR_FORCE
-					     ? mroce_drain_force(device, plane, true)
-					     : mroce_device_drain(device, plane, true));
+	reply->error = (uint32_t)-mroce_planes_drain(device, plane, true,
+						     request->qp == MROCE_MONITOR_FORCE);
 }
 
 size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 			    const struct mroce_monitor_request *request,
 			    struct mroce_monitor_reply *reply)
 {
-	size_t length = offsetof(struct mroce_monitor_reply, rows);
-
 	mroce_device_lock(device);
 	switch (request->command) {
 	case MROCE_MONITOR_DEVICE:
 		reply->device.serial = serial;
-		describe_device(device, &reply->device);
-		length += sizeof(reply->device) + copy_counters(device, request->index, reply);
+		describe_device(device, request->index, reply);
 		break;
 	case MROCE_MONITOR_PLANES:
 		list_planes(device, reply);
@@ -227,7 +215,7 @@ size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 		reply->error = EINVAL;
 	}
 	mroce_device_unlock(device);
-	if (request->command != MROCE_MONITOR_DEVICE)
-		length += reply->row_count * sizeof(*reply->rows);
-	return length;
+	if (request->command == MROCE_MONITOR_DEVICE)
+		return (size_t)((char *)(reply->later_counters + reply->row_count) - (char *)reply);
+	return (size_t)((char *)(reply->rows + reply->row_count) - (char *)reply);
 }

@@ -23,6 +23,7 @@ _Static_assert(sizeof(((struct mroce_settings *)NULL)->planes) <= MROCE_NETIF_LI
 struct listing {
 	struct mroce_survey survey;
 	const struct mroce_settings *settings;
+	unsigned int ip_version;
 	struct mroce_nic_filter filter;
 	struct mroce_nic *nics;
 	unsigned int count;
@@ -50,16 +51,14 @@ const struct mroce_netif *mroce_nic_first(const struct mroce_nic *nic)
 }
 
 /* Room for one more device, which counts once it is kept. */
-static struct mroce_nic *next_nic(struct listing *listing, bool chosen)
+static struct mroce_nic *next_nic(struct listing *listing)
 {
 	struct mroce_nic *nics = realloc(listing->nics, (listing->count + 1) * sizeof(*nics));
 
 	if (!nics)
 		return NULL;
 	listing->nics = nics;
-	memset(&nics[listing->count], 0, sizeof(*nics));
-	nics[listing->count].chosen = chosen;
-	return &nics[listing->count];
+	return memset(&nics[listing->count], 0, sizeof(*nics));
 }
 
 static bool has_source(const struct listing *listing, struct mroce_nic *nic)
@@ -68,13 +67,18 @@ static bool has_source(const struct listing *listing, struct mroce_nic *nic)
 	       mroce_survey_adopt(&listing->survey, listing->filter.source, nic);
 }
 
+/* The device of all that list matches; false unless it passes the filter. */
+static bool join(struct listing *listing, const char *list, struct mroce_nic *nic)
+{
+	return !mroce_survey_join(&listing->survey, list, listing->filter.ip_version, nic) &&
+	       has_source(listing, nic);
+}
+
 static enum mroce_reach reach_of(struct listing *listing, const struct mroce_ifitem *item,
 				 const char *list)
 {
-	unsigned int count = mroce_survey_match(&listing->survey, item, list,
-						mroce_nic_ip_version(listing->settings));
-
-	return mroce_survey_best_reach(&listing->survey, count);
+	mroce_survey_match(&listing->survey, item, list, listing->ip_version);
+	return listing->survey.best;
 }
 
 /* Whoever writes ^docker0,eth* may well have meant to keep eth*. */
@@ -115,39 +119,38 @@ static int check_items(struct listing *listing, const char *variable, const char
 	return 0;
 }
 
+static bool is_usable(const struct mroce_netif *netif)
+{
+	return netif->up && mroce_netif_has_address(netif);
+}
+
 /* Ends a complaint about an interface by listing the ones that there are. */
 static void complain_unknown(struct listing *listing, const char *variable, const char *text)
 {
-	unsigned int ip_version = mroce_nic_ip_version(listing->settings);
-	unsigned int count =
-		mroce_survey_match(&listing->survey, &mroce_every_interface, "", ip_version);
+	unsigned int count = mroce_survey_match(&listing->survey, &mroce_every_interface, "",
+						listing->ip_version);
 	char known[160] = "";
 	size_t length = 0;
 
 	for (unsigned int i = 0; i < count && length < sizeof(known); i++) {
 		const struct mroce_netif *netif = listing->survey.matches[i];
 
-		if (mroce_netif_has_address(netif) && netif->up)
+		if (is_usable(netif))
 			length += (size_t)snprintf(known + length, sizeof(known) - length, "%s%s",
 						   length ? ", " : "", netif->port.name);
 	}
 	listing->filter.complain(
 		"%s names \"%s\", but accepts interfaces that are up and have an IP%s address: %s",
-		variable, text, !ip_version ? "" : (ip_version == 4 ? "v4" : "v6"),
+		variable, text,
+		!listing->ip_version ? "" : (listing->ip_version == 4 ? "v4" : "v6"),
 		length ? known : "there is none");
-}
-
-static bool is_usable(const struct mroce_netif *netif)
-{
-	return netif->up && mroce_netif_has_address(netif);
 }
 
 /* A plane that is down, has no address or is missing may come later, so it keeps its place. */
 static int check_planes(struct listing *listing, struct mroce_nic *nic)
 {
 	const char *list = listing->settings->planes;
-	int error = mroce_survey_join(&listing->survey, list,
-				      mroce_nic_ip_version(listing->settings), nic);
+	int error = mroce_survey_join(&listing->survey, list, listing->ip_version, nic);
 	bool usable = false;
 
 	if (error == -E2BIG) {
@@ -177,13 +180,10 @@ static int check_planes(struct listing *listing, struct mroce_nic *nic)
 
 static int list_planes(struct listing *listing)
 {
-	struct mroce_nic *nic = next_nic(listing, true);
+	struct mroce_nic *nic = next_nic(listing);
 	int error = nic ? check_planes(listing, nic) : -ENOMEM;
 
-	if (!error &&
-	    !mroce_survey_join(&listing->survey, listing->settings->planes,
-			       listing->filter.ip_version, nic) &&
-	    has_source(listing, nic))
+	if (!error && join(listing, listing->settings->planes, nic))
 		listing->count++;
 	return error;
 }
@@ -204,8 +204,7 @@ static int compare_merit(const void *a, const void *b)
 	return strverscmp(left->port.name, right->port.name);
 }
 
-/* An interface that the user names is trusted to get a carrier; one that a wildcard finds is not.
- */
+/* A named interface is trusted to get a carrier, unlike one that a pattern finds. */
 static bool is_fit(const struct mroce_ifitem *item, const struct mroce_netif *netif)
 {
 	const char *fault = NULL;
@@ -235,32 +234,27 @@ static bool is_listed(const struct listing *listing, const struct mroce_nic *nic
 	return false;
 }
 
-/* A pattern asks only for those of its matches that reach as far as any. */
-static bool is_chosen(const struct mroce_ifitem *item, const struct mroce_netif *netif,
-		      enum mroce_reach best)
-{
-	return item != &mroce_every_interface &&
-	       (item->type != MROCE_IFITEM_PATTERN || netif->reach == best);
-}
-
 /* A device for each interface that item matches, the best first. */
 static int list_item(struct listing *listing, const struct mroce_ifitem *item)
 {
 	const char *list = listing->settings->iface;
 	struct mroce_survey *survey = &listing->survey;
 	unsigned int count = mroce_survey_match(survey, item, list, listing->filter.ip_version);
-	enum mroce_reach best = mroce_survey_best_reach(survey, count);
 
 	qsort(survey->matches, count, sizeof(const struct mroce_netif *), compare_merit);
 	for (unsigned int i = 0; i < count; i++) {
+		const struct mroce_netif *netif = survey->matches[i];
 		struct mroce_nic *nic;
 
-		if (!is_fit(item, survey->matches[i]))
+		if (!is_fit(item, netif))
 			continue;
-		nic = next_nic(listing, is_chosen(item, survey->matches[i], best));
+		nic = next_nic(listing);
 		if (!nic)
 			return -ENOMEM;
-		mroce_survey_add_plane(survey, item, list, survey->matches[i], nic);
+		/* A pattern asks only for those of its matches that reach as far as any. */
+		nic->chosen = item != &mroce_every_interface &&
+			      (item->type != MROCE_IFITEM_PATTERN || netif->reach == survey->best);
+		mroce_survey_add_plane(survey, item, list, netif, nic);
 		if (has_source(listing, nic) && !is_listed(listing, nic))
 			listing->count++;
 	}
@@ -270,7 +264,7 @@ static int list_item(struct listing *listing, const struct mroce_ifitem *item)
 static bool matches_usable(struct listing *listing, const struct mroce_ifitem *item)
 {
 	unsigned int count = mroce_survey_match(&listing->survey, item, listing->settings->iface,
-						mroce_nic_ip_version(listing->settings));
+						listing->ip_version);
 
 	for (unsigned int i = 0; i < count; i++) {
 		if (is_usable(listing->survey.matches[i]))
@@ -306,15 +300,6 @@ static int list_named(struct listing *listing)
 	return -EINVAL;
 }
 
-static int list_rest(struct listing *listing)
-{
-	if (matches_usable(listing, &mroce_every_interface))
-		return list_item(listing, &mroce_every_interface);
-	listing->filter.complain(IFACE " is \"%s\", which leaves no interface that is up",
-				 listing->settings->iface);
-	return -EINVAL;
-}
-
 static bool is_empty(const char *list)
 {
 	struct mroce_ifitem item;
@@ -337,14 +322,21 @@ static int list_all(struct listing *listing)
 		return error;
 	if (is_empty(settings->iface))
 		return list_item(listing, &mroce_every_interface);
-	return mroce_ifitem_only_excludes(settings->iface) ? list_rest(listing)
-							   : list_named(listing);
+	if (!mroce_ifitem_only_excludes(settings->iface))
+		return list_named(listing);
+	if (matches_usable(listing, &mroce_every_interface))
+		return list_item(listing, &mroce_every_interface);
+	listing->filter.complain(IFACE " is \"%s\", which leaves no interface that is up",
+				 settings->iface);
+	return -EINVAL;
 }
 
 static int construct(struct listing *listing, const struct mroce_settings *settings,
 		     const struct mroce_nic_filter *filter)
 {
-	*listing = (struct listing){.settings = settings, .filter = *filter};
+	*listing = (struct listing){.settings = settings,
+				    .ip_version = mroce_nic_ip_version(settings),
+				    .filter = *filter};
 	if (!filter->complain)
 		listing->filter.complain = say_nothing;
 	return mroce_survey_construct(&listing->survey);
@@ -356,10 +348,7 @@ int mroce_nic_list(const struct mroce_settings *settings, const struct mroce_nic
 	struct listing listing;
 	int error = construct(&listing, settings, filter);
 
-	*nics = NULL;
-	if (error)
-		return error;
-	error = list_all(&listing);
+	error = error ? error : list_all(&listing);
 	mroce_survey_destruct(&listing.survey);
 	*nics = listing.nics;
 	return error ? error : (int)listing.count;
@@ -376,11 +365,7 @@ static int find(struct listing *listing, const char *name, struct mroce_nic *nic
 		*nic = listing->nics[i];
 		return 0;
 	}
-	nic->chosen = true;
-	if (mroce_survey_join(&listing->survey, name, listing->filter.ip_version, nic) ||
-	    !has_source(listing, nic))
-		return -ENODEV;
-	return 0;
+	return join(listing, name, nic) ? 0 : -ENODEV;
 }
 
 int mroce_nic_find(const struct mroce_settings *settings, const char *name,
@@ -389,9 +374,7 @@ int mroce_nic_find(const struct mroce_settings *settings, const char *name,
 	struct listing listing;
 	int error = construct(&listing, settings, filter);
 
-	if (error)
-		return error;
-	error = find(&listing, name, nic);
+	error = error ? error : find(&listing, name, nic);
 	mroce_survey_destruct(&listing.survey);
 	free(listing.nics);
 	return error;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "device/planes.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "conn/wiring.h"
@@ -9,13 +10,6 @@
 #include "util/log.h"
 
 #define VIRTUAL_LINK_MBPS 100000
-
-uint32_t mroce_planes_mbps(const struct mroce_device *device, unsigned int plane)
-{
-	if (device->settings.link_rate)
-		return device->settings.link_rate;
-	return device->netifs[plane].mbps ? device->netifs[plane].mbps : VIRTUAL_LINK_MBPS;
-}
 
 uint32_t mroce_device_mtu(const struct mroce_netif *ports, unsigned int count, uint64_t limit)
 {
@@ -55,24 +49,19 @@ bool mroce_planes_describe(struct mroce_device *device)
 	return changed;
 }
 
-static bool needs_new_sockets(const struct metaroce_port *old, const struct metaroce_port *new)
-{
-	return old->ifindex != new->ifindex || old->link_mtu != new->link_mtu ||
-	       memcmp(old->ip, new->ip, sizeof(old->ip)) != 0;
-}
-
 /* Has the datapath follow the plane, which then stays down if that fails. */
 static void move_datapath(struct mroce_device *device, unsigned int index,
 			  struct mroce_netif *plane)
 {
 	const struct metaroce_port *old = &device->netifs[index].port;
+	bool same_ip = !memcmp(old->ip, plane->port.ip, sizeof(old->ip));
 	int error;
 
-	if (!needs_new_sockets(old, &plane->port))
+	if (same_ip && old->ifindex == plane->port.ifindex && old->link_mtu == plane->port.link_mtu)
 		return;
 	/* A plug-in cannot be told, and may still work while the address is the same. */
 	if (!device->extras) {
-		plane->running &= !memcmp(old->ip, plane->port.ip, sizeof(old->ip));
+		plane->running &= same_ip;
 		memcpy(plane->port.ip, old->ip, sizeof(old->ip));
 		return;
 	}
@@ -87,6 +76,15 @@ static void move_datapath(struct mroce_device *device, unsigned int index,
 	plane->running = false;
 }
 
+static void tell_engine(struct mroce_device *device, unsigned int index)
+{
+	const struct mroce_netif *plane = &device->netifs[index];
+	uint32_t mbps = device->settings.link_rate ? device->settings.link_rate : plane->mbps;
+
+	mroce_engine_set_speed(device->engine, index, mbps ? mbps : VIRTUAL_LINK_MBPS);
+	mroce_engine_set_link(device->engine, index, plane->running, device->now);
+}
+
 static void update(struct mroce_device *device, unsigned int index, struct mroce_netif *plane)
 {
 	struct mroce_port_state state;
@@ -98,8 +96,7 @@ static void update(struct mroce_device *device, unsigned int index, struct mroce
 		mroce_warn_limited(&device->log, device->now, "link %s is %s", plane->port.name,
 				   plane->running ? "up" : "down");
 	device->netifs[index] = *plane;
-	mroce_engine_set_speed(device->engine, index, mroce_planes_mbps(device, index));
-	mroce_engine_set_link(device->engine, index, plane->running, device->now);
+	tell_engine(device, index);
 }
 
 static void follow(struct mroce_device *device)
@@ -118,7 +115,7 @@ static void follow(struct mroce_device *device)
 void mroce_planes_start(struct mroce_device *device)
 {
 	for (unsigned int i = 0; i < device->planes.count; i++)
-		mroce_engine_set_link(device->engine, i, device->netifs[i].running, device->now);
+		tell_engine(device, i);
 	follow(device);
 }
 
@@ -131,4 +128,64 @@ void mroce_planes_input(struct mroce_device *device)
 		follow(device);
 	if (changes)
 		mroce_engine_routes_changed(device->engine);
+}
+
+bool mroce_planes_is_last(const struct mroce_qp *qp, unsigned int plane)
+{
+	struct mroce_qp_info info;
+
+	mroce_qp_query(qp, &info);
+	return info.started && info.status == MROCE_OK && info.ports_left == 1U << plane;
+}
+
+static bool another_is_ready(const struct mroce_device *device, unsigned int plane)
+{
+	for (unsigned int i = 0; i < device->planes.count; i++) {
+		struct mroce_port_state state;
+
+		mroce_engine_query_port(device->engine, i, &state);
+		if (i != plane && state.ready)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether any peer needs the plane, and tells the log which. */
+static bool is_needed(struct mroce_device *device, unsigned int plane)
+{
+	const struct mroce_qp *first = NULL;
+	char peer[MROCE_ADDR_TEXT_SIZE];
+	unsigned int count = 0;
+
+	for (struct mroce_qp *qp = NULL; (qp = mroce_engine_next_qp(device->engine, qp));) {
+		if (!mroce_planes_is_last(qp, plane))
+			continue;
+		first = count++ ? first : qp;
+		/* An idle QP's view of the peer's links may be old, so an echo renews it. */
+		mroce_qp_confirm(qp);
+	}
+	if (first && mroce_log_admit(&device->log, device->now))
+		mroce_alert("device %s: %s is not drained: it is the last plane of %u "
+			    "connection(s), the first to peer %s",
+			    device->log.name, device->netifs[plane].port.name, count,
+			    mroce_name_text(mroce_conn_peer(mroce_conn_of(first)), peer));
+	return first;
+}
+
+int mroce_planes_drain(struct mroce_device *device, unsigned int plane, bool drained, bool force)
+{
+	mroce_device_assert_locked(device);
+	if (plane >= device->planes.count)
+		return -EINVAL;
+	if (drained && (!another_is_ready(device, plane) || (!force && is_needed(device, plane))))
+		return -EBUSY;
+	mroce_engine_set_drained(device->engine, plane, drained, device->now);
+	mroce_info("device %s: plane %s %s", device->log.name, device->netifs[plane].port.name,
+		   drained ? "drained" : "restored");
+	return 0;
+}
+
+int mroce_device_drain(struct mroce_device *device, unsigned int plane, bool drained)
+{
+	return mroce_planes_drain(device, plane, drained, false);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Follows the host's interfaces, so that a plane is used whenever it can be. */
+/* Which planes are in use: those whose interfaces work, unless they are drained (§7.5.1). */
 #ifndef MROCE_DEVICE_PLANES_H
 #define MROCE_DEVICE_PLANES_H
 
@@ -11,7 +11,9 @@ bool mroce_planes_describe(struct mroce_device *device);
 void mroce_planes_start(struct mroce_device *device);
 /* Takes in the changes that the kernel has reported. */
 void mroce_planes_input(struct mroce_device *device);
-/* The speed that the engine should assume for a plane. */
-uint32_t mroce_planes_mbps(const struct mroce_device *device, unsigned int plane);
+/* Whether this is the last plane that works between the device and the QP's peer. */
+bool mroce_planes_is_last(const struct mroce_qp *qp, unsigned int plane);
+/* As mroce_device_drain; with force, whatever becomes of the peers. */
+int mroce_planes_drain(struct mroce_device *device, unsigned int plane, bool drained, bool force);
 
 #endif

@@ -16,10 +16,7 @@ int mroce_survey_construct(struct mroce_survey *survey)
 	if (survey->count < 0)
 		return survey->count;
 	survey->matches = calloc((size_t)survey->count + 1, sizeof(const struct mroce_netif *));
-	if (survey->matches)
-		return 0;
-	free(survey->netifs);
-	return -ENOMEM;
+	return survey->matches ? 0 : -ENOMEM;
 }
 
 void mroce_survey_destruct(struct mroce_survey *survey)
@@ -93,12 +90,16 @@ unsigned int mroce_survey_match(struct mroce_survey *survey, const struct mroce_
 	bool takes_loopback = item->type != MROCE_IFITEM_PATTERN || item == &mroce_every_interface;
 	unsigned int count = 0;
 
+	survey->best = MROCE_REACH_HOST;
 	for (int next = 0; next < survey->count;) {
 		const struct mroce_netif *netif =
 			match_interface(survey, &next, item, list, ip_version);
 
-		if (netif && (takes_loopback || !netif->loopback))
-			survey->matches[count++] = netif;
+		if (!netif || (netif->loopback && !takes_loopback))
+			continue;
+		survey->matches[count++] = netif;
+		if (mroce_netif_has_address(netif))
+			survey->best = MROCE_MIN(survey->best, netif->reach);
 	}
 	qsort(survey->matches, count, sizeof(const struct mroce_netif *),
 	      item->type == MROCE_IFITEM_SUBNET ? compare_subnets : compare_names);
@@ -127,10 +128,9 @@ static void add_word(const struct mroce_survey *survey, const struct mroce_netif
 {
 	size_t length = strlen(nic->name);
 	char text[MROCE_ADDR_TEXT_SIZE];
-	struct metaroce_addr addr = {0};
+	struct metaroce_addr addr = mroce_addr_of(plane->port.ip, 0);
 	const char *word;
 
-	memcpy(addr.ip, plane->port.ip, sizeof(addr.ip));
 	if (!mroce_netif_has_address(plane))
 		word = plane->item;
 	else if (leads_to(survey, plane->port.name, plane))
@@ -184,33 +184,17 @@ static bool has_plane(const struct mroce_nic *nic, const struct mroce_ifitem *it
 	return false;
 }
 
-enum mroce_reach mroce_survey_best_reach(const struct mroce_survey *survey, unsigned int count)
+/* A pattern takes the matches that reach as far as any and, if the user's, those with no address.
+ */
+static bool is_wanted(const struct mroce_survey *survey, const struct mroce_ifitem *item,
+		      const struct mroce_netif *netif)
 {
-	enum mroce_reach best = MROCE_REACH_HOST;
-
-	for (unsigned int i = 0; i < count; i++) {
-		if (mroce_netif_has_address(survey->matches[i]))
-			best = MROCE_MIN(best, survey->matches[i]->reach);
-	}
-	return best;
-}
-
-/* Of the matches, keeps those that reach as far as any; and if asked, those with no address yet. */
-static unsigned int keep_best(struct mroce_survey *survey, unsigned int count, bool unaddressed)
-{
-	enum mroce_reach best = mroce_survey_best_reach(survey, count);
-	unsigned int kept = 0;
-
-	for (unsigned int i = 0; i < count; i++) {
-		const struct mroce_netif *netif = survey->matches[i];
-
-		if (mroce_netif_has_address(netif) ? netif->reach == best : unaddressed)
-			survey->matches[kept++] = netif;
-		else if (mroce_netif_has_address(netif))
-			mroce_info("%s is no plane: %s", netif->port.name,
-				   mroce_netif_doubt(netif));
-	}
-	return kept;
+	if (!mroce_netif_has_address(netif))
+		return item != &mroce_every_interface;
+	if (item->type != MROCE_IFITEM_PATTERN || netif->reach == survey->best)
+		return true;
+	mroce_info("%s is no plane: %s", netif->port.name, mroce_netif_doubt(netif));
+	return false;
 }
 
 /* False if the device has no room. */
@@ -219,15 +203,13 @@ static bool join_item(struct mroce_survey *survey, const struct mroce_ifitem *it
 {
 	unsigned int count = mroce_survey_match(survey, item, list, ip_version);
 
-	if (item->type == MROCE_IFITEM_PATTERN)
-		count = keep_best(survey, count, item != &mroce_every_interface);
 	if (!count && item != &mroce_every_interface &&
 	    !mroce_survey_match(survey, item, "", ip_version))
 		survey->matches[count++] = NULL;
 	for (unsigned int i = 0; i < count; i++) {
 		const struct mroce_netif *netif = survey->matches[i];
 
-		if (netif && has_plane(nic, item, netif))
+		if (netif && (!is_wanted(survey, item, netif) || has_plane(nic, item, netif)))
 			continue;
 		if (nic->port_count == METAROCE_MAX_PORTS)
 			return false;
@@ -243,6 +225,7 @@ static int join_version(struct mroce_survey *survey, const char *list, unsigned 
 	struct mroce_ifitem item;
 	unsigned int total = 0;
 
+	nic->chosen = true;
 	nic->port_count = 0;
 	nic->name[0] = '\0';
 	if (mroce_ifitem_only_excludes(list) &&

@@ -10,11 +10,12 @@ struct mroce_survey {
 	/* From mroce_netif_survey. */
 	struct mroce_netif *netifs;
 	int count;
-	/* What mroce_survey_match has found: an entry for each interface. */
+	/* What mroce_survey_match has found, and how far the best with an address reaches. */
 	const struct mroce_netif **matches;
+	enum mroce_reach best;
 };
 
-/* Returns 0 or a negative errno. */
+/* survey is zeroed. Returns 0 or a negative errno; destruct it either way. */
 int mroce_survey_construct(struct mroce_survey *survey);
 void mroce_survey_destruct(struct mroce_survey *survey);
 
@@ -28,8 +29,6 @@ extern const struct mroce_ifitem mroce_every_interface;
  */
 unsigned int mroce_survey_match(struct mroce_survey *survey, const struct mroce_ifitem *item,
 				const char *list, unsigned int ip_version);
-/* How far the best of that many matches reaches, of those that have an address. */
-enum mroce_reach mroce_survey_best_reach(const struct mroce_survey *survey, unsigned int count);
 /* Appends a plane to nic, and a word to its name. netif is NULL if item matches nothing. */
 void mroce_survey_add_plane(const struct mroce_survey *survey, const struct mroce_ifitem *item,
 			    const char *list, const struct mroce_netif *netif,

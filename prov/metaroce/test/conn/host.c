@@ -46,9 +46,9 @@ static uint32_t route_mtu(void *context, unsigned int plane, const uint8_t ip[16
 	return network.route_mtu;
 }
 
-static bool is_local(void *context, const uint8_t ip[16])
+static bool is_local(const uint8_t ip[16])
 {
-	(void)context, (void)ip;
+	(void)ip;
 	return network.one_machine;
 }
 
