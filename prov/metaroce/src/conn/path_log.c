@@ -17,6 +17,7 @@ static const char *const texts[] = {
 	[MROCE_PATH_BACK] = "path back: it carries echoes again",
 	[MROCE_PLANE_LOST] = "plane lost: it drops data and echoes",
 	[MROCE_PLANE_BACK] = "plane back: it carries echoes again",
+	[MROCE_PLANE_RETRIED] = "plane back: it is tried again, though it has not answered",
 	[MROCE_PATH_MTU_CHANGED] = "the path carries whole packets again",
 };
 

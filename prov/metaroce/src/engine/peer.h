@@ -72,6 +72,8 @@ enum mroce_path_event {
 	MROCE_PATH_BACK,
 	MROCE_PLANE_LOST,
 	MROCE_PLANE_BACK,
+	/* A lost plane is in use again without an answer: after a silence, or a new wiring. */
+	MROCE_PLANE_RETRIED,
 	MROCE_PATH_MTU_CHANGED,
 	/* A port of the QP is drained, here or at the peer, and no other works. */
 	MROCE_PLANES_STRANDED,

@@ -12,6 +12,7 @@ VIRTUAL_SUITE(log);
 static char lines[16][512];
 static size_t line_count;
 static bool path_dead;
+static unsigned int dead_planes;
 
 static void keep(enum metaroce_log_level level, const char *text)
 {
@@ -85,4 +86,31 @@ Test(log, giving_up_many_peers_takes_few_lines)
 	EXPECT_EQ(line_count, 4);
 	EXPECT(strstr(lines[0], "peer 192.0.2.1:") &&
 	       strstr(lines[0], "given up: the peer never answered"));
+}
+
+static bool lose_planes(const struct network_packet *packet, const struct mroce_handshake *message)
+{
+	(void)message;
+	return !(dead_planes >> packet->dst.ip[14] & 1);
+}
+
+Test(log, a_lost_plane_that_is_tried_again_after_a_silence_is_back)
+{
+	for (uint8_t host = 1; host <= 2; host++) {
+		struct metaroce_addr addr = {{[10] = 0xff, 0xff, 10, 0, 0, host}, 0};
+
+		EXPECT_EQ(node_open(host == 1 ? &a : &b, &addr, 2, MROCE_SERVICE_MESH), 0);
+	}
+	filter = lose_planes;
+	expect_working(node_link(&a, &b.name), b.links);
+	mroce_log_set_sink(keep, METAROCE_LOG_WARN);
+	dead_planes = 2;
+	stream_for(300 * MROCE_MS);
+	EXPECT(line_count == 1 && strstr(lines[0], "plane lost"));
+	dead_planes = 3;
+	AWAIT(!link_info(a.links).dead_ports);
+	dead_planes = 0;
+	stream_for(300 * MROCE_MS);
+	EXPECT_EQ(link_info(a.links).usable_ports, 3);
+	EXPECT(line_count == 2 && strstr(lines[1], "plane back"));
 }

@@ -148,9 +148,14 @@ void mroce_health_explore(struct mroce_paths *paths)
 
 void mroce_health_forget_planes(struct mroce_paths *paths)
 {
-	while (paths->health.suspects && paths->health.suspect_ports)
-		restore(paths,
-			find(paths, (unsigned int)__builtin_ctz(paths->health.suspect_ports), 0));
+	while (paths->health.suspects && paths->health.suspect_ports) {
+		uint8_t port = (uint8_t)__builtin_ctz(paths->health.suspect_ports);
+		struct mroce_path_report retried = {.event = MROCE_PLANE_RETRIED, .port = port};
+
+		if (is_dead(find(paths, port, 0)))
+			paths->ops->report(paths->qp, &retried);
+		restore(paths, find(paths, port, 0));
+	}
 }
 
 static void probe(struct mroce_paths *paths, struct suspect *suspect)
