@@ -106,19 +106,27 @@ class Bench:
         return time.monotonic()
 
     def result(self) -> Record:
+        return self.results()[0]
+
+    def results(self) -> list[Record]:
+        """One for each size."""
         output, _ = self.process.communicate()
         log = self.log.read_text(errors="replace")
         self.log.unlink()
         if self.process.returncode:
             reasons = re.findall("^metaroce bench: (.*)", log, re.MULTILINE)
             raise Failure(reasons[0] if reasons else f"status {self.process.returncode}")
-        record: Record = json.loads(output)
+        records: list[Record] = [json.loads(line) for line in output.splitlines()]
         devices = [tuple(map(int, fields)) for fields in CLOSE_LINE.findall(log)]
-        senders = [(sent, again) for sent, out, back, again in devices if out > back]
-        if senders:
-            packets, resent = map(sum, zip(*senders, strict=True))
-            record["retransmitted_percent"] = 100 * resent / packets
-        return record
+        # Each size opens and closes the same number of devices.
+        each = len(devices) // len(records)
+        for index, record in enumerate(records):
+            own = devices[index * each : (index + 1) * each]
+            senders = [(sent, again) for sent, out, back, again in own if out > back]
+            if senders:
+                packets, resent = map(sum, zip(*senders, strict=True))
+                record["retransmitted_percent"] = 100 * resent / packets
+        return records
 
 
 class Results:
@@ -234,15 +242,15 @@ def main(
 
 
 def figure(value: float) -> str:
-    """Three significant digits, and never an exponent."""
-    for limit, decimals in ((100, 0), (10, 1), (1, 2)):
+    """Up to three significant digits, and never an exponent."""
+    for limit, decimals in ((100, 0), (10, 1), (1, 2), (0.01, 3)):
         if abs(value) >= limit:
             return f"{value:,.{decimals}f}"
-    return f"{value:.3f}" if value else "0"
+    return f"{value:.4f}" if value else "0"
 
 
 def write_table(page: str, name: str, lines: Sequence[Sequence[str]]) -> None:
-    """Replaces what stands between <!-- NAME --> and <!-- end --> in a page of docs/."""
+    """Replaces what stands between <!-- NAME --> and <!-- end --> in a page, named from docs/."""
     rows = [lines[0], ["---"] * len(lines[0]), *lines[1:]]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     path = DOCS / page

@@ -2,13 +2,17 @@
 /*
  * What UDP sockets can carry between two cores: an upper bound for any transport above them.
  *
- *   udp_limit ping|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS RECEIVER-IPV4
+ *   udp_limit ping|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS RECEIVER-IPV4 [MESSAGE]
  *
- * ping prints the median half round trip in microseconds. stream prints the payload's rate in
- * Gbit/s. It does the work that no transport can avoid: each packet is gathered from a header, a
- * piece of a 16 MiB buffer and a CRC, sent with GSO, received with GRO, checked and copied. There
- * are no ACKs: a window in shared memory keeps the sender from overrunning the receiver, so the
- * path must lose nothing. The receiver runs on CPU 0 and the sender on CPU 1.
+ * ping prints the median half round trip of a message in microseconds. stream prints the payload's
+ * rate in Gbit/s. Both do the work that no transport can avoid: each packet is gathered from a
+ * header, PAYLOAD bytes of a buffer and a CRC, sent with GSO, received with GRO, checked and
+ * copied. There are no ACKs: a window in shared memory keeps the sender from overrunning the
+ * receiver, so the path must lose nothing. The receiver runs on CPU 0 and the sender on CPU 1.
+ *
+ * MESSAGE is the size of a message, by default one packet for ping and 1 MiB for stream. A stream
+ * fills every packet, so there it only sets the memory that is passed over: 16 messages, as in
+ * metaroce bench, and at most 16 MiB.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -37,6 +41,7 @@ enum {
 	RECEIVE_BATCH = 4,
 	WINDOW = 1 << 20,
 	WINDOW_PACKETS = 1024,
+	STREAM_MESSAGES = 16,
 	POOL = 16 << 20,
 	CACHE_LINE = 64,
 	MAX_SAMPLES = 1 << 22,
@@ -44,8 +49,13 @@ enum {
 
 static size_t payload;
 static size_t packet;
+static size_t message_size;
 static uint8_t pool[POOL + UDP_MAX];
-/* Payload bytes that the receiver has taken. */
+/* The part of the pool that is in use. */
+static size_t span;
+/* Payload bytes that this side has sent or taken. */
+static size_t moved;
+/* Payload bytes that either side has taken. What this lacks of "moved" is in flight. */
 static atomic_size_t *received;
 
 static long must(long result, const char *what)
@@ -69,26 +79,115 @@ static int open_socket(const char *netns)
 	fd = (int)must(socket(AF_INET, SOCK_DGRAM, 0), "socket");
 	set_option(fd, SOL_SOCKET, SO_RCVBUF, 4 * WINDOW);
 	set_option(fd, SOL_SOCKET, SO_SNDBUF, 4 * WINDOW);
+	set_option(fd, SOL_UDP, UDP_GRO, 1);
+	set_option(fd, SOL_UDP, UDP_SEGMENT, (int)packet);
 	return fd;
 }
 
-static uint8_t *next_piece(void)
+static void connect_to(int fd, int peer)
+{
+	struct sockaddr_in address;
+	socklen_t size = sizeof(address);
+
+	must(getsockname(peer, (struct sockaddr *)&address, &size), "getsockname");
+	must(connect(fd, (struct sockaddr *)&address, size), "connect");
+}
+
+static uint8_t *next_piece(size_t length)
 {
 	static size_t offset;
+	uint8_t *piece = pool + offset;
 
-	offset = (offset + payload) % POOL;
-	return pool + offset;
+	offset = offset + length < span ? offset + length : 0;
+	return piece;
+}
+
+/* The payload of a full GSO send. */
+static size_t batch_bytes(void)
+{
+	return MROCE_MIN(UDP_MAX / packet, MAX_SEGMENTS) * payload;
+}
+
+/* Sends up to "bytes" in one call, if the window and the socket have room. */
+static void send_batch(int fd, size_t bytes)
+{
+	static uint8_t frames[MAX_SEGMENTS][HEADER + TRAILER];
+	struct iovec iov[3 * MAX_SEGMENTS];
+	struct msghdr message = {.msg_iov = iov};
+
+	if (moved >= *received + MROCE_MIN(WINDOW, WINDOW_PACKETS * payload))
+		return;
+	bytes = MROCE_MIN(bytes, batch_bytes());
+	for (size_t i = 0; i * payload < bytes; i++) {
+		size_t length = MROCE_MIN(payload, bytes - i * payload);
+		uint8_t *data = next_piece(length);
+
+		/* The CRC is the first to touch the data, and would wait for memory. */
+		for (size_t at = 0; at < length; at += CACHE_LINE)
+			__builtin_prefetch(data + length + at);
+		mroce_mcrc_store(frames[i] + HEADER,
+				 mroce_mcrc(mroce_mcrc(0, frames[i], HEADER), data, length));
+		iov[message.msg_iovlen++] = (struct iovec){frames[i], HEADER};
+		iov[message.msg_iovlen++] = (struct iovec){data, length};
+		iov[message.msg_iovlen++] = (struct iovec){frames[i] + HEADER, TRAILER};
+	}
+	if (sendmsg(fd, &message, MSG_DONTWAIT) >= 0)
+		moved += bytes;
+	else if (errno != EAGAIN && errno != ENOBUFS)
+		err(1, "sendmsg");
+}
+
+/* Only a batch's last packet can be short, so GRO's control message is not needed. */
+static void place_batch(const uint8_t *batch, size_t size)
+{
+	size_t bytes = 0;
+
+	for (size_t at = 0; at < size; at += packet) {
+		size_t length = MROCE_MIN(packet, size - at);
+
+		if (!mroce_mcrc_valid(batch + at, length))
+			errx(1, "a packet is corrupt");
+		length -= HEADER + TRAILER;
+		memcpy(next_piece(length), batch + at + HEADER, length);
+		bytes += length;
+	}
+	moved += bytes;
+	*received += bytes;
+}
+
+/* Asks for no more batches than "bytes" should take, as each one that is missing costs time. */
+static void receive_batches(int fd, size_t bytes)
+{
+	static uint8_t slots[RECEIVE_BATCH][UDP_MAX];
+	size_t wanted = MROCE_MIN((bytes - 1) / batch_bytes() + 1, RECEIVE_BATCH);
+	struct mmsghdr messages[RECEIVE_BATCH];
+	struct iovec iov[RECEIVE_BATCH];
+	int count;
+
+	for (size_t i = 0; i < wanted; i++) {
+		iov[i] = (struct iovec){slots[i], UDP_MAX};
+		messages[i].msg_hdr = (struct msghdr){.msg_iov = &iov[i], .msg_iovlen = 1};
+	}
+	count = recvmmsg(fd, messages, (unsigned int)wanted, MSG_DONTWAIT, NULL);
+	for (int i = 0; i < count; i++)
+		place_batch(slots[i], messages[i].msg_len);
+}
+
+/* Repeats the step until "bytes" more have moved. Returns false if the time ends first. */
+static bool move(void (*step)(int fd, size_t bytes), int fd, size_t bytes, uint64_t end)
+{
+	size_t goal = moved + bytes;
+
+	do {
+		step(fd, goal - moved);
+	} while (moved < goal && mroce_monotonic() < end);
+	return moved >= goal;
 }
 
 static void echo(int fd, uint64_t end)
 {
-	while (mroce_monotonic() < end) {
-		struct sockaddr_in from;
-		socklen_t size = sizeof(from);
-
-		if (recvfrom(fd, pool, packet, MSG_DONTWAIT, (struct sockaddr *)&from, &size) > 0)
-			must(sendto(fd, pool, packet, 0, (struct sockaddr *)&from, size), "sendto");
-	}
+	while (move(receive_batches, fd, message_size, end))
+		move(send_batch, fd, message_size, end);
 }
 
 static int compare(const void *a, const void *b)
@@ -102,16 +201,9 @@ static double ping(int fd, uint64_t end)
 	size_t count = 0;
 
 	for (uint64_t start; count < MAX_SAMPLES && (start = mroce_monotonic()) < end;) {
-		uint64_t now;
-		ssize_t got;
-
-		must(send(fd, pool, packet, 0), "send");
-		do {
-			got = recv(fd, pool, packet, MSG_DONTWAIT);
-			now = mroce_monotonic();
-		} while (got < 0 && now < end);
-		if (got > 0)
-			samples[count++] = (float)(now - start) / 2 / MROCE_US;
+		if (move(send_batch, fd, message_size, end) &&
+		    move(receive_batches, fd, message_size, end))
+			samples[count++] = (float)(mroce_monotonic() - start) / 2 / MROCE_US;
 	}
 	if (!count)
 		errx(1, "no reply");
@@ -121,81 +213,45 @@ static double ping(int fd, uint64_t end)
 
 static void sink(int fd, uint64_t end)
 {
-	static uint8_t slots[RECEIVE_BATCH][UDP_MAX];
-	struct mmsghdr messages[RECEIVE_BATCH];
-	struct iovec iov[RECEIVE_BATCH];
-
-	for (int i = 0; i < RECEIVE_BATCH; i++) {
-		iov[i] = (struct iovec){slots[i], UDP_MAX};
-		messages[i].msg_hdr = (struct msghdr){.msg_iov = &iov[i], .msg_iovlen = 1};
-	}
-	while (mroce_monotonic() < end) {
-		int count = recvmmsg(fd, messages, RECEIVE_BATCH, MSG_DONTWAIT, NULL);
-		size_t bytes = 0;
-
-		/* All packets have one size, so GRO's control message is not needed. */
-		for (int i = 0; i < count; i++) {
-			for (size_t at = 0; at < messages[i].msg_len; at += packet) {
-				if (!mroce_mcrc_valid(slots[i] + at, packet))
-					errx(1, "a packet is corrupt");
-				memcpy(next_piece(), slots[i] + at + HEADER, payload);
-				bytes += payload;
-			}
-		}
-		if (bytes)
-			*received += bytes;
-	}
-}
-
-static size_t send_batch(int fd)
-{
-	static uint8_t frames[MAX_SEGMENTS][HEADER + TRAILER];
-	size_t segments = MROCE_MIN(UDP_MAX / packet, MAX_SEGMENTS);
-	struct iovec iov[3 * MAX_SEGMENTS];
-	struct msghdr message = {.msg_iov = iov, .msg_iovlen = 3 * segments};
-
-	for (size_t i = 0; i < segments; i++) {
-		uint8_t *data = next_piece();
-
-		/* The CRC is the first to touch the data, and would wait for memory. */
-		for (size_t at = 0; at < payload; at += CACHE_LINE)
-			__builtin_prefetch(data + payload + at);
-		mroce_mcrc_store(frames[i] + HEADER,
-				 mroce_mcrc(mroce_mcrc(0, frames[i], HEADER), data, payload));
-		iov[3 * i] = (struct iovec){frames[i], HEADER};
-		iov[3 * i + 1] = (struct iovec){data, payload};
-		iov[3 * i + 2] = (struct iovec){frames[i] + HEADER, TRAILER};
-	}
-	if (sendmsg(fd, &message, MSG_DONTWAIT) >= 0)
-		return segments * payload;
-	if (errno != EAGAIN && errno != ENOBUFS)
-		err(1, "sendmsg");
-	return 0;
+	move(receive_batches, fd, SIZE_MAX, end);
 }
 
 static double source(int fd, uint64_t end)
 {
-	size_t window = MROCE_MIN(WINDOW, WINDOW_PACKETS * payload);
 	uint64_t start = mroce_monotonic();
-	size_t sent = 0;
 
-	while (mroce_monotonic() < end) {
-		if (sent < *received + window)
-			sent += send_batch(fd);
-	}
+	move(send_batch, fd, SIZE_MAX, end);
+	if (!*received)
+		errx(1, "nothing arrived");
 	return 8 * (double)*received / (double)(end - start);
+}
+
+/* Returns once the other side has come here too. */
+static void meet(int fd)
+{
+	char byte = 0;
+
+	if (write(fd, &byte, 1) != 1 || read(fd, &byte, 1) != 1)
+		errx(1, "the other side failed");
 }
 
 static void run(bool stream, int receiver, int sender, uint64_t duration)
 {
-	uint64_t end = mroce_monotonic() + duration;
-	pid_t child = (pid_t)must(fork(), "fork");
 	double figure;
+	uint64_t end;
+	int pair[2];
+	pid_t child;
 	int status;
 
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), "socketpair");
+	child = (pid_t)must(fork(), "fork");
+	close(pair[!child]);
 	if (!mroce_bench_pin(child != 0))
 		errx(1, "%s", mroce_bench_reason());
-	memset(pool, 0x5a, sizeof(pool));
+	/* Faulting the pool in can take as long as a short run, so the time starts after it. */
+	memset(pool, 0x5a, span + payload);
+	meet(pair[child != 0]);
+	end = mroce_monotonic() + duration;
 	if (!child) {
 		(stream ? sink : echo)(receiver, end);
 		return;
@@ -209,21 +265,28 @@ static void run(bool stream, int receiver, int sender, uint64_t duration)
 int main(int argc, char **argv)
 {
 	struct sockaddr_in address = {.sin_family = AF_INET};
-	socklen_t size = sizeof(address);
+	uint64_t message = 0;
 	uint64_t duration;
 	uint64_t bytes;
 	uint32_t stream;
 	int receiver;
 	int sender;
 
-	if (argc != 7 || !mroce_parse_choice(argv[1], "ping|stream", &stream) ||
+	if (argc < 7 || argc > 8 || !mroce_parse_choice(argv[1], "ping|stream", &stream) ||
 	    !mroce_parse_bytes(argv[2], &bytes) || !bytes || bytes > UDP_MAX / 2 ||
-	    !mroce_parse_time(argv[3], &duration) || duration < 100 * MROCE_MS ||
-	    inet_pton(AF_INET, argv[6], &address.sin_addr) != 1)
-		errx(2, "usage: ping|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS "
-			"RECEIVER-IPV4, with 1 to 32753 bytes and 100ms or more");
+	    !mroce_parse_time(argv[3], &duration) || duration < 50 * MROCE_MS ||
+	    inet_pton(AF_INET, argv[6], &address.sin_addr) != 1 ||
+	    (argc == 8 && (!mroce_parse_bytes(argv[7], &message) || !message || message > 1 << 30)))
+		errx(2,
+		     "usage: ping|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS "
+		     "RECEIVER-IPV4 [MESSAGE], with a payload of 1 to 32753 bytes, 50ms or more, "
+		     "and a message of 1 byte to 1 GiB");
 	payload = bytes;
 	packet = HEADER + payload + TRAILER;
+	message_size = stream ? POOL / STREAM_MESSAGES : payload;
+	if (message)
+		message_size = message;
+	span = MROCE_MIN(message_size * (stream ? STREAM_MESSAGES : 1), POOL);
 	received = mmap(NULL, sizeof(*received), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 			-1, 0);
 	if (received == MAP_FAILED)
@@ -231,14 +294,10 @@ int main(int argc, char **argv)
 
 	/* Binding first proves that the address is the receiver's. */
 	receiver = open_socket(argv[4]);
-	must(bind(receiver, (struct sockaddr *)&address, size), "bind");
-	must(getsockname(receiver, (struct sockaddr *)&address, &size), "getsockname");
+	must(bind(receiver, (struct sockaddr *)&address, sizeof(address)), "bind");
 	sender = open_socket(argv[5]);
-	must(connect(sender, (struct sockaddr *)&address, size), "connect");
-	if (stream) {
-		set_option(receiver, SOL_UDP, UDP_GRO, 1);
-		set_option(sender, SOL_UDP, UDP_SEGMENT, (int)packet);
-	}
+	connect_to(sender, receiver);
+	connect_to(receiver, sender);
 	run(stream, receiver, sender, duration);
 	return 0;
 }

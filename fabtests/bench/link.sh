@@ -1,0 +1,37 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# scripts/bench-link: its sweeps run, and its verdicts and tables follow from the figures.
+# shellcheck source=fabtests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+time_limit=200
+isolate "$@"
+need python3 mpicc.openmpi mpirun.openmpi
+
+# takes CONDITION OPTION...: the condition is Python, over the results r.
+takes() {
+	need_isolation
+	(($(nproc) > 1)) || skip "the script pins to CPUs 0 and 1"
+	rm -f "$tmp/results"
+	"${foreign[@]}" "$top/scripts/bench-link" --results "$tmp/results" -r 1 "${@:2}"
+	python3 -c "import json, sys; r = json.load(sys.stdin); sys.exit(not ($1))" \
+		<"$tmp/results" || fail "not true: $1, of $(cat "$tmp/results")"
+}
+
+sweep() {
+	takes 'list(r) == ["latency-8-mtu1500", "latency-100000-mtu1500"] and
+		all(list(x) == ["metaroce", "baseline", "limit"] for x in r.values()) and
+		all(y["median_us"] > 0 for x in r.values() for y in x.values())' \
+		sweep-latency --sizes 100000,8 --mtu 1500 --only metaroce,limit --baseline "$build" \
+		--args '--wait sleep -n 5' -D 0.3
+}
+
+mpi() {
+	takes 'list(r) == ["mpi-pingpong-3001", "mpi-allreduce-3001", "mpi-alltoall-3001"] and
+		all(x["metaroce"]["median_us"] > 0 for x in r.values())' \
+		mpi --sizes 3001 --mtu 9000 --only metaroce -D 0.01
+}
+
+run_case "verdicts, worst sizes and tables" python3 -B "$top/fabtests/bench/test_link.py"
+run_case "a sweep takes the chosen sizes, MTU and columns" sweep
+run_case "MPI runs between the two namespaces" mpi
+finish
