@@ -60,7 +60,7 @@ void mroce_engine_close(struct mroce_engine *engine);
 
 /* For the calls that take no time of their own, such as posting. Time never goes back. */
 void mroce_engine_set_time(struct mroce_engine *engine, uint64_t now);
-/* Takes in each datagram of arrival. Any bytes are safe. */
+/* Takes in each datagram of arrival. Any bytes are safe. They must last until the next dispatch. */
 void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
 			uint64_t now);
 /* Takes in an ICMP error. */
@@ -171,6 +171,8 @@ int mroce_qp_configure(struct mroce_qp *qp, const struct mroce_qp_settings *sett
 void mroce_qp_set_dscp(struct mroce_qp *qp, uint8_t dscp);
 /* At any time. A Tag starts at the QP's PSNs, unless it is reset to its own. */
 int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_tag_attr *attr);
+/* Before any packet of that Tag, which must exist, has come or gone. */
+void mroce_qp_set_stream(struct mroce_qp *qp, unsigned int id, struct mroce_stream *stream);
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now);
 /* Gives a started QP the ports and the wiring of peer, as when a plane has joined. */
 int mroce_qp_rewire(struct mroce_qp *qp, const struct mroce_qp_peer *peer);

@@ -98,6 +98,25 @@ void mroce_srq_post(struct mroce_srq *srq, struct mroce_wr *wr);
  */
 void mroce_srq_set_refill(struct mroce_srq *srq, void (*refill)(void *context), void *context);
 
+/*
+ * Makes the Sends of a Tag one stream of bytes each way, in which their boundaries mean nothing.
+ * The caller owns it, fills the first group of fields, and may share it among QPs.
+ */
+struct mroce_stream {
+	/*
+	 * Sends are posted empty. This gives one its buffers as its first packet is about to leave,
+	 * and returns how many more bytes wait. It runs within output, and may only post a Send.
+	 */
+	size_t (*fill)(struct mroce_wr *wr, uint32_t mtu);
+	/* Takes the next bytes from the peer, as a done callback does; no receive is used. */
+	void (*receive)(struct mroce_qp *qp, const uint8_t *bytes, size_t size);
+	/* Packets that come ahead of their turn are copied up to this many bytes, then dropped. */
+	size_t held_limit;
+
+	/* The engine's. */
+	size_t held;
+};
+
 struct mroce_tag_attr {
 	/* NULL for a private receive queue. */
 	struct mroce_srq *srq;

@@ -154,6 +154,7 @@ enum mroce_decode_result mroce_packet_parse(struct mroce_packet *packet, const u
 	packet->dst_qp = mroce_get32(&at);
 	packet->src_qp = mroce_get32(&at);
 	packet->pad = 0;
+	packet->reassembled = false;
 	return get_body(packet, at, bytes + length);
 }
 

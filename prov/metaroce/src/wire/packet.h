@@ -164,6 +164,8 @@ struct mroce_packet {
 	/* Without the declared padding. */
 	const uint8_t *payload;
 	uint32_t payload_length;
+	/* It came in fragments, so the payload lasts only until the next packet. */
+	bool reassembled;
 };
 
 enum mroce_decode_result {

@@ -3,6 +3,7 @@
 
 #include "engine/message/region.h"
 #include "engine/message/response.h"
+#include "engine/message/stream.h"
 
 static struct mroce_message *oldest(const struct mroce_tag *tag)
 {
@@ -54,6 +55,7 @@ static void complete_recv(struct mroce_tag *tag, struct mroce_message *message,
 static void release(struct mroce_tag *tag, struct mroce_message *message, enum mroce_status status)
 {
 	complete_recv(tag, message, status);
+	mroce_stream_drop(message);
 	if (message->response)
 		mroce_response_close(tag->tags, message->response);
 	mroce_list_remove(&message->link);
@@ -162,8 +164,10 @@ void mroce_messages_advance(struct mroce_tag *tag, struct mroce_message *changed
 				flush_failed(tag);
 			return;
 		}
-		if (!message || message->msn != next || !delivered(message) ||
-		    !execute(tag, message))
+		if (!message || message->msn != next)
+			return;
+		mroce_stream_pass(tag, message);
+		if (!delivered(message) || !execute(tag, message))
 			return;
 		rq->cdmsn = next;
 		if (message->consumes)

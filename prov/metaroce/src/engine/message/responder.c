@@ -5,6 +5,7 @@
 #include "engine/message/packetize.h"
 #include "engine/message/recv_queue.h"
 #include "engine/message/response.h"
+#include "engine/message/stream.h"
 #include "util/iov.h"
 
 static uint8_t op_of(uint8_t opcode)
@@ -61,6 +62,33 @@ static bool ends_send(const struct mroce_tags *tags, const struct mroce_packet *
 	       (fills && !tags->peer_sends_last);
 }
 
+/* Notes where a Send's packet lies; false if that contradicts its other packets. */
+static bool note_extent(struct mroce_message *message, uint32_t posn, bool last)
+{
+	if ((message->packets && (last || posn >= message->packets)) ||
+	    (last && posn < message->highest_posn))
+		return false;
+	message->highest_posn = MROCE_MAX(message->highest_posn, posn);
+	if (last)
+		message->packets = posn + 1;
+	return true;
+}
+
+static uint8_t place_streamed(struct mroce_tag *tag, struct mroce_message *message,
+			      const struct mroce_packet *packet)
+{
+	uint32_t packets = message->packets;
+	uint8_t verdict = MROCE_NAK_INVALID;
+
+	if (packet->payload_length <= tag->tags->peer->mtu &&
+	    note_extent(message, packet->data.posn, ends_send(tag->tags, packet, false)))
+		verdict = mroce_stream_place(tag, message, packet);
+	/* It will come again, and may then end the message. */
+	if (verdict == MROCE_IGNORED)
+		message->packets = packets;
+	return verdict == MROCE_NAK_INVALID ? invalid(tag, message) : verdict;
+}
+
 static uint8_t place_send(struct mroce_tag *tag, struct mroce_message *message,
 			  const struct mroce_packet *packet)
 {
@@ -82,14 +110,10 @@ static uint8_t place_send(struct mroce_tag *tag, struct mroce_message *message,
 		recv->overflow = end - recv->length;
 		return mroce_messages_fail(tag, message->msn, MROCE_NAK_INVALID, MROCE_TRUNCATED);
 	}
-	if ((message->packets && (last || posn >= message->packets)) ||
-	    (last && posn < message->highest_posn))
+	if (!note_extent(message, posn, last))
 		return invalid(tag, message);
-	message->highest_posn = MROCE_MAX(message->highest_posn, posn);
-	if (last) {
-		message->packets = posn + 1;
+	if (last)
 		message->length = MROCE_MIN(end, recv->length);
-	}
 	if (last && !ends_send(tags, packet, false)) {
 		tag->rq.filled_msn = message->msn;
 		tag->rq.filled_packets = message->packets;
@@ -158,7 +182,7 @@ static uint8_t place(struct mroce_tag *tag, struct mroce_message *message,
 	    (message->packets && message->received == message->packets))
 		return invalid(tag, message);
 	if (message->op == MROCE_OP_SEND)
-		return place_send(tag, message, packet);
+		return (tag->stream ? place_streamed : place_send)(tag, message, packet);
 	if (message->op == MROCE_OP_WRITE)
 		return place_write(tag, message, packet);
 	if (packet->data.posn)
@@ -170,12 +194,15 @@ static uint8_t place(struct mroce_tag *tag, struct mroce_message *message,
 static uint8_t bind_recv(struct mroce_tag *tag, struct mroce_message *message,
 			 const struct mroce_packet *packet)
 {
+	bool streamed = tag->stream && message->op == MROCE_OP_SEND;
+
 	if (message->consumes || !consumes(packet))
 		return MROCE_DELIVERED;
-	message->recv = mroce_recv_draw(tag, packet->data.csn);
-	message->consumes = message->recv;
+	if (!streamed)
+		message->recv = mroce_recv_draw(tag, packet->data.csn);
+	message->consumes = streamed || message->recv;
 	message->csn = packet->data.csn;
-	return message->recv ? MROCE_DELIVERED : MROCE_REFUSED;
+	return message->consumes ? MROCE_DELIVERED : MROCE_REFUSED;
 }
 
 static void describe(const struct mroce_tags *tags, struct mroce_message *message,
@@ -184,6 +211,7 @@ static void describe(const struct mroce_tags *tags, struct mroce_message *messag
 	const struct mroce_data *data = &packet->data;
 
 	*message = (struct mroce_message){.op = op_of(packet->opcode), .msn = data->msn};
+	mroce_list_init(&message->held);
 	if (message->op == MROCE_OP_SEND)
 		return;
 	message->address = data->address;

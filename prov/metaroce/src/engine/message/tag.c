@@ -11,6 +11,7 @@
 #include "engine/message/responder.h"
 #include "engine/message/response.h"
 #include "engine/message/rnr.h"
+#include "engine/message/stream.h"
 
 #define SPARE_PACKETS 4096
 #define SPARE_MESSAGES 256
@@ -22,6 +23,7 @@ void mroce_resources_init(struct mroce_resources *shared, struct mroce_counters 
 	mroce_pool_init(&shared->sent_pool, sizeof(struct mroce_sent), SPARE_PACKETS);
 	mroce_pool_init(&shared->message_pool, sizeof(struct mroce_message), SPARE_MESSAGES);
 	mroce_pool_init(&shared->response_pool, sizeof(struct mroce_response), SPARE_MESSAGES);
+	mroce_pool_init(&shared->piece_pool, mroce_stream_piece_size(), SPARE_MESSAGES);
 }
 
 void mroce_resources_destroy(struct mroce_resources *shared)
@@ -29,6 +31,7 @@ void mroce_resources_destroy(struct mroce_resources *shared)
 	mroce_pool_destroy(&shared->sent_pool);
 	mroce_pool_destroy(&shared->message_pool);
 	mroce_pool_destroy(&shared->response_pool);
+	mroce_pool_destroy(&shared->piece_pool);
 	mroce_map_destroy(&shared->regions);
 }
 
@@ -203,6 +206,8 @@ static struct mroce_sent *take_fresh(struct mroce_tag *tag, struct mroce_list *l
 
 	if (!sent)
 		return NULL;
+	if (tag->stream && wr->op == MROCE_OP_SEND && !wr->packets_sent)
+		mroce_stream_fill(tag, wr);
 	*sent = (struct mroce_sent){
 		.wr = wr,
 		.posn = (uint16_t)wr->packets_sent,

@@ -90,6 +90,8 @@ struct mroce_tag {
 	struct mroce_list ready_link;
 	struct mroce_tags *tags;
 	struct mroce_tag_attr attr;
+	/* NULL unless its Sends are a stream. */
+	struct mroce_stream *stream;
 	struct mroce_send_queue sq;
 	struct mroce_recv_queue rq;
 	/* Read and atomic responses until they are acknowledged, and the first not wholly sent. */
@@ -108,6 +110,7 @@ struct mroce_resources {
 	struct mroce_pool sent_pool;
 	struct mroce_pool message_pool;
 	struct mroce_pool response_pool;
+	struct mroce_pool piece_pool;
 };
 
 typedef bool mroce_wr_filter(const struct mroce_wr *wr, const void *context);
@@ -160,6 +163,8 @@ struct mroce_tags {
 	uint32_t reads;
 	uint32_t responses;
 	uint32_t messages;
+	/* Packets that a stream has yet to put in Sends. */
+	uint32_t unposted;
 	/* Tags that drew a BRNR before they existed. */
 	uint64_t refused_tags[4];
 	struct mroce_hrnr hrnr;
@@ -185,6 +190,9 @@ struct mroce_message {
 	/* 0 until the end is known. */
 	uint32_t packets;
 	uint32_t highest_posn;
+	/* Of a stream's Send: the packets passed on, and by POSN those that wait for their turn. */
+	uint32_t passed;
+	struct mroce_list held;
 	uint16_t msn;
 	uint16_t csn;
 	uint8_t op;
@@ -268,6 +276,12 @@ static inline bool mroce_tags_running(const struct mroce_tags *tags)
 static inline bool mroce_tags_have_packet(const struct mroce_tags *tags)
 {
 	return !mroce_list_empty(&tags->ready) || !mroce_list_empty(&tags->unbound);
+}
+
+/* The packets that wait to be sent. */
+static inline uint64_t mroce_tags_backlog(const struct mroce_tags *tags)
+{
+	return tags->backlog + tags->unposted;
 }
 
 /* Whether its receive side has failed since this was last asked. */

@@ -48,7 +48,7 @@ static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
 			    .in_flight = tracker->in_flight,
 			    .port_count = (uint32_t)__builtin_popcount(qp->paths.usable),
 			    .link_mbps = mroce_ports_mbps(&qp->engine->ports, qp->paths.usable),
-			    .backlog = qp->tags.backlog,
+			    .backlog = mroce_tags_backlog(&qp->tags),
 			    .min_rtt = tracker->min_rtt,
 			    .srtt = mroce_tracker_srtt(tracker),
 			    .mdev = tracker->rtt.mdev,
@@ -140,7 +140,7 @@ void mroce_congestion_feedback(struct mroce_qp *qp, struct mroce_flow *flow,
 {
 	bool congested = feedback->marked || feedback->lost;
 
-	if (qp->scheduler.fast_start && (qp->tags.backlog || congested))
+	if (qp->scheduler.fast_start && (mroce_tags_backlog(&qp->tags) || congested))
 		mroce_congestion_end_fast_start(qp, congested);
 	if (!qp->scheduler.fast_start) {
 		respond(qp, flow, feedback, now);
@@ -154,7 +154,7 @@ uint32_t mroce_congestion_desired_gbps(const struct mroce_qp *qp)
 {
 	uint64_t granted = qp->scheduler.granted;
 
-	if (qp->tags.backlog < MROCE_MAX(granted, 2))
+	if (mroce_tags_backlog(&qp->tags) < MROCE_MAX(granted, 2))
 		return 0;
 	return mroce_desired_gbps(qp->scheduler.fast_start
 					  ? UINT64_MAX

@@ -86,6 +86,7 @@ static void input_fragment(struct mroce_engine *engine, const struct mroce_packe
 	if (error)
 		return;
 	arrival.tclass |= marked ? MROCE_ECN_CE : 0;
+	packet.reassembled = true;
 	input_connected(qp, &packet, &arrival, now);
 }
 

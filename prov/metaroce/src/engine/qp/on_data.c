@@ -38,7 +38,9 @@ static void deliver(struct mroce_qp *qp, struct mroce_inflow *flow,
 {
 	struct mroce_receipt receipt = {.packet = packet};
 	const struct mroce_tag *tag = mroce_tags_get(&qp->tags, packet->data.tag);
-	uint16_t cdmsn = tag ? mroce_messages_cdmsn(tag) : 0;
+	/* Where a Send of a stream ends says nothing about its sender. */
+	bool counted = tag && !tag->stream;
+	uint16_t cdmsn = counted ? mroce_messages_cdmsn(tag) : 0;
 	uint8_t verdict = mroce_tags_deliver(&qp->tags, packet);
 
 	if (verdict == MROCE_DELIVERED) {
@@ -48,7 +50,7 @@ static void deliver(struct mroce_qp *qp, struct mroce_inflow *flow,
 			mroce_liveness_arm(qp);
 		receipt.in_order = mroce_inflow_record(flow, packet->data.fsn, true);
 		receipt.final = packet->payload_length < qp->peer.mtu ||
-				(tag && mroce_messages_cdmsn(tag) != cdmsn);
+				(counted && mroce_messages_cdmsn(tag) != cdmsn);
 		owe_ack(qp, flow, receipt);
 	} else if (verdict == MROCE_REFUSED) {
 		mroce_inflow_record(flow, packet->data.fsn, false);

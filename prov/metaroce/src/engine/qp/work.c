@@ -13,6 +13,11 @@ int mroce_qp_add_tag(struct mroce_qp *qp, unsigned int id, const struct mroce_ta
 	return mroce_tags_add(&qp->tags, id, attr);
 }
 
+void mroce_qp_set_stream(struct mroce_qp *qp, unsigned int id, struct mroce_stream *stream)
+{
+	mroce_tags_get(&qp->tags, id)->stream = stream;
+}
+
 int mroce_qp_post_send(struct mroce_qp *qp, struct mroce_wr *wr)
 {
 	return mroce_requester_post(&qp->tags, wr);
