@@ -21,6 +21,8 @@ struct mroce_channel {
 
 	/* Prepares the peer's new QP. May fail, with a negative errno. */
 	int (*open)(struct mroce_peer *peer);
+	/* Optional. The peer's hello has come, and its limits are known. */
+	void (*greeted)(struct mroce_peer *peer);
 	/* The connection has closed, perhaps before open: fails all that depended on it. */
 	void (*close)(struct mroce_peer *peer);
 

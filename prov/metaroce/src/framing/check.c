@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "framing/check.h"
 
+#include "framing/partial.h"
 #include "framing/store.h"
 #include "framing/tx.h"
 
@@ -60,14 +61,17 @@ static void add_credit(const struct mroce_peer *peer, struct totals *all)
 static size_t add_framed(const struct mroce_peer *peer, const struct peer_totals *own,
 			 struct totals *all)
 {
-	size_t rendezvous = length_of(&peer->placing);
-	size_t waiters = rendezvous + peer->credit.blocked;
+	size_t placing = length_of(&peer->placing);
+	size_t waiters = placing + peer->credit.blocked;
 
+	mroce_packer_check(&peer->packer);
+	mroce_list_for_each (&peer->partials, partial, struct mroce_partial, link)
+		waiters += !partial->rx;
 	for (size_t i = 0; i < MROCE_COUNT(peer->recovery); i++) {
 		assert(peer->recovery[i].posted == own->posted[MROCE_LANE_RMA + i]);
 		waiters += peer->recovery[i].state == MROCE_LANE_RESETTING;
 	}
-	all->busy += rendezvous;
+	all->busy += placing;
 	return waiters;
 }
 

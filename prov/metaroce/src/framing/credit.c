@@ -249,12 +249,22 @@ void mroce_credit_release(struct mroce_peer *peer, uint32_t cost)
 static void take_want(struct mroce_peer *peer, uint32_t amount)
 {
 	struct mroce_credit *credit = &peer->credit;
-	uint32_t need = MROCE_MIN(amount, mroce_credit_cost(peer->ep->eager_limit));
+	uint32_t need = MROCE_MIN(amount, mroce_credit_cost(peer->ep->copy_limit));
 	uint32_t window = need * (may_promise(peer) ? 4 : 2);
 
 	credit->need = MROCE_MAX(credit->need, need);
 	credit->window = MROCE_MAX(credit->window, MROCE_MIN(window, WINDOW_MAX));
 	mroce_credit_review(peer);
+}
+
+void mroce_credit_offered(struct mroce_peer *peer, uint64_t length)
+{
+	const struct mroce_credit_pool *pool = &peer->ep->credit;
+
+	/* It gets only what is spare: a RECALL for each such message would cost more than offers.
+	 */
+	if (length <= peer->eager_limit && pool->promised < pool->size / 2)
+		peer->credit.window = MROCE_MAX(peer->credit.window, 2 * mroce_credit_cost(length));
 }
 
 static void take_recall(struct mroce_peer *peer)

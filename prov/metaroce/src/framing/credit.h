@@ -76,6 +76,8 @@ bool mroce_credit_input(struct mroce_peer *peer, const struct mroce_frame *frame
 uint16_t mroce_credit_grant(struct mroce_peer *peer);
 /* A message has come; false if the peer could not pay. Review once it is delivered or stored. */
 bool mroce_credit_charge(struct mroce_peer *peer, uint32_t cost);
+/* An OFFER has come. Sees to it that the next message of this length can be eager. */
+void mroce_credit_offered(struct mroce_peer *peer, uint64_t length);
 /* Sends a CREDIT if the peer should have more, or should start or stop being throttled. */
 void mroce_credit_review(struct mroce_peer *peer);
 /* A message of this cost has been stored, or taken out of the store. */

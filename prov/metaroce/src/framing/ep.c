@@ -3,21 +3,32 @@
 
 #include <stdlib.h>
 
+#include "framing/partial.h"
 #include "framing/store.h"
 #include "framing/tx.h"
 
+#define COPY_LIMIT (16U << 10)
+#define EAGER_LIMIT (256U << 10)
 #define SPARE_RECEIVES 1024
 #define SPARE_LARGE_BYTES ((size_t)4 << 20)
 /* Transfers that the application abandons may never be matched, so they get only this long. */
 #define GRACE (200 * MROCE_MS)
 
+static void set_limits(struct mroce_ep *ep, const struct mroce_settings *settings)
+{
+	/* Inboxes and credit both need room for several messages. */
+	uint64_t most = settings->unexpected_limit / 64;
+	bool chosen = settings->eager_limit != MROCE_AUTO;
+
+	ep->copy_limit = (uint32_t)MROCE_MIN(chosen ? settings->eager_limit : COPY_LIMIT, most);
+	ep->eager_limit = (uint32_t)MROCE_MIN(chosen ? settings->eager_limit : EAGER_LIMIT, most);
+}
+
 void mroce_ep_init(struct mroce_ep *ep)
 {
 	const struct mroce_settings *settings = mroce_device_settings(ep->device);
 
-	/* A quarter of the limit is for inboxes, which need several buffers to flow. */
-	ep->eager_limit =
-		(uint32_t)MROCE_MIN(settings->eager_limit, settings->unexpected_limit / 64);
+	set_limits(ep, settings);
 	ep->next_key = (uint32_t)mroce_device_random(ep->device);
 	mroce_list_init(&ep->peers);
 	mroce_list_init(&ep->av_link);
@@ -31,8 +42,11 @@ void mroce_ep_init(struct mroce_ep *ep)
 	mroce_pool_init(&ep->rx.pool, sizeof(struct mroce_rx), SPARE_RECEIVES);
 	mroce_pool_init(&ep->tx.pool, sizeof(struct mroce_tx), MROCE_TX_SIZE);
 	mroce_pool_init(&ep->small_copies, MROCE_FRAME_MAX + MROCE_INJECT_SIZE, MROCE_TX_SIZE);
-	mroce_pool_init(&ep->large_copies, MROCE_FRAME_MAX + ep->eager_limit,
-			SPARE_LARGE_BYTES / ep->eager_limit);
+	mroce_pool_init(&ep->large_copies, MROCE_FRAME_MAX + ep->copy_limit,
+			SPARE_LARGE_BYTES / ep->copy_limit);
+	mroce_pool_init(&ep->partials, sizeof(struct mroce_partial), SPARE_RECEIVES);
+	mroce_packer_init(ep);
+	mroce_unpacker_init(ep);
 	mroce_outbox_init(ep);
 	mroce_store_init(ep);
 }
@@ -54,6 +68,10 @@ void mroce_ep_destroy(struct mroce_ep *ep)
 	mroce_pool_destroy(&ep->small_copies);
 	mroce_pool_destroy(&ep->large_copies);
 	mroce_pool_destroy(&ep->outbox_frames);
+	mroce_pool_destroy(&ep->packs);
+	mroce_pool_destroy(&ep->pack_copies);
+	mroce_pool_destroy(&ep->gathers);
+	mroce_pool_destroy(&ep->partials);
 	mroce_map_destroy(&ep->awaiting);
 	mroce_map_destroy(&ep->by_name);
 	free(ep->by_addr);

@@ -90,6 +90,8 @@ struct mroce_ep {
 	struct mroce_side rx;
 	/* The log has said that the receive queue is full. */
 	bool told_full;
+	/* The longest eager message that may be copied, and the longest of all. */
+	uint32_t copy_limit;
 	uint32_t eager_limit;
 
 	struct mroce_list peers;
@@ -119,6 +121,13 @@ struct mroce_ep {
 	/* Bytes that we keep of offered messages whose sends were canceled. */
 	size_t released_bytes;
 
+	/* The message lane of every peer of version 2, and the memory of its two sides. */
+	struct mroce_stream stream;
+	struct mroce_pool packs;
+	struct mroce_pool pack_copies;
+	struct mroce_pool gathers;
+	struct mroce_pool partials;
+
 	struct mroce_inbox inboxes[MROCE_INBOXES];
 	struct mroce_credit_pool credit;
 	/* For untagged and for tagged messages. */
@@ -144,7 +153,8 @@ void mroce_ep_abort(struct mroce_ep *ep);
 static inline void mroce_ep_hello(const struct mroce_ep *ep, const void *data, size_t size,
 				  struct mroce_private *out)
 {
-	struct mroce_hello hello = {ep->channel->extras & FI_TAGGED, ep->eager_limit};
+	struct mroce_hello hello = {ep->channel->extras & FI_TAGGED, ep->copy_limit,
+				    ep->eager_limit};
 
 	mroce_hello_encode(&hello, data, size, out);
 }

@@ -2,6 +2,7 @@
 /* The channel of a QP that carries frames. */
 #include "framing/atomic.h"
 #include "framing/lane.h"
+#include "framing/partial.h"
 #include "framing/rendezvous.h"
 #include "framing/rma.h"
 #include "framing/send.h"
@@ -28,10 +29,19 @@ static int open_channel(struct mroce_peer *peer)
 	return 0;
 }
 
+static void greeted(struct mroce_peer *peer)
+{
+	mroce_packer_start(peer, peer->eager_limit ? 2 : 1);
+	mroce_send_resume(peer);
+}
+
 static void close_channel(struct mroce_peer *peer)
 {
+	mroce_packer_stop(peer);
+	mroce_unpacker_stop(peer);
 	mroce_credit_stop(peer);
 	mroce_tx_fail_all(peer);
+	mroce_partial_fail_all(peer);
 	mroce_rendezvous_fail_all(peer);
 	mroce_store_lose_offers(peer);
 }
@@ -57,6 +67,7 @@ const struct mroce_channel mroce_framed_channel = {
 	.tx_flags = MROCE_FRAMED_TX_FLAGS,
 	.rx_flags = MROCE_FRAMED_RX_FLAGS,
 	.open = open_channel,
+	.greeted = greeted,
 	.close = close_channel,
 	.send = &mroce_send_ops,
 	.rma = &mroce_rma_framed_ops,

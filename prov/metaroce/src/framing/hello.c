@@ -21,8 +21,8 @@ void mroce_hello_encode(const struct mroce_hello *hello, const void *data, size_
 	*out = (struct mroce_private){.length = (uint16_t)(MROCE_HELLO_SIZE + size)};
 	mroce_put8(&bytes, MROCE_FRAME_VERSION);
 	mroce_put8(&bytes, hello->framed ? HELLO_FRAMED : 0);
-	mroce_put16(&bytes, 0);
-	mroce_put32(&bytes, hello->eager_limit);
+	mroce_put16(&bytes, (uint16_t)(hello->eager_limit / 1024));
+	mroce_put32(&bytes, hello->copy_limit);
 	if (size)
 		memcpy(bytes, data, size);
 }
@@ -34,9 +34,9 @@ bool mroce_hello_decode(const struct mroce_private *in, struct mroce_hello *hell
 	if (in->length < MROCE_HELLO_SIZE || mroce_get8(&bytes) != MROCE_FRAME_VERSION)
 		return false;
 	hello->framed = mroce_get8(&bytes) & HELLO_FRAMED;
-	bytes += sizeof(uint16_t);
-	hello->eager_limit = mroce_get32(&bytes);
-	return hello->eager_limit >= MROCE_EAGER_MIN;
+	hello->eager_limit = mroce_get16(&bytes) * 1024U;
+	hello->copy_limit = mroce_get32(&bytes);
+	return hello->copy_limit >= MROCE_EAGER_MIN;
 }
 
 struct iovec mroce_hello_data(const struct mroce_private *in)

@@ -11,6 +11,10 @@
 
 struct mroce_hello {
 	bool framed;
+	/* The longest eager message that it takes with its header; and with its payload deferred.
+	 */
+	uint32_t copy_limit;
+	/* 0 from a peer of version 1. */
 	uint32_t eager_limit;
 };
 

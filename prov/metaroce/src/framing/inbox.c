@@ -58,20 +58,26 @@ static bool take_frame(struct mroce_peer *peer, const struct mroce_frame *frame,
 	}
 }
 
+bool mroce_inbox_take(struct mroce_peer *peer, enum mroce_lane lane,
+		      const struct mroce_frame *frame, const uint8_t *payload, size_t size)
+{
+	if (mroce_frame_lane(frame->type) != lane)
+		return false;
+	if (frame->credit && !mroce_credit_gain(peer, frame->credit))
+		return false;
+	if (!take_frame(peer, frame, payload, size))
+		return false;
+	mroce_tx_peer_alive(peer);
+	mroce_send_resume(peer);
+	return true;
+}
+
 static bool take_send(struct mroce_peer *peer, unsigned int lane, const uint8_t *bytes, size_t size)
 {
 	struct mroce_frame frame;
 	size_t header = mroce_frame_decode(bytes, size, &frame);
 
-	if (!header || mroce_frame_lane(frame.type) != lane)
-		return false;
-	if (frame.credit && !mroce_credit_gain(peer, frame.credit))
-		return false;
-	if (!take_frame(peer, &frame, bytes + header, size - header))
-		return false;
-	mroce_tx_peer_alive(peer);
-	mroce_send_resume(peer);
-	return true;
+	return header && mroce_inbox_take(peer, lane, &frame, bytes + header, size - header);
 }
 
 /* Acts on a completed receive; false if the peer broke the rules. */
@@ -174,7 +180,7 @@ int mroce_inboxes_open(struct mroce_ep *ep)
 {
 	size_t limit = mroce_device_settings(ep->device)->unexpected_limit;
 	int error =
-		open_inbox(ep, MROCE_INBOX_MESSAGES, MROCE_FRAME_MAX + ep->eager_limit, limit / 4);
+		open_inbox(ep, MROCE_INBOX_MESSAGES, MROCE_FRAME_MAX + ep->copy_limit, limit / 8);
 
 	if (!error)
 		error = open_inbox(ep, MROCE_INBOX_CONTROL, MROCE_FRAME_MAX, limit / 64);

@@ -9,6 +9,7 @@
 #include "framing/frame.h"
 
 struct mroce_ep;
+struct mroce_peer;
 
 enum {
 	MROCE_INBOX_MESSAGES,
@@ -31,5 +32,11 @@ int mroce_inboxes_open(struct mroce_ep *ep);
 /* Every connection must be closed. */
 void mroce_inboxes_close(struct mroce_ep *ep);
 struct mroce_srq *mroce_inbox_srq(struct mroce_ep *ep, enum mroce_lane lane);
+/*
+ * Hands on a frame that came on this lane; false if it breaks the rules. The payload of an EAGER
+ * frame may be NULL, and then becomes the last of peer->partials.
+ */
+bool mroce_inbox_take(struct mroce_peer *peer, enum mroce_lane lane,
+		      const struct mroce_frame *frame, const uint8_t *payload, size_t size);
 
 #endif

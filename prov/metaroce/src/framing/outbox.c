@@ -22,7 +22,8 @@ struct mroce_outbox_frame {
 	uint8_t bytes[];
 };
 
-#define POOLED_SIZE (sizeof(struct mroce_outbox_frame) + MROCE_FRAME_MAX + INLINE_SIZE)
+#define POOLED_SIZE                                                                                \
+	(sizeof(struct mroce_outbox_frame) + MROCE_RECORD_SIZE + MROCE_FRAME_MAX + INLINE_SIZE)
 
 void mroce_outbox_init(struct mroce_ep *ep)
 {
@@ -76,6 +77,7 @@ static void post(struct mroce_peer *peer, struct mroce_frame *frame, const void 
 		 size_t size, struct mroce_outbox_handle *handle)
 {
 	struct mroce_outbox_frame *queued;
+	uint8_t *bytes;
 	size_t header;
 
 	if (!peer->conn)
@@ -95,13 +97,16 @@ static void post(struct mroce_peer *peer, struct mroce_frame *frame, const void 
 	peer->ep->posts++;
 	if (!frame->credit)
 		frame->credit = mroce_credit_grant(peer);
-	header = mroce_frame_encode(frame, queued->bytes);
+	bytes = queued->bytes + MROCE_RECORD_SIZE;
+	header = mroce_frame_encode(frame, bytes);
 	if (size)
-		memcpy(queued->bytes + header, payload, size);
+		memcpy(bytes + header, payload, size);
 	mroce_prepare_wr(&queued->wr, done, MROCE_OP_SEND, mroce_frame_lane(frame->type));
-	queued->wr.iov[0] = (struct iovec){queued->bytes, header + size};
+	queued->wr.iov[0] = (struct iovec){bytes, header + size};
 	queued->wr.iov_count = 1;
-	if (mroce_qp_post_send(peer->qp, &queued->wr))
+	if (mroce_packer_post(
+		    peer, &queued->wr,
+		    (struct mroce_record){.header = (uint8_t)header, .length = (uint32_t)size}))
 		finish(queued, MROCE_NO_MEMORY);
 }
 
@@ -134,7 +139,7 @@ bool mroce_outbox_withdraw(struct mroce_outbox_handle *handle)
 {
 	struct mroce_outbox_frame *queued = handle->frame;
 
-	if (!queued || mroce_qp_withdraw_send(queued->peer->qp, &queued->wr))
+	if (!queued || mroce_packer_withdraw(queued->peer, &queued->wr))
 		return false;
 	finish(queued, MROCE_OK);
 	return true;

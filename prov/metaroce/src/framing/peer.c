@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "framing/mesh.h"
-#include "framing/send.h"
+#include "framing/tx.h"
 
 struct mroce_peer *mroce_peer_alloc(struct mroce_ep *ep, const struct mroce_name *name)
 {
@@ -20,7 +20,10 @@ struct mroce_peer *mroce_peer_alloc(struct mroce_ep *ep, const struct mroce_name
 	mroce_list_init(&peer->fenced);
 	mroce_list_init(&peer->backlog);
 	mroce_list_init(&peer->placing);
+	mroce_list_init(&peer->partials);
 	mroce_list_init(&peer->outbox);
+	mroce_list_init(&peer->packer.frames);
+	mroce_list_init(&peer->packer.payloads);
 	mroce_list_init(&peer->credit.holder);
 	mroce_list_init(&peer->credit.starved);
 	mroce_list_append(&ep->peers, &peer->link);
@@ -46,7 +49,8 @@ void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
 	peer->qp = mroce_conn_qp(conn);
 	mroce_qp_set_dscp(peer->qp, peer->ep->dscp);
 	peer->status = MROCE_OK;
-	peer->eager_limit = peer->ep->eager_limit;
+	peer->copy_limit = peer->ep->copy_limit;
+	peer->eager_limit = 0;
 	peer->alive_at = 0;
 	peer->loss_reported = false;
 	peer->waiters = 0;
@@ -77,9 +81,11 @@ int mroce_peer_open(struct mroce_peer *peer, const struct mroce_channel *channel
 
 void mroce_peer_greet(struct mroce_peer *peer, const struct mroce_hello *hello)
 {
-	peer->eager_limit = MROCE_MIN(peer->eager_limit, hello->eager_limit);
+	peer->copy_limit = MROCE_MIN(peer->copy_limit, hello->copy_limit);
+	peer->eager_limit = MROCE_MIN(peer->ep->eager_limit, hello->eager_limit);
+	if (peer->channel->greeted)
+		peer->channel->greeted(peer);
 	mroce_tx_peer_alive(peer);
-	mroce_send_resume(peer);
 }
 
 void mroce_peer_detach(struct mroce_peer *peer, enum mroce_status status)

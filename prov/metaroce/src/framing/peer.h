@@ -7,6 +7,8 @@
 #define MROCE_FRAMING_PEER_H
 
 #include "framing/ep.h"
+#include "framing/packer.h"
+#include "framing/unpacker.h"
 
 /* The send side of a lane that the application can make fail. */
 struct mroce_lane_recovery {
@@ -27,10 +29,14 @@ struct mroce_peer {
 	struct mroce_qp *qp;
 	const struct mroce_channel *channel;
 	enum mroce_status status;
+	/* The smaller of the two endpoints'. */
+	uint32_t copy_limit;
 	uint32_t eager_limit;
 	fi_addr_t addr;
 	size_t refs;
 	struct mroce_credit credit;
+	struct mroce_packer packer;
+	struct mroce_unpacker unpacker;
 
 	/* Operations that have started, oldest first, and those that a fence holds back. */
 	struct mroce_list started;
@@ -40,6 +46,8 @@ struct mroce_peer {
 	struct mroce_list backlog;
 	/* Receives into which its QP may place data. */
 	struct mroce_list placing;
+	/* Its eager messages that have not wholly arrived. */
+	struct mroce_list partials;
 	/* Our own frames to it that are not acknowledged yet. */
 	struct mroce_list outbox;
 	size_t outbox_bytes;
@@ -47,7 +55,7 @@ struct mroce_peer {
 	size_t slots;
 	/* Things that would wait for ever if it fell silent. */
 	size_t waiters;
-	/* Its stored messages of whose match it waits to hear. */
+	/* Its stored messages that lack their bytes, or of whose match it waits to hear. */
 	size_t stored_offers;
 	size_t framed_atomics;
 	/* When it last showed life, and the copied sends that complete when it next does. */

@@ -124,7 +124,7 @@ static void start_send(struct mroce_tx *tx)
 	struct mroce_wr *wr;
 
 	/* Only when asked: the peer may have no receive, or too short a one. */
-	if (tx->flags & FI_INJECT_COMPLETE && tx->length <= tx->peer->eager_limit)
+	if (tx->flags & FI_INJECT_COMPLETE && tx->length <= tx->peer->copy_limit)
 		mroce_tx_complete_early(tx);
 	wr = mroce_tx_piece(tx, MROCE_OP_SEND);
 	if (tx->flags & FI_REMOTE_CQ_DATA) {

@@ -3,6 +3,7 @@
 
 #include "framing/mesh.h"
 #include "framing/outbox.h"
+#include "framing/partial.h"
 #include "framing/rendezvous.h"
 #include "framing/store.h"
 #include "util/iov.h"
@@ -24,7 +25,9 @@ static void deliver(struct mroce_rx *rx, const struct mroce_inbound *message)
 {
 	bool discard = rx->flags & FI_DISCARD;
 
-	if (!message->offered) {
+	if (message->partial) {
+		mroce_partial_match(message->partial, rx, message->bytes);
+	} else if (!message->offered) {
 		if (!discard && !message->written)
 			mroce_iov_write(rx->iov, rx->iov_count, 0, message->bytes, message->length);
 		if (message->flags & MROCE_FRAME_ON_MATCH)
@@ -88,9 +91,11 @@ bool mroce_receive_input(struct mroce_peer *peer, const struct mroce_frame *fram
 
 	if (!mroce_credit_charge(peer, mroce_credit_cost(size)))
 		return false;
-	if (!arrive(&message))
+	if (offered)
+		mroce_credit_offered(peer, frame->length);
+	if ((!payload && !mroce_partial_begin(&message)) || !arrive(&message))
 		mroce_peer_fail_input(peer, MROCE_NO_MEMORY);
-	else if (frame->flags & MROCE_FRAME_ON_DELIVERY)
+	else if (payload && frame->flags & MROCE_FRAME_ON_DELIVERY)
 		answer(&message, MROCE_FRAME_RECEIPT);
 	mroce_credit_review(peer);
 	return true;
@@ -115,6 +120,8 @@ static void deliver_stored(struct mroce_rx *rx, struct mroce_arrived *stored)
 {
 	struct mroce_inbound message = mroce_store_message(stored);
 
+	if (mroce_store_filling(stored))
+		message.partial = mroce_partial_of(stored);
 	deliver(rx, &message);
 	mroce_store_free(stored);
 }

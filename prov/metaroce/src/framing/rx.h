@@ -36,6 +36,8 @@ struct mroce_inbound {
 	/* It is the CQ data of a write, whose bytes are in their region. */
 	bool written;
 	const uint8_t *bytes;
+	/* Not NULL while some of the bytes are still to come. */
+	struct mroce_partial *partial;
 };
 
 struct mroce_rx {

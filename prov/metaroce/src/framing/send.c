@@ -26,7 +26,8 @@ static void send_eager(struct mroce_tx *tx)
 		frame.flags |= tx->flags & FI_MATCH_COMPLETE ? MROCE_FRAME_ON_MATCH
 							     : MROCE_FRAME_ON_DELIVERY;
 		frame.id = mroce_tx_await(tx, MROCE_FRAME_RECEIPT);
-	} else if (mroce_tx_complete_early(tx) || !(tx->flags & (FI_COMPLETION | MROCE_LEVELS))) {
+	} else if (tx->length <= tx->peer->copy_limit &&
+		   (mroce_tx_complete_early(tx) || !(tx->flags & (FI_COMPLETION | MROCE_LEVELS)))) {
 		tx->wr_flags |= MROCE_WR_UNAWAITED;
 	}
 	tx->remaining = 0;
@@ -75,10 +76,22 @@ void mroce_send_release(struct mroce_tx *tx)
 	mroce_outbox_send_followed(tx->peer, &frame, &tx->outbox);
 }
 
+/* A message that may be copied waits for its credit. A longer one is offered instead. */
+static bool goes_eagerly(const struct mroce_tx *tx)
+{
+	const struct mroce_peer *peer = tx->peer;
+
+	if (peer->credit.throttled)
+		return tx->length <= MROCE_INJECT_SIZE;
+	return tx->length <= peer->copy_limit ||
+	       (tx->length <= peer->eager_limit &&
+		mroce_credit_cost(tx->length) <= peer->credit.balance);
+}
+
 static bool try_send(struct mroce_tx *tx)
 {
 	struct mroce_peer *peer = tx->peer;
-	bool eager = tx->length <= (peer->credit.throttled ? MROCE_INJECT_SIZE : peer->eager_limit);
+	bool eager = goes_eagerly(tx);
 	uint32_t cost = mroce_credit_cost(eager ? tx->length : 0);
 
 	if (!mroce_credit_spend(peer, cost))

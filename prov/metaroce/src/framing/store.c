@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "framing/partial.h"
+
 /* Of a message's cost, what goes to malloc's own header and the matcher's tables. */
 #define BOOKKEEPING 24
 #define SPARE_MESSAGES 1024
@@ -14,9 +16,11 @@ struct stored {
 	uint64_t length;
 	uint32_t id;
 	uint8_t flags;
-	bool offered;
-	bool lost;
-	bool written;
+	bool offered : 1;
+	bool lost : 1;
+	bool written : 1;
+	/* Some of its bytes have not come. */
+	bool partial : 1;
 	uint8_t bytes[];
 };
 
@@ -31,10 +35,11 @@ static struct mroce_pool *pool_for(struct mroce_ep *ep, uint32_t cost)
 	return class < MROCE_STORE_CLASSES ? &ep->stores[class] : NULL;
 }
 
-/* Whether its sender waits to hear that it was matched. */
+/* Whether it needs its connection: for its bytes, or to tell its sender of the match. */
 static bool awaited(const struct stored *stored)
 {
-	return !stored->lost && (stored->offered || stored->flags & MROCE_FRAME_ON_MATCH);
+	return !stored->lost &&
+	       (stored->offered || stored->partial || stored->flags & MROCE_FRAME_ON_MATCH);
 }
 
 static uint32_t cost_of(const struct stored *stored)
@@ -83,12 +88,34 @@ bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_inbound *
 	stored->offered = message->offered;
 	stored->lost = false;
 	stored->written = message->written;
-	if (size)
+	stored->partial = message->partial;
+	if (message->partial)
+		message->partial->stored = &stored->arrived;
+	else if (size)
 		memcpy(stored->bytes, message->bytes, size);
 	peer->stored_offers += awaited(stored);
 	mroce_credit_store(peer, cost);
 	mroce_matcher_add_arrived(matcher, &stored->arrived);
 	return true;
+}
+
+void mroce_store_write(struct mroce_arrived *arrived, size_t offset, const uint8_t *bytes,
+		       size_t size)
+{
+	struct stored *stored = MROCE_CONTAINER(arrived, struct stored, arrived);
+
+	memcpy(stored->bytes + offset, bytes, size);
+	if (offset + size < stored->length)
+		return;
+	stored->partial = false;
+	arrived->source->stored_offers -= !awaited(stored);
+}
+
+bool mroce_store_filling(const struct mroce_arrived *arrived)
+{
+	const struct stored *stored = MROCE_CONTAINER(arrived, struct stored, arrived);
+
+	return stored->partial && !stored->lost;
 }
 
 struct mroce_inbound mroce_store_message(const struct mroce_arrived *arrived)
@@ -102,7 +129,7 @@ struct mroce_inbound mroce_store_message(const struct mroce_arrived *arrived)
 		.length = stored->length,
 		.id = stored->id,
 		.flags = stored->flags,
-		.offered = stored->offered,
+		.offered = stored->offered || (stored->partial && stored->lost),
 		.lost = stored->lost,
 		.written = stored->written,
 		.bytes = stored->bytes,
@@ -157,7 +184,7 @@ static void lose(struct mroce_peer *peer, struct mroce_list *list, struct mroce_
 			continue;
 		peer->stored_offers -= awaited(stored);
 		stored->lost = true;
-		keep |= !stored->offered;
+		keep |= !stored->offered && !stored->partial;
 		if (!keep) {
 			mroce_matcher_remove_arrived(matcher, &stored->arrived);
 			mroce_store_free(&stored->arrived);

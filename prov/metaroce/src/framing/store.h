@@ -11,6 +11,11 @@ void mroce_store_destroy(struct mroce_ep *ep);
 
 /* False if memory has run out. */
 bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_inbound *message);
+/* Fills one that was added without its bytes, in order. */
+void mroce_store_write(struct mroce_arrived *arrived, size_t offset, const uint8_t *bytes,
+		       size_t size);
+/* Whether it still waits for that. */
+bool mroce_store_filling(const struct mroce_arrived *arrived);
 /* Valid until it is freed. */
 struct mroce_inbound mroce_store_message(const struct mroce_arrived *arrived);
 /* For both, it is out of its matcher. */
@@ -18,7 +23,7 @@ void mroce_store_free(struct mroce_arrived *arrived);
 void mroce_store_claim(struct mroce_arrived *arrived, void *context);
 struct mroce_arrived *mroce_store_find_claim(struct mroce_ep *ep, void *context);
 
-/* The peer's connection has closed, so what it offered will never come. */
+/* The peer's connection has closed, so what it offered or began will never come. */
 void mroce_store_lose_offers(struct mroce_peer *peer);
 
 #ifndef NDEBUG

@@ -263,6 +263,7 @@ void mroce_tx_done(struct mroce_tx *tx, bool hold)
 struct mroce_wr *mroce_tx_wr(struct mroce_tx *tx, enum mroce_op op)
 {
 	mroce_prepare_wr(&tx->wr, tx->peer->channel->done, op, tx->lane);
+	tx->record.header = 0;
 	tx->wr.flags = tx->wr_flags;
 	tx->wr.rkey = (uint32_t)tx->key;
 	tx->wr.address = tx->address;
@@ -290,7 +291,8 @@ bool mroce_tx_post(struct mroce_tx *tx)
 		tx->wr_state = MROCE_TX_HELD;
 		return false;
 	}
-	if (mroce_qp_post_send(tx->peer->qp, &tx->wr)) {
+	if (tx->record.header ? mroce_packer_post(tx->peer, &tx->wr, tx->record)
+			      : mroce_qp_post_send(tx->peer->qp, &tx->wr)) {
 		mroce_tx_finish(tx, MROCE_REMOTE_INVALID);
 		return false;
 	}
@@ -300,8 +302,10 @@ bool mroce_tx_post(struct mroce_tx *tx)
 
 bool mroce_tx_withdraw(struct mroce_tx *tx)
 {
-	return !tx->begun &&
-	       (tx->wr_state != MROCE_TX_POSTED || !mroce_qp_withdraw_send(tx->peer->qp, &tx->wr));
+	if (tx->begun || tx->wr_state != MROCE_TX_POSTED)
+		return !tx->begun;
+	return !(tx->record.header ? mroce_packer_withdraw(tx->peer, &tx->wr)
+				   : mroce_qp_withdraw_send(tx->peer->qp, &tx->wr));
 }
 
 bool mroce_tx_cancel(struct mroce_ep *ep, void *context)
@@ -322,17 +326,21 @@ bool mroce_tx_cancel(struct mroce_ep *ep, void *context)
 void mroce_tx_frame(struct mroce_tx *tx, const struct mroce_frame *frame, size_t size)
 {
 	struct mroce_wr *wr = mroce_tx_wr(tx, MROCE_OP_SEND);
-	size_t header = mroce_frame_encode(frame, tx->header);
+	uint8_t *bytes = tx->header + MROCE_RECORD_SIZE;
+	size_t header = mroce_frame_encode(frame, bytes);
 
 	assert(tx->lane == mroce_frame_lane(frame->type));
+	tx->record = (struct mroce_record){.header = (uint8_t)header,
+					   .deferred = size > tx->peer->copy_limit,
+					   .length = (uint32_t)size};
 	wr->iov_count = 1;
 	if (tx->copy && size) {
 		uint8_t *first = tx->copy + MROCE_FRAME_MAX - header;
 
-		memcpy(first, tx->header, header);
+		memcpy(first, bytes, header);
 		wr->iov[0] = (struct iovec){first, header + size};
 	} else {
-		wr->iov[0] = (struct iovec){tx->header, header};
+		wr->iov[0] = (struct iovec){bytes, header};
 		wr->iov_count += mroce_iov_slice(tx->iov, tx->iov_count, 0, size, wr->iov + 1);
 	}
 }

@@ -116,7 +116,9 @@ struct mroce_tx {
 	enum mroce_status status;
 	struct mroce_map_node node;
 	struct iovec iov[MROCE_IOV_LIMIT];
-	uint8_t header[MROCE_FRAME_MAX];
+	uint8_t header[MROCE_RECORD_SIZE + MROCE_FRAME_MAX];
+	/* Describes the frame in its work request, if that is a Send on a framed QP. */
+	struct mroce_record record;
 	struct mroce_wr wr;
 };
 

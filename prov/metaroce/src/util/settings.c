@@ -34,7 +34,7 @@ static bool is_mtu(const struct mroce_setting *setting)
 
 static bool may_be_auto(const struct mroce_setting *setting)
 {
-	return setting->type == MROCE_SETTING_TIME && !strcmp(setting->fallback, "auto");
+	return !strcmp(setting->fallback, "auto");
 }
 
 void mroce_setting_accepts(const struct mroce_setting *setting, char *text, size_t size)
@@ -92,6 +92,10 @@ static bool parse(const struct mroce_setting *setting, const char *text, void *o
 	void *field = (char *)owner + setting->offset;
 	uint64_t number;
 
+	if (may_be_auto(setting) && mroce_parse_choice(text, "auto", &(uint32_t){0})) {
+		*(uint64_t *)field = MROCE_AUTO;
+		return true;
+	}
 	switch (setting->type) {
 	case MROCE_SETTING_NUMBER:
 		if (!parse_integer(setting, text, mroce_parse_number, &number))
@@ -101,10 +105,7 @@ static bool parse(const struct mroce_setting *setting, const char *text, void *o
 	case MROCE_SETTING_BYTES:
 		return parse_integer(setting, text, mroce_parse_bytes, field);
 	case MROCE_SETTING_TIME:
-		if (!may_be_auto(setting) || !mroce_parse_choice(text, "auto", &(uint32_t){0}))
-			return parse_integer(setting, text, mroce_parse_time, field);
-		*(uint64_t *)field = MROCE_AUTO;
-		return true;
+		return parse_integer(setting, text, mroce_parse_time, field);
 	case MROCE_SETTING_REAL:
 		return parse_real(setting, text, field);
 	case MROCE_SETTING_CHOICE:

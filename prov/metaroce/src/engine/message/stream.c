@@ -68,7 +68,8 @@ static struct piece *make_piece(struct mroce_tag *tag, const struct mroce_packet
 	piece->pool = pool;
 	piece->posn = packet->data.posn;
 	if (!pool) {
-		piece->wr.iov->iov_base = memcpy(piece->copy, packet->payload, packet->payload_length);
+		piece->wr.iov->iov_base =
+			memcpy(piece->copy, packet->payload, packet->payload_length);
 		tag->stream->held += size;
 	}
 	return piece;

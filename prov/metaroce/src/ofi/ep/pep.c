@@ -118,7 +118,7 @@ static void reject(struct pep *pep, const struct mroce_offer *offer, const void 
 {
 	struct mroce_private data;
 
-	mroce_hello_encode(&(struct mroce_hello){.eager_limit = MROCE_EAGER_MIN}, param, size,
+	mroce_hello_encode(&(struct mroce_hello){.copy_limit = MROCE_EAGER_MIN}, param, size,
 			   &data);
 	mroce_service_reject(pep->service, offer, &data);
 }
