@@ -28,7 +28,10 @@ struct mroce_offer {
 	uint32_t features;
 	uint32_t qp_number;
 	uint32_t psn;
+	/* The largest standard MTU that it takes. */
 	uint32_t mtu;
+	/* With MROCE_FEATURE_EXACT_MTU, the largest of any size. */
+	uint32_t exact_mtu;
 	uint32_t rx_flows;
 	uint64_t rx_buffer_bytes;
 	struct mroce_plane_addrs addrs;

@@ -54,13 +54,22 @@ void mroce_handshake_retry(struct mroce_conn *conn)
 	await_answer(conn);
 }
 
+/* The smaller of the two offers, which the peer reckons alike. */
+static uint32_t agree_mtu(struct mroce_conn *conn, const struct mroce_offer *offer)
+{
+	uint32_t ours = mroce_handshake_mtu(conn);
+
+	if (offer->features & MROCE_FEATURE_EXACT_MTU)
+		return MROCE_MIN(ours, offer->exact_mtu);
+	return MROCE_MIN(mroce_mtu_round_down(ours), offer->mtu);
+}
+
 static int start_qp(struct mroce_conn *conn, const struct mroce_handshake *hello)
 {
 	const struct mroce_offer *offer = &hello->offer;
-	uint32_t mtu = mroce_handshake_mtu(conn);
 	struct mroce_qp_peer peer = {
 		.number = offer->qp_number,
-		.mtu = MROCE_MIN(mtu, offer->mtu),
+		.mtu = agree_mtu(conn, offer),
 		.tx_psn = conn->psn,
 		.rx_psn = offer->psn,
 		.rx_flows = offer->rx_flows,

@@ -59,7 +59,7 @@ static void put_extension(uint8_t **at, const struct mroce_handshake *message)
 	mroce_put16(at, offer->revision);
 	mroce_put16(at, message->acked_revision);
 	mroce_put16(at, offer->addrs.planes);
-	mroce_put16(at, 0);
+	mroce_put16(at, (uint16_t)offer->exact_mtu);
 	put_addresses(at, offer, offer->addrs.planes);
 }
 
@@ -156,11 +156,19 @@ static bool get_extension(const uint8_t *at, const uint8_t *end, struct mroce_ha
 	offer->revision = mroce_get16(&at);
 	message->acked_revision = mroce_get16(&at);
 	offer->addrs.planes = mroce_get16(&at);
-	at += 2;
+	offer->exact_mtu = mroce_get16(&at);
 	return mroce_name_valid(&offer->name) && mroce_name_same_location(&offer->name, &derived) &&
 	       offer->addrs.planes &&
 	       (size_t)(end - at) >= (size_t)__builtin_popcount(offer->addrs.planes) * ip_size &&
 	       get_addresses(&at, ip_size, &offer->addrs);
+}
+
+/* A later release may offer more than MROCE_MTU_MAX, which does no harm: the smaller offer wins. */
+static bool mtus_valid(const struct mroce_offer *offer)
+{
+	return mroce_mtu_is_standard(offer->mtu) &&
+	       (!(offer->features & MROCE_FEATURE_EXACT_MTU) ||
+		(offer->exact_mtu >= offer->mtu && offer->exact_mtu % 4 == 0));
 }
 
 /* Whether it has all that its kind needs. */
@@ -170,7 +178,7 @@ static bool complete(const struct mroce_handshake *message)
 
 	if (message->kind == MROCE_HANDSHAKE_HELLO)
 		return offer->qp_number && offer->addrs.planes && offer->rx_flows &&
-		       mroce_mtu_valid(offer->mtu);
+		       mtus_valid(offer);
 	return message->kind < MROCE_HANDSHAKE_PLANES || offer->features;
 }
 

@@ -11,8 +11,11 @@
  * a HELLO, and in the messages about planes:
  *
  *   features 32, the ID that the receiver must have 64, the sender's name of 56 bytes
- *   revision of the addresses 16, revision acknowledged 16, mask of planes 16, reserved 16
+ *   revision of the addresses 16, revision acknowledged 16, mask of planes 16, exact MTU 16
  *   those planes' addresses
+ *
+ * The MTU is a power of two. The exact MTU is a multiple of four and no smaller; it counts only in
+ * a HELLO with MROCE_FEATURE_EXACT_MTU.
  *
  * Bytes past those are ignored, so that a later release can append fields.
  */

@@ -113,7 +113,8 @@ static void make_hello(struct mroce_conn *conn, struct mroce_handshake *hello)
 	hello->wanted_id = mroce_name_id(&conn->peer);
 	describe_service(service, offer);
 	offer->psn = conn->psn;
-	offer->mtu = mroce_handshake_mtu(conn);
+	offer->exact_mtu = mroce_handshake_mtu(conn);
+	offer->mtu = mroce_mtu_round_down(offer->exact_mtu);
 	offer->rx_flows = mroce_qp_settings(conn->qp)->rx_flows;
 	offer->rx_buffer_bytes = service->manager->host.rx_buffer_bytes;
 	offer->private_data = conn->data ? *conn->data : service->attr.private_data;

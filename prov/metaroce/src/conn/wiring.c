@@ -87,7 +87,7 @@ void mroce_wiring_build(const struct mroce_host *host, const struct mroce_plane_
 
 uint32_t mroce_mtu_within(uint32_t mtu, uint32_t ip_mtu, const uint8_t ip[16])
 {
-	while (mtu >= MROCE_MTU_MIN && mroce_ip_overhead(ip) + mroce_datagram_bound(mtu) > ip_mtu)
-		mtu /= 2;
-	return mtu >= MROCE_MTU_MIN ? mtu : 0;
+	uint32_t overhead = mroce_ip_overhead(ip) + mroce_datagram_bound(0);
+
+	return ip_mtu < overhead + MROCE_MTU_MIN ? 0 : MROCE_MIN(mtu, (ip_mtu - overhead) & ~3U);
 }

@@ -23,8 +23,11 @@ enum {
 	MROCE_FEATURE_PLANES = 1 << 2,
 	/* It acknowledges a short packet even if the A bit is clear, after a delay. */
 	MROCE_FEATURE_UNREQUESTED_ACKS = 1 << 3,
+	/* Its MTU may be any multiple of four. */
+	MROCE_FEATURE_EXACT_MTU = 1 << 4,
 	MROCE_FEATURES_OFFERED = MROCE_FEATURE_IDS | MROCE_FEATURE_FRAGMENTS |
-				 MROCE_FEATURE_PLANES | MROCE_FEATURE_UNREQUESTED_ACKS,
+				 MROCE_FEATURE_PLANES | MROCE_FEATURE_UNREQUESTED_ACKS |
+				 MROCE_FEATURE_EXACT_MTU,
 
 	/* It holds the QP from the start, and answers echoes, so its silence or denial is news. */
 	MROCE_FEATURE_ECHOES = 1 << 16,

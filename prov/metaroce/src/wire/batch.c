@@ -6,14 +6,18 @@
 #include "util/iov.h"
 #include "wire/mcrc.h"
 
-/* Up to here, a copy costs less than the kernel's walk over two more iovec entries. */
-#define COPY_LIMIT 1024
+/*
+ * Up to a full packet on a link of 1,500 bytes, a copy costs less than the kernel's walk over two
+ * more iovec entries.
+ */
+#define COPY_LIMIT 1416
 #define PAYLOAD_IOVS 8
 #define TRAILER_MAX (3 + MROCE_MCRC_SIZE)
+/* The most scratch space that a packet takes, which is when it goes in fragments. */
+#define PACKET_ROOM (MROCE_FRAGMENTED_MAX + MROCE_FRAGMENTS_MAX * (MROCE_FRAGMENT_OVERHEAD + 4))
 
-_Static_assert(MROCE_FRAGMENTED_MAX + MROCE_FRAGMENTS_MAX * (MROCE_FRAGMENT_OVERHEAD + 4) <=
-		       MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX,
-	       "a packet's fragments fit the scratch space that is kept for it");
+_Static_assert(MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + TRAILER_MAX <= PACKET_ROOM,
+	       "a whole packet takes no more scratch space than fragments do");
 
 void mroce_batch_init(struct mroce_batch *batch, const struct mroce_batch_limits *limits)
 {
@@ -33,9 +37,7 @@ bool mroce_batch_has_room_for(const struct mroce_batch *batch, size_t packets)
 {
 	return batch->burst_count + packets <= MROCE_BATCH_BURSTS &&
 	       batch->iov_count + packets * (PAYLOAD_IOVS + 2) <= MROCE_BATCH_IOVS &&
-	       batch->scratch_used +
-			       packets * (MROCE_HEADER_MAX + MROCE_PAYLOAD_MAX + TRAILER_MAX) <=
-		       MROCE_BATCH_SCRATCH;
+	       batch->scratch_used + packets * PACKET_ROOM <= MROCE_BATCH_SCRATCH;
 }
 
 bool mroce_batch_full(const struct mroce_batch *batch)
@@ -116,7 +118,8 @@ size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *rout
 	uint8_t *trailer;
 	uint32_t crc;
 
-	if (packet->payload_length == COPY_LIMIT && count)
+	if (packet->payload_length >= MROCE_MTU_MIN && packet->payload_length <= COPY_LIMIT &&
+	    count)
 		prefetch_ahead(payload->iov_base);
 	if (copy)
 		head += mroce_iov_read(payload, count, 0, start + head, packet->payload_length);

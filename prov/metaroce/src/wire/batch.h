@@ -11,7 +11,7 @@
 #define MROCE_BATCH_IOVS 1024
 /* The two packets for which a sender has seen room may each turn into this many fragments. */
 #define MROCE_BATCH_SPARE (2 * MROCE_FRAGMENTS_MAX)
-#define MROCE_BATCH_SCRATCH (144 * 1024)
+#define MROCE_BATCH_SCRATCH (146 * 1024)
 
 /* The outer headers of a packet. */
 struct mroce_route {

@@ -12,7 +12,8 @@
 #define MROCE_HEADER_MAX 96
 #define MROCE_DATA_HEADER_MAX 52
 #define MROCE_MTU_MIN 1024
-#define MROCE_MTU_MAX 8192
+/* What fills an IPv4 link of 9,000 bytes. */
+#define MROCE_MTU_MAX 8916
 /* An echo may be longer than any MTU, to test a jumbo link. */
 #define MROCE_PAYLOAD_MAX 8960
 #define MROCE_VECTOR_BITS 256
@@ -217,7 +218,19 @@ static inline bool mroce_opcode_is_response(uint8_t opcode)
 
 static inline bool mroce_mtu_valid(uint64_t mtu)
 {
-	return mtu >= MROCE_MTU_MIN && mtu <= MROCE_MTU_MAX && !(mtu & (mtu - 1));
+	return mtu >= MROCE_MTU_MIN && mtu <= MROCE_MTU_MAX && mtu % 4 == 0;
+}
+
+/* §9.1 names only powers of two. */
+static inline bool mroce_mtu_is_standard(uint64_t mtu)
+{
+	return mroce_mtu_valid(mtu) && !(mtu & (mtu - 1));
+}
+
+/* The largest power of two up to mtu, which must not be 0. */
+static inline uint32_t mroce_mtu_round_down(uint32_t mtu)
+{
+	return 1U << (31 - __builtin_clz(mtu));
 }
 
 static inline uint32_t mroce_padding(uint32_t payload_length)

@@ -183,7 +183,10 @@ static bool peer_valid(const struct mroce_qp *qp, const struct mroce_qp_peer *pe
 		     peer->wiring[port].remote_port >= METAROCE_MAX_PORTS))
 			return false;
 	}
-	return peer->ports && peer->udp_port && mroce_mtu_valid(peer->mtu);
+	return peer->ports && peer->udp_port &&
+	       (mroce_qp_peer_can(peer, MROCE_FEATURE_EXACT_MTU)
+			? mroce_mtu_valid(peer->mtu)
+			: mroce_mtu_is_standard(peer->mtu));
 }
 
 int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64_t now)
