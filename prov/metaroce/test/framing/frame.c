@@ -137,11 +137,11 @@ Test(frame, the_hello_has_its_bytes)
 	struct mroce_private data;
 	struct mroce_hello hello;
 
-	mroce_hello_encode(&(struct mroce_hello){true, 16384}, "hi", 2, &data);
+	mroce_hello_encode(&(struct mroce_hello){true, 16384, 0}, "hi", 2, &data);
 	EXPECT_HEX(data.bytes, data.length, "01 01 0000 00004000 6869");
 	EXPECT_HEX(mroce_hello_data(&data).iov_base, mroce_hello_data(&data).iov_len, "6869");
 	EXPECT(decode_hello("01 fe ffff 00001000", &hello));
-	EXPECT(!hello.framed && hello.eager_limit == 4096);
+	EXPECT(!hello.framed && hello.copy_limit == 4096);
 	EXPECT(!decode_hello("01 01 0000 000040", &hello));
 	EXPECT(!decode_hello("02 01 0000 00004000", &hello));
 	EXPECT(!decode_hello("01 01 0000 00000fff", &hello));

@@ -113,7 +113,7 @@ void script_open(struct script *script, uint8_t version)
 	struct mroce_name name;
 
 	*script = (struct script){.balance = MROCE_CREDIT_FLOOR};
-	mroce_hello_encode(&(struct mroce_hello){true, MROCE_EAGER_MIN}, NULL, 0,
+	mroce_hello_encode(&(struct mroce_hello){true, MROCE_EAGER_MIN, 0}, NULL, 0,
 			   &attr.private_data);
 	attr.private_data.bytes[0] = version;
 	memcpy(&name, bob.name, sizeof(name));
