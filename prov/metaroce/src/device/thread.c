@@ -24,8 +24,15 @@
  */
 #define LEAD_NEAR (140 * MROCE_US)
 #define LEAD_FAR (300 * MROCE_US)
+/*
+ * Unbroken traffic would pay for the timer over and over, and for every time that it fires within a
+ * long call. So the lead grows to this part of the time that traffic has lasted, but stays below
+ * the peer's retransmission timeout.
+ */
+#define BUSY_FRACTION 16
+#define LEAD_MAX (900 * MROCE_US)
 /* The timer is pushed back when this part of its lead is left. */
-#define PUSH_FRACTION 6
+#define PUSH_FRACTION 4
 /* Used only if the datapath cannot be watched. */
 #define POLL_PERIOD MROCE_MS
 
@@ -53,6 +60,19 @@ static uint64_t take_over_at(const struct mroce_device *device)
 	return device->progress_at + GRACE;
 }
 
+static uint64_t lead_of(struct mroce_device *device, unsigned int pending)
+{
+	struct mroce_thread *thread = &device->thread;
+	uint64_t now = device->now;
+
+	if (pending & MROCE_PROMPT)
+		thread->left_output_at = now;
+	if (now - device->traffic_at > LEAD_MAX || thread->watching)
+		thread->busy_since = now;
+	return MROCE_CLAMP((now - thread->busy_since) / BUSY_FRACTION,
+			   now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR, LEAD_MAX);
+}
+
 void mroce_thread_schedule(struct mroce_device *device)
 {
 	struct mroce_thread *thread = &device->thread;
@@ -63,9 +83,7 @@ void mroce_thread_schedule(struct mroce_device *device)
 
 	if (device->forked)
 		return;
-	if (pending & MROCE_PROMPT)
-		thread->left_output_at = now;
-	lead = now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR;
+	lead = lead_of(device, pending);
 	if (thread->watching)
 		at = MROCE_MIN(mroce_manager_deadline(&device->manager),
 			       pending ? now + lead : MROCE_NEVER);

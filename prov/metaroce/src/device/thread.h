@@ -18,6 +18,8 @@ struct mroce_thread {
 	uint64_t armed_at;
 	/* When the application last returned with output that cannot wait long. */
 	uint64_t left_output_at;
+	/* Since when the application has driven traffic without a pause. */
+	uint64_t busy_since;
 	/* While it is, the lock is needed. */
 	bool running;
 	bool stop;

@@ -11,68 +11,127 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-/* A faster mCRC for processors that have VPCLMULQDQ, which ISA-L 2.30 uses only with AVX-512. */
+/*
+ * Long payloads are first folded by carry-less multiplication, as ISA-L would. But short of AVX-512,
+ * it uses only 128-bit vectors, and prefetches past the L2 cache: the copy that follows the CRC
+ * then has to fetch everything again.
+ */
+#define NARROW __attribute__((target("avx,pclmul")))
 #define WIDE __attribute__((target("avx2,vpclmulqdq")))
 #define FOLD_FROM 1024
 #define BLOCK 128
-#define LANE 32
-#define LANES (BLOCK / LANE)
 /* The CRC is the first to touch a sender's buffer, whose next packet follows this one. */
 #define PREFETCH 4096
+/* To move a sum on by n bits: x^(n + 31) and x^(n - 33) modulo the polynomial, reflected. */
+#define BY_BLOCK 0x910eeec1, 0x33fff533
+#define BY_LANE 0x81256527, 0xf1da05aa
+#define FOLDED 32
 
-static bool can_fold(void)
+/* Continuing a CRC of ~0 over folded gives what continuing crc over the blocks would. */
+typedef void folder(uint32_t crc, const uint8_t *data, size_t blocks, uint8_t folded[FOLDED]);
+
+static void prefetch(const uint8_t *block)
 {
-	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq") &&
-	       !__builtin_cpu_supports("avx512f");
+	__builtin_prefetch((const void *)((uintptr_t)block + PREFETCH));
+	__builtin_prefetch((const void *)((uintptr_t)block + PREFETCH + 64));
 }
 
-WIDE static __m256i load(const uint8_t *from)
+/* A pair of vectors, so that both folders work on four lanes of 32 bytes. */
+struct halves {
+	__m128i low;
+	__m128i high;
+};
+
+NARROW static inline struct halves load_narrow(const uint8_t *from)
 {
-	return _mm256_loadu_si256((const __m256i *)from);
+	return (struct halves){_mm_loadu_si128((const void *)from),
+			       _mm_loadu_si128((const void *)(from + 16))};
 }
 
 /* Moves sum on by the distance that factors stand for, and adds what lies there. */
-WIDE static __m256i fold(__m256i sum, __m256i factors, __m256i next)
+NARROW static inline struct halves step_narrow(struct halves sum, __m128i factors, struct halves next)
+{
+	next.low ^= _mm_clmulepi64_si128(sum.low, factors, 0x00) ^
+		    _mm_clmulepi64_si128(sum.low, factors, 0x11);
+	next.high ^= _mm_clmulepi64_si128(sum.high, factors, 0x00) ^
+		     _mm_clmulepi64_si128(sum.high, factors, 0x11);
+	return next;
+}
+
+NARROW static void fold_narrow(uint32_t crc, const uint8_t *data, size_t blocks,
+			       uint8_t folded[FOLDED])
+{
+	const __m128i by_block = _mm_set_epi64x(BY_BLOCK);
+	const __m128i by_lane = _mm_set_epi64x(BY_LANE);
+	struct halves a = load_narrow(data), b = load_narrow(data + 32);
+	struct halves c = load_narrow(data + 64), d = load_narrow(data + 96);
+
+	a.low ^= _mm_set_epi64x(0, ~crc);
+	while (--blocks) {
+		data += BLOCK;
+		prefetch(data);
+		a = step_narrow(a, by_block, load_narrow(data));
+		b = step_narrow(b, by_block, load_narrow(data + 32));
+		c = step_narrow(c, by_block, load_narrow(data + 64));
+		d = step_narrow(d, by_block, load_narrow(data + 96));
+	}
+	d = step_narrow(step_narrow(step_narrow(a, by_lane, b), by_lane, c), by_lane, d);
+	_mm_storeu_si128((void *)folded, d.low);
+	_mm_storeu_si128((void *)(folded + 16), d.high);
+}
+
+WIDE static inline __m256i load_wide(const uint8_t *from)
+{
+	return _mm256_loadu_si256((const void *)from);
+}
+
+WIDE static inline __m256i step_wide(__m256i sum, __m256i factors, __m256i next)
 {
 	return _mm256_clmulepi64_epi128(sum, factors, 0x00) ^
 	       _mm256_clmulepi64_epi128(sum, factors, 0x11) ^ next;
 }
 
-/* Continuing a CRC of ~0 over folded gives what continuing crc over the blocks would. */
-WIDE static void fold_blocks(uint32_t crc, const uint8_t *data, size_t blocks, uint8_t folded[LANE])
+WIDE static void fold_wide(uint32_t crc, const uint8_t *data, size_t blocks, uint8_t folded[FOLDED])
 {
-	/* For a distance of n bits: x^(n + 31) and x^(n - 33) modulo the polynomial, reflected. */
-	const __m256i by_block = _mm256_setr_epi64x(0x33fff533, 0x910eeec1, 0x33fff533, 0x910eeec1);
-	const __m256i by_lane = _mm256_setr_epi64x(0xf1da05aa, 0x81256527, 0xf1da05aa, 0x81256527);
-	__m256i sums[LANES];
+	const __m256i by_block = _mm256_set_epi64x(BY_BLOCK, BY_BLOCK);
+	const __m256i by_lane = _mm256_set_epi64x(BY_LANE, BY_LANE);
+	__m256i a = load_wide(data), b = load_wide(data + 32);
+	__m256i c = load_wide(data + 64), d = load_wide(data + 96);
 
-	for (size_t i = 0; i < LANES; i++)
-		sums[i] = load(data + i * LANE);
-	sums[0] ^= _mm256_setr_epi64x(~crc, 0, 0, 0);
+	a ^= _mm256_set_epi64x(0, 0, 0, ~crc);
 	while (--blocks) {
 		data += BLOCK;
-		__builtin_prefetch((const void *)((uintptr_t)data + PREFETCH));
-		__builtin_prefetch((const void *)((uintptr_t)data + PREFETCH + 64));
-#pragma GCC unroll 4
-		for (size_t i = 0; i < LANES; i++)
-			sums[i] = fold(sums[i], by_block, load(data + i * LANE));
+		prefetch(data);
+		a = step_wide(a, by_block, load_wide(data));
+		b = step_wide(b, by_block, load_wide(data + 32));
+		c = step_wide(c, by_block, load_wide(data + 64));
+		d = step_wide(d, by_block, load_wide(data + 96));
 	}
-	for (size_t i = 1; i < LANES; i++)
-		sums[i] = fold(sums[i - 1], by_lane, sums[i]);
-	_mm256_storeu_si256((__m256i *)folded, sums[LANES - 1]);
+	d = step_wide(step_wide(step_wide(a, by_lane, b), by_lane, c), by_lane, d);
+	_mm256_storeu_si256((void *)folded, d);
+}
+
+/* NULL where ISA-L does better alone. */
+static folder *best_folder(void)
+{
+	if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2"))
+		return __builtin_cpu_supports("avx512f") ? NULL : fold_wide;
+	return __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx") ? fold_narrow : NULL;
 }
 #endif
 
 uint32_t mroce_mcrc(uint32_t crc, const void *data, size_t length)
 {
 #ifdef __x86_64__
-	if (length >= FOLD_FROM && can_fold()) {
-		uint8_t rest[LANE + BLOCK];
+	folder *fold = length >= FOLD_FROM ? best_folder() : NULL;
+
+	if (fold) {
+		uint8_t rest[FOLDED + BLOCK];
 		size_t tail = length % BLOCK;
 
-		fold_blocks(crc, data, length / BLOCK, rest);
-		memcpy(rest + LANE, (const uint8_t *)data + length - tail, tail);
-		return crc32_gzip_refl(~0U, rest, LANE + tail);
+		fold(crc, data, length / BLOCK, rest);
+		memcpy(rest + FOLDED, (const uint8_t *)data + length - tail, tail);
+		return crc32_gzip_refl(~0U, rest, FOLDED + tail);
 	}
 #endif
 	return crc32_gzip_refl(crc, data, length);
