@@ -21,6 +21,8 @@
 /* Sends this close together are a stream, and up to so many share a system call. */
 #define STREAM_GAP (4 * MROCE_US)
 #define STREAM_SUBMITS 64
+/* An ACK that is due lets arrivals go first, for this long. */
+#define ACK_YIELD (100 * MROCE_US)
 #define WAIT_SLICE (10 * MROCE_MS)
 
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
@@ -85,33 +87,41 @@ static void do_chores(struct mroce_device *device)
 	mroce_manager_expire(&device->manager);
 }
 
+/* What may leave while packets may be waiting to be read. */
+static unsigned int between_arrivals(struct mroce_device *device)
+{
+	if (device->now - device->caught_up_at < ACK_YIELD)
+		return MROCE_PROMPT;
+	device->caught_up_at = device->now;
+	return DUE;
+}
+
 /*
  * With eager set, it returns at the first completion and leaves the ACKs that can wait, so that
  * the application's reply goes first. Returns whether packets may still be waiting.
  */
 static bool progress(struct mroce_device *device, bool eager)
 {
-	unsigned int kinds = eager ? DUE : MROCE_OUTPUT_ALL;
 	size_t completions = 0;
 	bool more = true;
 
 	if (device->forked)
 		return false;
-	mroce_progress_flush(device, kinds);
 	for (int round = 0; more && round < RECEIVE_ROUNDS; round++) {
+		mroce_progress_flush(device, between_arrivals(device));
 		more = receive(device);
 		completions += mroce_engine_dispatch(device->engine);
 		/* No timer may fire while the ACK that it awaits lies in a socket. */
 		if (eager && completions && !chores_due(device))
 			break;
-		if (more)
-			mroce_progress_flush(device, eager && completions ? MROCE_PROMPT : kinds);
 	}
+	if (!more)
+		device->caught_up_at = device->now;
 	if (chores_due(device)) {
 		do_chores(device);
 		completions += mroce_engine_dispatch(device->engine);
 	}
-	mroce_progress_flush(device, eager && completions ? MROCE_PROMPT : kinds);
+	mroce_progress_flush(device, !eager ? MROCE_OUTPUT_ALL : completions ? MROCE_PROMPT : DUE);
 	if (device->waiters)
 		pthread_cond_broadcast(&device->progressed);
 	return more;

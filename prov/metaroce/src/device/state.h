@@ -28,6 +28,8 @@ struct mroce_device {
 	uint64_t progress_at;
 	uint64_t submit_at;
 	uint64_t traffic_at;
+	/* When the ACKs that are due last had their turn. */
+	uint64_t caught_up_at;
 	/* When the datapath is next asked for ICMP errors. */
 	uint64_t icmp_poll_at;
 

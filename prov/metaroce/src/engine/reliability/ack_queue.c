@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/reliability/ack_queue.h"
 
-/* A longer run of packets is a stream, whose sender needs its window back. */
-#define DELAYED_PACKETS_MAX 8
-
 /* A Send may draw a reply at once, and its ACK should not go ahead of that. */
 static bool can_wait(const struct mroce_inflow *flow, const struct mroce_packet *packet)
 {
-	return flow->unacked <= DELAYED_PACKETS_MAX && !flow->ce_count &&
+	return !flow->ce_count &&
 	       !(packet->data.flags & MROCE_RETRANSMIT) &&
 	       (packet->opcode == MROCE_SEND_LAST || packet->opcode == MROCE_SEND_IMM_PRESENT ||
 		packet->opcode == MROCE_SEND);
