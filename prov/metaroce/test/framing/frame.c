@@ -4,6 +4,7 @@
 
 #include "framing/credit.h"
 #include "framing/hello.h"
+#include "framing/record.h"
 #include "test/util/expect.h"
 
 #define TAG 0x0102030405060708
@@ -145,6 +146,52 @@ Test(frame, the_hello_has_its_bytes)
 	EXPECT(!decode_hello("01 01 0000 000040", &hello));
 	EXPECT(!decode_hello("02 01 0000 00004000", &hello));
 	EXPECT(!decode_hello("01 01 0000 00000fff", &hello));
+}
+
+Test(frame, the_hello_of_version_2_adds_the_eager_limit_in_whole_kib)
+{
+	struct mroce_private data;
+	struct mroce_hello hello;
+
+	mroce_hello_encode(&(struct mroce_hello){true, 16384, 262144}, "hi", 2, &data);
+	EXPECT_HEX(data.bytes, data.length, "01 01 0100 00004000 6869");
+	mroce_hello_encode(&(struct mroce_hello){false, 5000, 5000}, NULL, 0, &data);
+	EXPECT_HEX(data.bytes, data.length, "01 00 0004 00001388");
+	EXPECT(decode_hello("01 01 0102 00004000", &hello));
+	EXPECT(hello.framed && hello.copy_limit == 16384 && hello.eager_limit == 258 * 1024);
+	EXPECT(decode_hello("01 01 0000 00004000", &hello));
+	EXPECT_EQ(hello.eager_limit, 0);
+}
+
+Test(frame, a_record_has_its_bytes)
+{
+	static const struct {
+		struct mroce_record record;
+		const char *hex;
+		bool valid;
+	} records[] = {
+		{{.header = 4}, "04 000000", true},
+		{{.header = 32, .length = 0x010203}, "20 010203", true},
+		{{.header = 12, .deferred = true, .length = 2048}, "8c 000800", true},
+		{{.length = 0xffffff}, "00 ffffff", true},
+		{{.header = 33}, "21 000000", false},
+		{{.header = 12, .deferred = true, .length = 2047}, "8c 0007ff", false},
+		{{.deferred = true, .length = 2048}, "80 000800", false},
+		{{0}, "00 000000", false},
+	};
+
+	for (size_t i = 0; i < MROCE_COUNT(records); i++) {
+		uint8_t bytes[MROCE_RECORD_SIZE];
+		struct mroce_record record;
+
+		mroce_record_encode(records[i].record, bytes);
+		EXPECT_HEX(bytes, sizeof(bytes), records[i].hex);
+		record = mroce_record_decode(bytes);
+		EXPECT_EQ(record.header, records[i].record.header);
+		EXPECT_EQ(record.deferred, records[i].record.deferred);
+		EXPECT_EQ(record.length, records[i].record.length);
+		EXPECT_EQ(mroce_record_valid(record), records[i].valid);
+	}
 }
 
 Test(frame, both_sides_reckon_the_same_cost)

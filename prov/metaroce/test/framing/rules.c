@@ -7,10 +7,19 @@
 #include "ofi/ep/ep.h"
 #include "test/framing/script.h"
 
-#define FRAME(kind, ...) ((struct mroce_frame){.type = MROCE_FRAME_##kind, __VA_ARGS__})
-#define TAGGED(value) .flags = MROCE_FRAME_TAGGED, .tag = (value)
+/* Declares a case for each version of the framing. Other cases speak the latest. */
+#define VERSION_CASES(name)                                                                        \
+	CASE_BODY(name);                                                                           \
+	CASE(rules, name##_v1)                                                                     \
+	{                                                                                          \
+		version = 1;                                                                       \
+		name(kind);                                                                        \
+	}                                                                                          \
+	CASE_OF(rules, name##_v2, name, RDM)                                                       \
+	CASE_BODY(name)
 
 static struct script script;
+static uint8_t version = 2;
 
 static void open_with_limit(const char *limit)
 {
@@ -21,24 +30,11 @@ static void open_with_limit(const char *limit)
 /* Returns its address, for bob. */
 static fi_addr_t open_known_script(void)
 {
-	fi_addr_t address;
-
-	script_open(&script, MROCE_FRAME_VERSION);
-	script_settle(&script);
-	EXPECT_EQ(fi_av_insert(bob.av, mroce_service_name(script.service), 1, &address, 0, NULL),
-		  1);
-	return address;
+	script_open(&script, version);
+	return script_introduce(&script);
 }
 
-/* The script's connection ends, and no other. */
-static void expect_dropped(void)
-{
-	script_await_end(&script);
-	script_close(&script);
-	node_pass(&alice, alice.peer, &bob, 100);
-}
-
-CASE(rules, a_frame_against_the_rules_ends_its_connection_alone)
+VERSION_CASES(a_frame_against_the_rules_ends_its_connection_alone)
 {
 	static const struct {
 		unsigned int lane;
@@ -63,31 +59,36 @@ CASE(rules, a_frame_against_the_rules_ends_its_connection_alone)
 
 	pair_open((struct setup){0});
 	for (size_t i = 0; i < MROCE_COUNT(faults); i++) {
-		uint8_t bytes[64];
+		bool record = version == 2 && faults[i].lane == MROCE_LANE_MESSAGE;
+		size_t start = record ? MROCE_RECORD_SIZE : 0;
+		uint8_t bytes[64] = {0};
+		size_t size = from_hex(bytes + start, faults[i].hex);
 
-		script_open(&script, MROCE_FRAME_VERSION);
+		script_open(&script, version);
 		script_settle(&script);
-		script_send_bytes(&script, faults[i].lane, bytes, from_hex(bytes, faults[i].hex));
-		expect_dropped();
+		if (record)
+			mroce_record_encode((struct mroce_record){.header = (uint8_t)size}, bytes);
+		script_send_bytes(&script, faults[i].lane, bytes, start + size);
+		script_expect_dropped(&script);
 	}
 }
 
 CASE(rules, another_version_is_turned_away)
 {
 	pair_open((struct setup){0});
-	script_open(&script, MROCE_FRAME_VERSION + 1);
-	expect_dropped();
+	script_open_with(&script, "02 01 0100 00001000");
+	script_expect_dropped(&script);
 }
 
-CASE(rules, a_message_must_be_paid_for)
+VERSION_CASES(a_message_must_be_paid_for)
 {
 	pair_open((struct setup){0});
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	script_send(&script, FRAME(EAGER, TAGGED(1)), MROCE_CREDIT_FLOOR);
-	expect_dropped();
+	script_expect_dropped(&script);
 }
 
-CASE(rules, no_message_follows_one_that_was_refused)
+VERSION_CASES(no_message_follows_one_that_was_refused)
 {
 	struct op received = {0};
 
@@ -102,11 +103,11 @@ CASE(rules, no_message_follows_one_that_was_refused)
 	script_send(&script, FRAME(EAGER, TAGGED(2)), 0);
 	EXPECT(node_pending(&bob, &received));
 	host_lose(0);
-	expect_dropped();
+	script_expect_dropped(&script);
 	EXPECT(!received.done);
 }
 
-CASE(rules, an_accept_cannot_reach_past_the_message)
+VERSION_CASES(an_accept_cannot_reach_past_the_message)
 {
 	uint8_t *bytes = pattern_new(MIB, 1);
 	struct op sent = {0};
@@ -119,11 +120,11 @@ CASE(rules, an_accept_cannot_reach_past_the_message)
 	script_send(&script,
 		    FRAME(ACCEPT, .id = script.latest[MROCE_FRAME_OFFER].id, .length = MIB + 1), 0);
 	AWAIT_ERROR(&bob, &sent, ANY_ERROR);
-	expect_dropped();
+	script_expect_dropped(&script);
 	free(bytes);
 }
 
-CASE(rules, a_ping_pong_needs_no_control_frame)
+VERSION_CASES(a_ping_pong_needs_no_control_frame)
 {
 	struct op received = {0};
 	fi_addr_t address;
@@ -158,7 +159,7 @@ static size_t flood(struct script *sender, size_t length, bool while_throttled)
 	}
 }
 
-CASE(rules, data_stops_before_headers_and_a_flood_leaves_room_for_others)
+VERSION_CASES(data_stops_before_headers_and_a_flood_leaves_room_for_others)
 {
 	const size_t budget = MIB / 8 * 5;
 	struct script second;
@@ -166,27 +167,27 @@ CASE(rules, data_stops_before_headers_and_a_flood_leaves_room_for_others)
 	size_t headers;
 
 	open_with_limit("1m");
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	data = flood(&script, 904, false) * mroce_credit_cost(904);
 	EXPECT(script.throttled);
 	EXPECT_WITHIN(data, budget / 5, budget / 2);
 	headers = flood(&script, 0, true) * mroce_credit_cost(0);
 	EXPECT_WITHIN(data + headers, budget * 3 / 4, budget * 4 / 5);
-	script_open(&second, MROCE_FRAME_VERSION);
+	script_open(&second, version);
 	EXPECT_WITHIN(flood(&second, 0, true) * mroce_credit_cost(0), budget / 8, budget / 5);
 	node_pass(&alice, alice.peer, &bob, 10 * KIB);
 	script_close(&second);
 	script_close(&script);
 }
 
-CASE(rules, idle_peers_are_asked_to_return_their_credit)
+VERSION_CASES(idle_peers_are_asked_to_return_their_credit)
 {
 	struct script idle[12];
 	uint64_t promised = 0;
 
 	open_with_limit("1m");
 	for (size_t i = 0; i < MROCE_COUNT(idle); i++) {
-		script_open(&idle[i], MROCE_FRAME_VERSION);
+		script_open(&idle[i], version);
 		script_send(&idle[i], FRAME(WANT, .amount = 16 * KIB), 0);
 		script_settle(&idle[i]);
 		EXPECT(idle[i].balance >= 16 * KIB && !idle[i].throttled);
@@ -209,17 +210,17 @@ CASE(rules, idle_peers_are_asked_to_return_their_credit)
 		script_close(&idle[i]);
 }
 
-CASE(rules, room_from_a_return_or_a_close_reaches_a_starved_sender)
+VERSION_CASES(room_from_a_return_or_a_close_reaches_a_starved_sender)
 {
 	struct script holders[2];
 
 	open_with_limit("1m");
 	for (size_t i = 0; i < MROCE_COUNT(holders); i++) {
-		script_open(&holders[i], MROCE_FRAME_VERSION);
+		script_open(&holders[i], version);
 		script_send(&holders[i], FRAME(WANT, .amount = 16 * KIB), 0);
 		script_settle(&holders[i]);
 	}
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	for (size_t i = 0; i < MROCE_COUNT(holders); i++) {
 		unsigned int credits;
 
@@ -238,7 +239,7 @@ CASE(rules, room_from_a_return_or_a_close_reaches_a_starved_sender)
 	script_close(&script);
 }
 
-CASE(rules, a_sender_asks_once_obeys_throttle_and_returns_its_surplus)
+VERSION_CASES(a_sender_asks_once_obeys_throttle_and_returns_its_surplus)
 {
 	static uint8_t bytes[4000];
 	struct op sent[3] = {0};
@@ -269,12 +270,12 @@ static void receive_tag(uint64_t tag, struct op *op)
 	OK(fi_trecv(bob.ep, sink, sizeof(sink), NULL, FI_ADDR_UNSPEC, tag, 0, op));
 }
 
-CASE(rules, a_lost_offer_fails_its_receive_only_where_it_leaves_a_gap)
+VERSION_CASES(a_lost_offer_fails_its_receive_only_where_it_leaves_a_gap)
 {
 	struct op ops[4] = {0};
 
 	pair_open((struct setup){0});
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	script_send(&script, FRAME(OFFER, TAGGED(0), .id = 0, .length = 8), 0);
 	script_send(&script, FRAME(EAGER, TAGGED(1)), 8);
 	script_send(&script, FRAME(OFFER, TAGGED(2), .id = 2, .length = 8), 0);
@@ -303,7 +304,7 @@ CASE(rules, a_multi_receive_buffer_awaits_only_so_many_offers)
 	pair_open((struct setup){0});
 	OK(fi_recvmsg(bob.ep, &message, FI_MULTI_RECV));
 	OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &next));
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	for (uint32_t id = 0; id <= PARTS; id++) {
 		if (id % 16 == 0)
 			script_await(&script, MROCE_FRAME_ACCEPT, id);
@@ -332,16 +333,16 @@ CASE(rules, new_peers_drive_out_an_idle_one_that_has_fallen_silent)
 	setenv("FI_METAROCE_TIMEOUT", "1s", 1);
 	open_with_limit("1m");
 	/* It comes first in turn, so its probe would have failed first too. */
-	script_open(&others[0], MROCE_FRAME_VERSION);
+	script_open(&others[0], version);
 	script_settle(&others[0]);
 	/* Bob sends this one no frame, whose ACK he could then miss. */
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	for (uint64_t end = now_ms() + PATIENCE; connections() < 2; sleep_ms(1))
 		EXPECT(now_ms() < end);
 	mroce_name_addr(mroce_service_name(script.service), 0, &addr);
 	host_run("nft add rule inet test faults udp dport %u drop", addr.udp_port);
 	for (size_t i = 1; i < MROCE_COUNT(others); i++) {
-		script_open(&others[i], MROCE_FRAME_VERSION);
+		script_open(&others[i], version);
 		script_settle(&others[i]);
 	}
 	for (uint64_t end = now_ms() + PATIENCE; connections() > MROCE_COUNT(others); sleep_ms(5))
@@ -367,7 +368,7 @@ CASE(rules, a_peer_past_the_limit_waits_for_a_place)
 	struct op received = {0};
 
 	pair_open((struct setup){0});
-	script_open(&script, MROCE_FRAME_VERSION);
+	script_open(&script, version);
 	script_settle(&script);
 	pretend_connections(MROCE_CONNECTIONS_MAX - 1);
 	OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &received));
@@ -407,7 +408,8 @@ CASE(rules, a_single_use_key_serves_one_peer_whatever_their_qp_numbers)
 	sender = open_peer(ep, 7);
 	other = open_peer(ep, 7 | 1U << 31);
 	key = ep->next_key;
-	EXPECT(mroce_receive_input(sender, &FRAME(OFFER, TAGGED(1), .length = 8), NULL, 0));
+	EXPECT(mroce_receive_input(sender, &FRAME(OFFER, TAGGED(1), .length = 8), (uint8_t[1]){0},
+				   0));
 	EXPECT(!mroce_rendezvous_input(other, key));
 	EXPECT(mroce_rendezvous_input(sender, key));
 	mroce_peer_detach(sender, MROCE_CANCELED);

@@ -5,7 +5,8 @@
 
 #include "ofi/ep/ep.h"
 
-#define BUFFER_SIZE (MROCE_FRAME_MAX + MROCE_EAGER_MIN)
+/* The script sets up no stream, so that it sees where bob's Sends end, and can end its own. */
+#define BUFFER_SIZE (64 * KIB)
 #define BUFFERS 64
 
 struct buffer {
@@ -32,22 +33,73 @@ static struct mroce_wr *new_wr(void (*done)(struct mroce_wr *wr), size_t size)
 	return &buffer->wr;
 }
 
-static void received(struct mroce_wr *wr)
+static void take_frame(struct script *script, const uint8_t *bytes, size_t size)
 {
 	struct mroce_frame frame;
 
-	if (!wr->status && mroce_frame_decode(wr->iov[0].iov_base, wr->length, &frame)) {
+	EXPECT(mroce_frame_decode(bytes, size, &frame));
+	script->latest[frame.type] = frame;
+	script->counts[frame.type]++;
+	script->balance += (uint64_t)frame.credit * MROCE_CREDIT_UNIT;
+	if (frame.type == MROCE_FRAME_CREDIT)
+		script->throttled = frame.flags & MROCE_FRAME_THROTTLE;
+}
+
+static void take_records(struct script *script)
+{
+	while (script->parsed + MROCE_RECORD_SIZE <= script->stream_size) {
+		const uint8_t *bytes = script->stream + script->parsed;
+		struct mroce_record record = mroce_record_decode(bytes);
+		size_t size =
+			MROCE_RECORD_SIZE + record.header + (record.deferred ? 0 : record.length);
+
+		EXPECT(mroce_record_valid(record));
+		if (script->parsed + size > script->stream_size)
+			return;
+		script->parsed += size;
+		if (record.header)
+			take_frame(script, bytes + MROCE_RECORD_SIZE, record.header);
+		else
+			script->deferred += record.length;
+	}
+}
+
+static void keep_send(struct script *script, const uint8_t *bytes, size_t size)
+{
+	script->stream = realloc(script->stream, script->stream_size + size + 1);
+	EXPECT(script->stream);
+	memcpy(script->stream + script->stream_size, bytes, size);
+	script->stream_size += size;
+	if (script->sends < MROCE_COUNT(script->send_sizes))
+		script->send_sizes[script->sends] = size;
+	script->sends++;
+}
+
+static bool has_records(const struct script *script, unsigned int lane)
+{
+	return lane == MROCE_LANE_MESSAGE && script->version == 2;
+}
+
+static void received(struct mroce_wr *wr)
+{
+	struct iovec buffer = wr->iov[0];
+
+	if (!wr->status) {
 		struct script *script = script_of(wr);
 
-		script->latest[frame.type] = frame;
-		script->counts[frame.type]++;
-		script->balance += (uint64_t)frame.credit * MROCE_CREDIT_UNIT;
-		if (frame.type == MROCE_FRAME_CREDIT)
-			script->throttled = frame.flags & MROCE_FRAME_THROTTLE;
+		if (wr->tag == MROCE_LANE_MESSAGE)
+			keep_send(script, buffer.iov_base, wr->length);
+		if (has_records(script, wr->tag))
+			take_records(script);
+		else
+			take_frame(script, buffer.iov_base, wr->length);
 	}
-	if (scripts)
-		mroce_srq_post(srq, new_wr(received, BUFFER_SIZE));
-	free(wr);
+	if (!scripts) {
+		free(wr);
+		return;
+	}
+	*wr = (struct mroce_wr){.done = received, .iov = {buffer}, .iov_count = 1};
+	mroce_srq_post(srq, wr);
 }
 
 static void open_device(void)
@@ -77,7 +129,7 @@ static void open_device(void)
 
 static void established(struct mroce_conn *conn, const struct mroce_private *data)
 {
-	(void)conn, (void)data;
+	((struct script *)mroce_conn_context(conn))->hello = *data;
 }
 
 static void ended(struct mroce_conn *conn, enum mroce_status status,
@@ -106,16 +158,15 @@ static void await(bool (*done)(void *context), void *context)
 	mroce_fi_ep_check(bob.ep);
 }
 
-void script_open(struct script *script, uint8_t version)
+void script_open_with(struct script *script, const char *hello)
 {
 	static const struct mroce_conn_ops ops = {.established = established, .ended = ended};
 	struct mroce_service_attr attr = {.kind = MROCE_SERVICE_MESH, .incoming = refuse};
 	struct mroce_name name;
 
-	*script = (struct script){.balance = MROCE_CREDIT_FLOOR};
-	mroce_hello_encode(&(struct mroce_hello){true, MROCE_EAGER_MIN, 0}, NULL, 0,
-			   &attr.private_data);
-	attr.private_data.bytes[0] = version;
+	attr.private_data.length = (uint16_t)from_hex(attr.private_data.bytes, hello);
+	*script = (struct script){.balance = MROCE_CREDIT_FLOOR, .version = 1};
+	script->version += attr.private_data.bytes[2] || attr.private_data.bytes[3];
 	memcpy(&name, bob.name, sizeof(name));
 	if (!device)
 		open_device();
@@ -130,6 +181,11 @@ void script_open(struct script *script, uint8_t version)
 	mroce_device_unlock(device);
 }
 
+void script_open(struct script *script, uint8_t version)
+{
+	script_open_with(script, version == 1 ? "01 01 0000 00001000" : "01 01 0100 00001000");
+}
+
 void script_close(struct script *script)
 {
 	bool last;
@@ -142,10 +198,31 @@ void script_close(struct script *script)
 	if (last)
 		mroce_srq_close(srq);
 	mroce_device_unlock(device);
+	free(script->stream);
 	if (last) {
 		mroce_device_close(device);
 		device = NULL;
 	}
+}
+
+fi_addr_t script_introduce(struct script *script)
+{
+	fi_addr_t address;
+
+	script_settle(script);
+	EXPECT_EQ(fi_av_insert(bob.av, mroce_service_name(script->service), 1, &address, 0, NULL),
+		  1);
+	return address;
+}
+
+void script_pause(void)
+{
+	mroce_device_lock(device);
+}
+
+void script_resume(void)
+{
+	mroce_device_unlock(device);
 }
 
 static void sent(struct mroce_wr *wr)
@@ -173,15 +250,67 @@ void script_send_bytes(struct script *script, unsigned int lane, const void *byt
 	post(script, wr, lane, 0);
 }
 
+static struct mroce_wr *frame_wr(const struct script *script, const struct mroce_frame *frame,
+				 struct mroce_record record)
+{
+	size_t start = has_records(script, mroce_frame_lane(frame->type)) ? MROCE_RECORD_SIZE : 0;
+	size_t payload = record.deferred ? 0 : record.length;
+	struct mroce_wr *wr = new_wr(sent, start + MROCE_FRAME_MAX + payload);
+	uint8_t *bytes = wr->iov[0].iov_base;
+
+	record.header = (uint8_t)mroce_frame_encode(frame, bytes + start);
+	if (start)
+		mroce_record_encode(record, bytes);
+	wr->iov[0].iov_len = start + record.header + payload;
+	return wr;
+}
+
 void script_send(struct script *script, struct mroce_frame frame, size_t payload)
 {
-	struct mroce_wr *wr = new_wr(sent, MROCE_FRAME_MAX + payload);
 	bool message = frame.type == MROCE_FRAME_EAGER || frame.type == MROCE_FRAME_OFFER;
 	uint64_t returned = frame.type == MROCE_FRAME_RETURN ? frame.amount : 0;
 
-	wr->iov[0].iov_len = mroce_frame_encode(&frame, wr->iov[0].iov_base) + payload;
-	post(script, wr, mroce_frame_lane(frame.type),
-	     message ? mroce_credit_cost(payload) : returned);
+	post(script, frame_wr(script, &frame, (struct mroce_record){.length = (uint32_t)payload}),
+	     mroce_frame_lane(frame.type), message ? mroce_credit_cost(payload) : returned);
+}
+
+/* A script, and how much of something it waits for. */
+struct goal {
+	struct script *script;
+	size_t amount;
+};
+
+static bool paid(void *context)
+{
+	const struct goal *goal = context;
+
+	return goal->script->balance >= goal->amount;
+}
+
+void script_pay(struct script *script, size_t length)
+{
+	await(paid, &(struct goal){script, mroce_credit_cost(length)});
+	mroce_device_lock(device);
+	script->balance -= mroce_credit_cost(length);
+	mroce_device_unlock(device);
+}
+
+void script_defer(struct script *script, struct mroce_frame frame, size_t length)
+{
+	struct mroce_record record = {.deferred = true, .length = (uint32_t)length};
+
+	script_pay(script, length);
+	post(script, frame_wr(script, &frame, record), MROCE_LANE_MESSAGE, 0);
+}
+
+void script_continue(struct script *script, const void *bytes, size_t size)
+{
+	struct mroce_wr *wr = new_wr(sent, MROCE_RECORD_SIZE + size);
+	uint8_t *record = wr->iov[0].iov_base;
+
+	mroce_record_encode((struct mroce_record){.length = (uint32_t)size}, record);
+	memcpy(record + MROCE_RECORD_SIZE, bytes, size);
+	post(script, wr, MROCE_LANE_MESSAGE, 0);
 }
 
 static bool all_sent(void *context)
@@ -206,11 +335,28 @@ void script_await(struct script *script, enum mroce_frame_type type, unsigned in
 	await(reached, &(struct quota){&script->counts[type], count});
 }
 
+static bool has_deferred(void *context)
+{
+	const struct goal *goal = context;
+
+	return goal->script->deferred >= goal->amount;
+}
+
+void script_await_deferred(struct script *script, size_t size)
+{
+	await(has_deferred, &(struct goal){script, size});
+}
+
+void script_flush(struct script *script)
+{
+	await(all_sent, script);
+}
+
 void script_settle(struct script *script)
 {
 	unsigned int returns = script->counts[MROCE_FRAME_RETURN];
 
-	await(all_sent, script);
+	script_flush(script);
 	/* The answer to a RECALL follows all that bob has put on the control lane. */
 	script_send(script, (struct mroce_frame){.type = MROCE_FRAME_RECALL}, 0);
 	script_await(script, MROCE_FRAME_RETURN, returns + 1);
@@ -219,4 +365,11 @@ void script_settle(struct script *script)
 void script_await_end(struct script *script)
 {
 	await(is_set, &script->ended);
+}
+
+void script_expect_dropped(struct script *script)
+{
+	script_await_end(script);
+	script_close(script);
+	node_pass(&alice, alice.peer, &bob, 100);
 }
