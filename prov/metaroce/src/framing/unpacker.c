@@ -21,6 +21,8 @@ static bool take_record(struct mroce_peer *peer, const uint8_t *bytes)
 		unpacker->payload_left = record.length;
 		return unpacker->target && record.length <= mroce_partial_left(unpacker->target);
 	}
+	if (record.length > peer->ep->eager_limit)
+		return false;
 	if (mroce_frame_decode(bytes, record.header + (whole ? record.length : 0), &frame) !=
 		    record.header ||
 	    (!whole && frame.type != MROCE_FRAME_EAGER) ||

@@ -227,6 +227,18 @@ CASE(unpacker, a_record_against_the_rules_ends_its_connection_alone)
 	}
 }
 
+CASE(unpacker, a_message_past_the_eager_limit_ends_its_connection_whatever_its_credit)
+{
+	setenv("FI_METAROCE_EAGER_LIMIT", "4k", 1);
+	open_script();
+	receive(0, 1, 4096, 0);
+	script_defer(&script, FRAME(EAGER, TAGGED(1)), 4096);
+	script_continue(&script, source, 4096);
+	expect_message(0, source, 4096);
+	script_defer(&script, FRAME(EAGER, TAGGED(1)), 4097);
+	script_expect_dropped(&script);
+}
+
 CASE(unpacker, a_receive_takes_over_a_message_in_mid_payload)
 {
 	open_script();
