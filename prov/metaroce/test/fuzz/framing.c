@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Two FI_EP_RDM endpoints on the virtual network. The input makes libfabric calls on both, has
- * either send any bytes on any lane, and edits frames in flight. No operation may complete twice,
- * nor its buffer be touched afterwards.
+ * either send any bytes on any lane, and edits frames in flight. Its first byte chooses the version
+ * of the framing and the copy limit. No operation may complete twice, nor its buffer be touched
+ * afterwards.
  */
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
@@ -24,6 +25,13 @@
 /* The base header and the METH. */
 #define FRAME_AT 32
 
+/* Bits of the first byte. */
+enum {
+	VERSION_1 = 1 << 0,
+	/* So little room makes both limits 16 KiB, and no payload would be deferred. */
+	LOW_COPY_LIMIT = 1 << 1,
+};
+
 struct operation {
 	struct fi_context2 context;
 	uint8_t *buffer;
@@ -40,6 +48,7 @@ struct side {
 };
 
 static struct fuzz_input *script;
+static uint8_t mode;
 static struct side sides[2];
 static struct operation operations[MOVES];
 static size_t operation_count;
@@ -63,6 +72,15 @@ static struct fi_info *describe(void)
 	return info;
 }
 
+/* Each side takes the smaller of its own limit and its peer's, so the hellos may say more. */
+static void lower_limits(struct mroce_ep *ep)
+{
+	if (mode & VERSION_1)
+		ep->eager_limit = 0;
+	if (mode & LOW_COPY_LIMIT)
+		ep->copy_limit = MROCE_EAGER_MIN;
+}
+
 static void open_side(struct fid_fabric *fabric, struct side *side)
 {
 	struct fi_av_attr av = {.type = FI_AV_TABLE};
@@ -76,6 +94,7 @@ static void open_side(struct fid_fabric *fabric, struct side *side)
 	FUZZ_CHECK(!fi_ep_bind(side->ep, &side->av->fid, 0));
 	FUZZ_CHECK(!fi_ep_bind(side->ep, &side->cq->fid, FI_TRANSMIT | FI_RECV));
 	FUZZ_CHECK(!fi_enable(side->ep));
+	lower_limits(mroce_fi_ep_base(side->ep));
 	FUZZ_CHECK(!fi_mr_reg(side->domain, side->region, REGION_SIZE,
 			      FI_REMOTE_READ | FI_REMOTE_WRITE, 0, KEY, 0, &side->mr, NULL));
 }
@@ -236,8 +255,32 @@ static void free_request(struct mroce_wr *wr)
 	free(wr);
 }
 
+/*
+ * Only the packer can send on a stream, so the bytes go straight to the side's unpacker, as one
+ * packet. A long packet has zeros for its payload, which keeps the input short.
+ */
+static void feed_stream(struct side *side)
+{
+	struct mroce_ep *ep = mroce_fi_ep_base(side->ep);
+	uint8_t byte = fuzz_byte(script);
+	size_t size = byte < 192 ? byte : (byte - 191U) * 128;
+	uint8_t *bytes = calloc(1, MROCE_MAX(size, 1));
+	struct mroce_peer *peer;
+
+	FUZZ_CHECK(bytes);
+	if (byte < 192)
+		fuzz_bytes(script, bytes, size);
+	mroce_device_lock(ep->device);
+	if (!mroce_mesh_connect(ep, 0, &peer) && peer->packer.version) {
+		FUZZ_CHECK(peer->packer.version == 2);
+		ep->stream.receive(peer->qp, bytes, size);
+	}
+	mroce_device_unlock(ep->device);
+	free(bytes);
+}
+
 /* Goes under the side's own framing, as a peer that keeps no rule would. */
-static void send_raw(struct side *side, unsigned int lane)
+static void post_raw(struct side *side, unsigned int lane)
 {
 	struct mroce_ep *ep = mroce_fi_ep_base(side->ep);
 	uint8_t length = fuzz_byte(script);
@@ -261,10 +304,18 @@ static void send_raw(struct side *side, unsigned int lane)
 	mroce_device_unlock(ep->device);
 }
 
+static void send_raw(struct side *side, unsigned int lane)
+{
+	if (lane == MROCE_LANE_MESSAGE && !(mode & VERSION_1))
+		feed_stream(side);
+	else
+		post_raw(side, lane);
+}
+
 static void edit_frame(struct side *side, unsigned int index)
 {
 	struct network_packet *packet = network_peek(index);
-	size_t at = FRAME_AT + fuzz_byte(script) % MROCE_FRAME_MAX;
+	size_t at = FRAME_AT + fuzz_byte(script) % (2 * MROCE_FRAME_MAX);
 	uint8_t bits = fuzz_byte(script);
 
 	(void)side;
@@ -306,6 +357,7 @@ void fuzz_framing(struct fuzz_input *input)
 
 	check_codec(input);
 	script = input;
+	mode = fuzz_byte(input);
 	network_start();
 	FUZZ_CHECK(!mroce_fabric_open(describe()->fabric_attr, &fabric, NULL));
 	open_side(fabric, &sides[0]);
