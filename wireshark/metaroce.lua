@@ -8,14 +8,19 @@ local proto = Proto("metaroce", "MetaRoCE")
 local PORT = 2766
 local BASE_SIZE, MCRC_SIZE, VECTOR_SIZE = 12, 4, 32
 local SMALLEST, LARGEST = BASE_SIZE + MCRC_SIZE, 9056
+local SEND = 0xc0
 local HANDSHAKE = 0x4d52
 local FRAGMENT = 0x4d46
 local ECHO_RETURN = "mroce\1"
+-- A stream is given up when this many packets, or Sends, have passed one that is missing.
+local EARLY_MAX, MESSAGE_WINDOW = 8192, 1024
 
 proto.prefs.check_mcrc = Pref.bool("Check the mCRC", true,
 	"Also needed to split GSO batches and to find MetaRoCE on other ports")
 proto.prefs.framed = Pref.bool("Assume framing", false,
 	"Read sends as the provider's frames even where the capture lacks the handshake")
+proto.prefs.version1 = Pref.bool("Assume version 1 of the framing", false,
+	"Where the capture lacks the handshake, read each send on Tag 0 as one frame too")
 
 -- Table 8.1: the name, and the headers that follow the base header.
 local OPCODES = {
@@ -212,7 +217,13 @@ local HEADERS = {
 	hello = header("Hello", 8, {
 		{ 0, 1, "hello.version", "Framing Version" },
 		{ 1, 1, "hello.framed", "Wants Framing", flag = 0x01 },
-		{ 4, 4, "hello.eager_limit", "Eager Limit" },
+		{ 2, 2, "hello.deferred_limit", "Eager Limit with a Deferred Payload (KiB)" },
+		{ 4, 4, "hello.eager_limit", "Copy Limit (Version 1's Eager Limit)" },
+	}),
+	record = header("Record", 4, {
+		{ 0, 1, "record.deferred", "Payload Is Deferred", flag = 0x80 },
+		{ 0, 1, "record.header", "Frame Header Size", mask = 0x7f },
+		{ 1, 3, "record.length", "Payload Length" },
 	}),
 	frame = header("Frame", 4, {
 		{ 0, 1, "frame.version", "Version", mask = 0xf0 },
@@ -337,11 +348,63 @@ local function show_vector(cursor, tree, field, first_fsn)
 	end
 end
 
--- The QP numbers whose handshake asked for framing.
-local framed_qps = {}
+-- By QP number, what its hello said: whether it wants framing, and its version. The rest follows
+-- the stream that it sends in version 2: the packet that is next, how many bytes come before the
+-- next record, the start of a record's header that was cut off, and packets that came early.
+local qps = {}
+-- By packet of the capture, where its records start. Wireshark dissects in order only once.
+local record_starts = {}
 
 function proto.init()
-	framed_qps = {}
+	qps, record_starts = {}, {}
+end
+
+local function note_hello(number, psn, hello)
+	if not qps[number] or qps[number].psn ~= psn then
+		qps[number] = {
+			psn = psn, framed = has_bit(hello(1, 1):uint(), 1),
+			version = hello(2, 2):uint() > 0 and 2 or 1,
+			msn = psn % 0x10000, posn = 0, skip = 0, cut = "", early = {}, early_count = 0,
+		}
+	end
+end
+
+-- Takes in the stream's next packet. Returns the offsets of the record headers that it holds whole.
+local function advance(qp, packet)
+	local bytes, at, starts = qp.cut .. packet.bytes, qp.skip, {}
+	while at + HEADERS.record.size <= #bytes do
+		local first, high, middle, low = bytes:byte(at + 1, at + HEADERS.record.size)
+		if at >= #qp.cut then
+			table.insert(starts, at - #qp.cut)
+		end
+		at = at + HEADERS.record.size + first % 0x80 +
+			(has_bit(first, 0x80) and 0 or (high * 256 + middle) * 256 + low)
+	end
+	qp.cut, qp.skip = bytes:sub(at + 1), math.max(at - #bytes, 0)
+	if packet.last then
+		qp.msn, qp.posn = (qp.msn + 1) % 0x10000, 0
+	else
+		qp.posn = qp.posn + 1
+	end
+	return starts
+end
+
+-- Nothing marks a record, so a stream can be followed only from its start, and up to a packet that
+-- the capture lacks.
+local function follow(qp, msn, posn, packet)
+	local ahead, key = (msn - qp.msn) % 0x10000, msn * 0x10000 + posn
+	if not qp.early or ahead >= 0x8000 or (ahead == 0 and posn < qp.posn) or qp.early[key] then
+		return
+	end
+	qp.early[key], qp.early_count = packet, qp.early_count + 1
+	while qp.early[qp.msn * 0x10000 + qp.posn] do
+		key = qp.msn * 0x10000 + qp.posn
+		packet, qp.early[key], qp.early_count = qp.early[key], nil, qp.early_count - 1
+		record_starts[packet.id] = advance(qp, packet)
+	end
+	if qp.early_count > EARLY_MAX or ahead >= MESSAGE_WINDOW then
+		qp.early = nil
+	end
 end
 
 local function show_addresses(cursor, tree, count, size)
@@ -374,8 +437,8 @@ local function show_offer(cursor)
 	local private_end = cursor.at + offer(18, 2):uint()
 	local hello = offer(18, 2):uint() >= HEADERS.hello.size and cursor.is_hello and
 		take(cursor, "hello")
-	if hello and has_bit(hello(1, 1):uint(), 1) then
-		framed_qps[cursor.src_qp] = true
+	if hello and cursor.fresh then
+		note_hello(cursor.src_qp, offer(4, 4):uint(), hello)
 	end
 	show_extension(cursor, private_end, size)
 end
@@ -386,8 +449,9 @@ local details = {}
 function details.meth(cursor, meth)
 	local flags = meth(5, 1):uint()
 	cursor.pad, cursor.posn = flags % 16, meth(6, 2):uint()
-	return string.format("FSN=%d Tag=%d MSN=%d POSN=%d%s", meth(0, 2):uint(), meth(4, 1):uint(),
-		meth(10, 2):uint(), cursor.posn, has_bit(flags, 0x40) and " [Retransmission]" or "")
+	cursor.tag, cursor.msn = meth(4, 1):uint(), meth(10, 2):uint()
+	return string.format("FSN=%d Tag=%d MSN=%d POSN=%d%s", meth(0, 2):uint(), cursor.tag,
+		cursor.msn, cursor.posn, has_bit(flags, 0x40) and " [Retransmission]" or "")
 end
 
 function details.ack(cursor, ack, tree)
@@ -464,6 +528,48 @@ local function show_frame(cursor)
 	return layout[1]
 end
 
+local function show_payload(cursor, stop)
+	if cursor.at < stop then
+		cursor.tree:add(other.payload, cursor.tvb(cursor.at, stop - cursor.at))
+		cursor.at = stop
+	end
+end
+
+-- Returns the name of the first frame that the packet holds.
+local function show_records(cursor)
+	local start, name = cursor.at, nil
+	if cursor.fresh and cursor.whole then
+		follow(qps[cursor.src_qp], cursor.msn, cursor.posn, {
+			id = cursor.id, last = cursor.opcode ~= SEND,
+			bytes = cursor.at < cursor.stop and cursor.tvb:raw(start, cursor.stop - start) or "",
+		})
+	end
+	for _, offset in ipairs(record_starts[cursor.id] or {}) do
+		show_payload(cursor, start + offset)
+		cursor.at = start + offset
+		local size = take(cursor, "record")(0, 1):uint() % 0x80
+		if size > 0 and cursor.at + size <= cursor.stop then
+			local shown = show_frame(cursor)
+			name = name or shown
+		end
+	end
+	return name
+end
+
+-- Tag 0 is a stream only if both sides are of version 2. Any other Send is one frame.
+local function show_framing(cursor)
+	local source, sink = qps[cursor.src_qp] or {}, qps[cursor.dst_qp] or {}
+	if not (proto.prefs.framed or source.framed or sink.framed) then
+		return nil
+	end
+	if cursor.tag == 0 and source.version == 2 and sink.version == 2 then
+		return show_records(cursor)
+	end
+	local one_frame = cursor.tag ~= 0 or source.version == 1 or sink.version == 1 or
+		proto.prefs.version1
+	return one_frame and cursor.posn == 0 and cursor.at < cursor.stop and show_frame(cursor) or nil
+end
+
 local function show_body(cursor, row, words)
 	for index = 2, #row do
 		local range, tree = take(cursor, row[index])
@@ -475,29 +581,32 @@ local function show_body(cursor, row, words)
 	end
 	local pad = cursor.whole and math.min(cursor.pad or 0, cursor.stop - cursor.at) or 0
 	cursor.stop = cursor.stop - pad
-	if row.send and cursor.posn == 0 and cursor.at < cursor.stop and
-		(proto.prefs.framed or framed_qps[cursor.src_qp] or framed_qps[cursor.dst_qp]) then
-		words[#words + 1] = show_frame(cursor)
+	if row.send then
+		words[#words + 1] = show_framing(cursor)
 	end
 	if cursor.at < cursor.stop then
-		cursor.tree:add(other.payload, cursor.tvb(cursor.at, cursor.stop - cursor.at))
 		words[#words + 1] = string.format("Len=%d", cursor.stop - cursor.at)
+		show_payload(cursor, cursor.stop)
 	end
 	if pad > 0 then
 		cursor.tree:add(other.padding, cursor.tvb(cursor.stop, pad))
 	end
 end
 
--- Returns a summary. Unless whole, the capture has cut the packet short of its mCRC.
-local function show_packet(tvb, root, whole, good)
+-- Returns a summary. Unless whole, the capture has cut the packet short of its mCRC. id names it
+-- within the capture.
+local function show_packet(tvb, root, whole, good, id, visited)
 	local tree = root:add(proto, tvb())
-	local cursor = { tvb = tvb, tree = tree, whole = whole, at = 0 }
+	local cursor = { tvb = tvb, tree = tree, whole = whole, at = 0, id = id }
+	-- Only a sound packet, seen for the first time, may add to what is known of its QP.
+	cursor.fresh = not visited and good ~= false
 	cursor.stop = tvb:len() - (whole and MCRC_SIZE or 0)
 	local first = take(cursor, "base")
 	if not first then
 		return "Malformed"
 	end
-	local row = first(2, 1):uint() < 16 and OPCODES[first(0, 1):uint()]
+	cursor.opcode = first(0, 1):uint()
+	local row = first(2, 1):uint() < 16 and OPCODES[cursor.opcode]
 	cursor.dst_qp, cursor.src_qp = first(4, 4):uint(), first(8, 4):uint()
 	cursor.name = row and row[1] or "Undefined"
 	local words = { string.format("QP=%d Flow=%d", cursor.dst_qp, first(2, 2):uint() % 0x1000) }
@@ -539,7 +648,8 @@ function proto.dissector(tvb, pinfo, root)
 		if checked then
 			good = (offset == 0 and first_good or good_length(packet:raw())) == packet:len()
 		end
-		local words = show_packet(packet, root, is_whole(tvb), good)
+		local words = show_packet(packet, root, is_whole(tvb), good, pinfo.number .. "+" .. offset,
+			pinfo.visited)
 		summary, count = summary or words, count + 1
 	end
 	pinfo.cols.protocol = "MetaRoCE"

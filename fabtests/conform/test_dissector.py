@@ -15,17 +15,28 @@ SCRIPT = pathlib.Path(__file__).resolve().parents[2] / "wireshark/metaroce.lua"
 SEND = data(p.SEND_LAST, b"abcd")
 
 
-def hello(framed, addresses=b"\x0a\0\0\1\x0a\0\1\1", version=4, extension=b""):
-    fixed = struct.pack("!BBBxHxxIIIHH", 1, 1, 3, 2767, 9, 0x10002, 208, 8192, 1024)
-    private = struct.pack("!BBxxI", 1, framed, 16384)
+def hello(framed, addresses=b"\x0a\0\0\1\x0a\0\1\1", version=4, extension=b"", **more):
+    psn = more.get("psn", 0x10002)
+    fixed = struct.pack("!BBBxHxxIIIHH", 1, 1, 3, 2767, 9, psn, 208, 8192, 1024)
+    private = struct.pack("!BBHI", 1, framed, more.get("kib", 0), 16384)
     count = len(addresses) // (4 if version == 4 else 16)
     counts = struct.pack("!BBH", version, count, 8)
-    return p.control(0x4D52, fixed + counts + addresses + private + extension)
+    rest = fixed + counts + addresses + private + extension
+    return p.control(0x4D52, rest, back=more.get("back", False))
 
 
 def frame(kind, flags, layout="", *values):
     return data(p.SEND_LAST, struct.pack("!BBH" + layout, 0x10 | kind, flags, 2, *values))
 
+
+def stream(msn, text, posn=0, opcode=p.SEND_LAST):
+    return data(opcode, bytes.fromhex(text), msn=msn, posn=posn)
+
+
+# It would pass for a frame, and DECOY for a record, if the dissector lost its place.
+CREDIT = "15000002"
+DECOY = "04000000" + CREDIT
+NO_RECORD = "record.header= frame.type="
 
 # A packet, and what tshark must find in it, by filter name: nothing if it is absent, * for any.
 EXAMPLES = [
@@ -88,7 +99,10 @@ EXAMPLES = [
         "fragment.index=1 fragment.count=6 fragment.length=8224 payload=61626364",
     ),
     (frame(5, 0), "frame.type= payload=15000002"),
-    (hello(True, b"\xfd" + bytes(14) + b"\1", 6), "handshake.ipv6=fd00::1 hello.framed=1"),
+    (
+        hello(True, b"\xfd" + bytes(14) + b"\1", 6, psn=1),
+        "handshake.ipv6=fd00::1 hello.framed=1 hello.deferred_limit=0",
+    ),
     (
         frame(1, 0x07, "QQI2s", 7, 8, 9, b"hi"),
         "frame.type=1 frame.credit=2 frame.tag=0x0000000000000007 frame.data=0x0000000000000008 "
@@ -112,6 +126,35 @@ EXAMPLES = [
         "payload=61626364",
     ),
     (frame(13, 0x40, "I", 9), "frame.refused=1 frame.id=9"),
+    # Version 2. Until both hellos are seen, the version is unknown.
+    (hello(True, kib=256, psn=0xFFFF), "hello.deferred_limit=256 hello.eager_limit=16384"),
+    (stream(0xFFFF, CREDIT), NO_RECORD),
+    (hello(True, kib=256, back=True), "hello.deferred_limit=256"),
+    (data(p.SEND_LAST, bytes.fromhex(CREDIT), tag=1), "record.header= frame.type=5"),
+    (
+        stream(0xFFFF, "04000002 11000002 6869 8c010000 11010000 0000000000000007 00000009 61"),
+        "record.header=4,12,0 record.deferred=0,1,0 record.length=2,65536,9 frame.type=1,1 "
+        "frame.credit=2,0 frame.tag=0x0000000000000007 payload=6869,61",
+    ),
+    (hello(True, kib=256, psn=0xFFFF), "hello.framed=1"),
+    (stream(0, DECOY, opcode=p.SEND), NO_RECORD + " payload=" + DECOY),
+    # A record's header that is cut, then a frame's, then a retransmission.
+    (stream(0, "0400", posn=1), NO_RECORD),
+    (
+        stream(1, "0008 11000000" + DECOY + "0c000000 11010000"),
+        "record.header=12 short= frame.type=",
+    ),
+    (stream(0, DECOY, opcode=p.SEND), NO_RECORD),
+    (stream(2, DECOY + "04000000 11000003"), "record.header=4 frame.credit=3"),
+    # A packet that is early, one that is damaged, and one that is missing.
+    (stream(4, DECOY), NO_RECORD),
+    (stream(3, DECOY)[:-4] + bytes(4), NO_RECORD),
+    (stream(3, "00000008"), "record.header=0 record.length=8"),
+    (stream(5, "04000000 11000004"), "frame.credit=4"),
+    (stream(7, DECOY), NO_RECORD),
+    # A peer of version 1 makes both sides speak it.
+    (hello(True, back=True, psn=2), "hello.deferred_limit=0"),
+    (frame(1, 0), "record.header= frame.type=1"),
 ]
 
 
@@ -154,6 +197,11 @@ class Dissector(unittest.TestCase):
             for _ in range(20):
                 offset = chance.randrange(len(packet) - 4)
                 packets.append(p.poke(packet, offset, chance.randrange(256)))
+        packets += [hello(True, kib=1, psn=0), hello(True, kib=1, psn=0, back=True)]
+        for msn in range(300):
+            record = [chance.randrange(40), 0, 0, chance.randrange(9), chance.randrange(16, 32)]
+            payload = bytes(record) + chance.randbytes(max(record[0] + record[3] - 1, 0))
+            packets.append(stream(msn, payload[: 4 + record[0] + record[3]].hex()))
         found = dissect([p.ip_packet(item) for item in packets], ["metaroce", "_ws.lua.error"])
         self.assertEqual([list(shown) for shown in found], [["metaroce"]] * len(packets))
 

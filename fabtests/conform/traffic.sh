@@ -43,12 +43,15 @@ assert report["retransmissions"] >= int(sys.argv[1]), report' "$1"
 }
 
 batches() {
-	capture "-s 64,200k -n 12"
+	capture "-s 64,200k,300k -n 12"
 	clean 0
 	tshark -X "lua_script:$top/wireshark/metaroce.lua" -r "$tmp/capture" -Y 'udp.dstport > 9' >"$tmp/lines"
 	grep -q 'Handshake.*HELLO' "$tmp/lines"
 	grep -q 'Send.*EAGER' "$tmp/lines"
+	grep -q 'Send.*OFFER' "$tmp/lines"
 	grep -q 'Write.*more)' "$tmp/lines"
+	# A dissector that lost its place in the stream would find other frames there.
+	! grep -E 'Tag=0 .*(ACCEPT|CREDIT|WANT|RE[A-Z]+|NOTICE|ATOMIC)' "$tmp/lines" || return
 	! grep -v ' MetaRoCE ' "$tmp/lines" && ! grep -E 'Bad mCRC|Malformed|Undefined' "$tmp/lines"
 }
 
