@@ -208,6 +208,7 @@ local HEADERS = {
 		{ 68, 2, "handshake.revision", "Revision of the Addresses" },
 		{ 70, 2, "handshake.acked_revision", "Revision Acknowledged" },
 		{ 72, 2, "handshake.planes", "Planes", hex = true },
+		{ 74, 2, "handshake.exact_mtu", "Exact MTU" },
 	}),
 	fragment = header("Fragment", 4, {
 		{ 0, 1, "fragment.index", "Index" },

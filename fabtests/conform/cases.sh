@@ -83,6 +83,8 @@ bad_options() {
 	fails_with 2 '--qp is missing' conform --ready '{"addr":1,"rkey":2,"length":3}' "${good[@]:0:4}"
 	fails_with 2 '--ready takes' conform --ready '{"addr":-1,"rkey":2,"length":3}'
 	fails_with 2 'No such file' conform --pcap "$tmp/none"
+	fails_with 2 '--mtu takes' conform --exec true --mtu 1416
+	fails_with 2 '--mtu takes' conform --pcap - --mtu 1418
 	fails_with 2 '--peer-qp is missing' serve "${good[@]:0:6}"
 	fails_with 2 '--mtu takes' serve "${good[@]}" --mtu 1500
 	fails_with 2 '--psn takes' serve "${good[@]}" --psn 4294967296

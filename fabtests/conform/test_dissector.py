@@ -89,10 +89,11 @@ EXAMPLES = [
         "handshake.ipv4=10.0.0.1,10.0.1.1 hello.framed=0 hello.eager_limit=16384",
     ),
     (
-        hello(False, extension=struct.pack("!IQ48xQHHHxx4B", 7, 1, 2, 3, 4, 2, 10, 0, 1, 9)),
-        "handshake.features=0x00000007 handshake.wanted_id=0x0000000000000001 "
+        hello(False, extension=struct.pack("!IQ48xQHHHH4B", 23, 1, 2, 3, 4, 2, 8916, 10, 0, 1, 9)),
+        "handshake.features=0x00000017 handshake.wanted_id=0x0000000000000001 "
         "handshake.id=0x0000000000000002 handshake.revision=3 handshake.acked_revision=4 "
-        "handshake.planes=0x0002 handshake.ipv4=10.0.0.1,10.0.1.1,10.0.1.9",
+        "handshake.planes=0x0002 handshake.exact_mtu=8916 "
+        "handshake.ipv4=10.0.0.1,10.0.1.1,10.0.1.9",
     ),
     (
         p.control(0x4D46, struct.pack("!BBH4s", 1, 6, 8224, b"abcd")),

@@ -53,6 +53,8 @@ BROKEN = {
         [data(p.SEND, bytes(1000)), data(p.SEND_LAST, b"abcd", fsn=1, posn=1)],
         [data(p.SEND_LAST, b"abcd", posn=1), data(p.SEND, bytes(1000), fsn=1)],
         [*FOUR[:2], data(p.SEND_LAST, bytes(2048), fsn=2, msn=1)],
+        [data(p.SEND, bytes(n), fsn=i, posn=i) for i, n in enumerate((1416, 1412, 4))],
+        [data(p.SEND_LAST, bytes(8920))],
     ],
     "last-opcode": [
         [data(p.SEND_LAST, FULL), data(p.SEND, FULL, fsn=1, posn=1)],
@@ -73,6 +75,10 @@ BROKEN = {
         [data(p.WRITE, reth(4) + bytes(8))],
         [data(p.WRITE, reth(100) + bytes(96))],
         [data(p.WRITE, reth(1024) + FULL, posn=1)],
+        [
+            data(p.WRITE, reth(1424) + bytes(1416)),
+            data(p.WRITE, reth(1424) + bytes(4), fsn=1, posn=1),
+        ],
         [data(p.READ, reth(100)), data(p.RESPONSE, bytes(96), back=True)],
     ],
     "immediate-last": [
@@ -150,6 +156,14 @@ ALLOWED = {
         *(echo(1, flow=flow, back=True) for flow in (1, 2)),
     ],
     "undisclosed padding": [data(p.WRITE, reth(5) + bytes(8))],
+    "an MTU that is no power of two, in any order": [
+        data(p.WRITE, reth(4253) + bytes(length), fsn=fsn, posn=posn)
+        for fsn, (posn, length) in enumerate([(1, 1416), (3, 8), (0, 1416), (2, 1416)])
+    ],
+    "a last packet that could be a full one": [
+        data(p.WRITE, reth(10332) + bytes(1416), posn=1),
+        data(p.WRITE, reth(10332) + bytes(8916), fsn=1),
+    ],
     "a zero checksum and a CE mark": [Udp(ONE, checksum=0, ecn=3)],
     "a marked retransmission": [
         ONE,
@@ -209,6 +223,9 @@ class Rules(unittest.TestCase):
         self.assertEqual(conform(unsent, "--partial")[0], 0)
         self.assertEqual(conform(unsent, "--ignore", "ack-unsent")[0], 0)
         self.assertEqual(conform(capture_of(FOUR), "--mtu", "2048")[1]["broken"], ["full-size"])
+        exact = capture_of(ALLOWED["an MTU that is no power of two, in any order"])
+        self.assertEqual(conform(exact, "--mtu", "1416")[0], 0)
+        self.assertEqual(conform(exact, "--mtu", "1420")[1]["broken"], ["message-length"])
         fast = capture_of([data(p.SEND_LAST, rate=401)])
         self.assertEqual(conform(fast, "--gbps", "400")[1]["broken"], ["desired-rate"])
 

@@ -110,10 +110,23 @@ static const char *take_for_capture(struct mroce_conform_options *options, int o
 	}
 }
 
+/* A capture may have any MTU; check_mode holds a target to the standard ones. */
+static const char *take_mtu(struct mroce_conform_options *options, const char *text)
+{
+	uint32_t mtu;
+
+	if (!mroce_cli_number(text, MROCE_MTU_MIN, MROCE_MTU_MAX, &mtu) || !mroce_mtu_valid(mtu))
+		return "1024, 2048, 4096 or 8192; with --pcap, a multiple of 4 from 1024 to 8916";
+	options->rig.link.mtu = options->audit.attr.mtu = mtu;
+	return NULL;
+}
+
 static const char *take(void *context, int option, const char *value)
 {
 	struct mroce_conform_options *options = context;
 
+	if (option == MROCE_OPTION_MTU)
+		return take_mtu(options, value);
 	if (option >= MROCE_OPTION_BIND)
 		return mroce_static_link_take(&options->rig.link, option, value);
 	switch (option) {
@@ -171,6 +184,9 @@ static bool check_mode(const struct mroce_conform_options *options)
 	if (!options->pcap && options->capture_option)
 		return mroce_complain(COMMAND,
 				      "--port, --partial, --gbps and --ignore need --pcap");
+	if (!options->pcap && !mroce_mtu_is_standard(options->rig.link.mtu))
+		return mroce_complain(COMMAND,
+				      "--mtu takes 1024, 2048, 4096 or 8192 without --pcap");
 	return true;
 }
 
@@ -207,8 +223,6 @@ bool mroce_conform_parse(struct mroce_conform_options *options, int argc, char *
 		return false;
 	options->patterns = argv + optind;
 	options->pattern_count = argc - optind;
-	if (options->rig.link.given & MROCE_OPTION_MTU)
-		options->audit.attr.mtu = options->rig.link.mtu;
 	*status = MROCE_EXIT_USAGE;
 	return check_mode(options);
 }

@@ -144,7 +144,7 @@ static void check_mtu(const struct way *way)
 	const struct mroce_netif netif = {.port = way->target->local};
 	uint32_t wanted = mroce_device_mtu(&netif, 1, way->doctor->settings.qp.mtu);
 	int narrow = wanted ? count_narrow(way, wanted) : -1;
-	uint32_t passing = wanted / 2;
+	uint32_t passing;
 	char remedy[192] = "raise the MTU of the switches between the hosts";
 
 	if (!narrow)
@@ -152,13 +152,15 @@ static void check_mtu(const struct way *way)
 				 "%s: packets with %u bytes of payload pass", way->label, wanted);
 	if (narrow <= 0)
 		return;
+	/* FI_METAROCE_MTU takes only the standard sizes. */
+	passing = mroce_mtu_round_down(wanted - 1);
 	while (passing >= MROCE_MTU_MIN && count_narrow(way, passing))
 		passing /= 2;
 	if (passing >= MROCE_MTU_MIN)
 		snprintf(remedy, sizeof(remedy),
 			 "raise the MTU of the switches between the hosts, or set "
-			 "FI_METAROCE_MTU=%u; jobs find that size themselves, but static QPs and "
-			 "peers of release 0.1.0 do not",
+			 "FI_METAROCE_MTU=%u; jobs get through in fragments, but static QPs and "
+			 "peers of release 0.1.0 need that size or less",
 			 passing);
 	mroce_doctor_say(way->doctor, MROCE_VERDICT_FAIL, "mtu", remedy,
 			 "%s: %d of %d paths drop packets with %u bytes of payload, which the link "

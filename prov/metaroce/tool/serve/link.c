@@ -67,7 +67,8 @@ static const char *take_number(const char *text, uint32_t *number)
 
 static const char *take_mtu(const char *text, uint32_t *mtu)
 {
-	if (mroce_cli_number(text, MROCE_MTU_MIN, MROCE_MTU_MAX, mtu) && !(*mtu & (*mtu - 1)))
+	if (mroce_cli_number(text, MROCE_MTU_MIN, MROCE_MTU_MAX, mtu) &&
+	    mroce_mtu_is_standard(*mtu))
 		return NULL;
 	return "1024, 2048, 4096 or 8192";
 }

@@ -16,10 +16,17 @@ struct mroce_past_sequence {
 	uint64_t highest;
 };
 
+/* A set of MTUs: all from the least up or, if listed, only those of them in sizes. */
+struct mroce_mtus {
+	uint32_t least;
+	bool listed;
+	uint32_t sizes[2];
+};
+
 /* One direction of a QP. */
 struct mroce_past_sender {
-	/* The MTUs, each a power of two, that its packets have ruled out. */
-	uint32_t wrong_mtus;
+	/* The MTUs that its packets have left possible. */
+	struct mroce_mtus mtus;
 	/* Where two ends differ in nothing but their UDP ports, the port of the first. */
 	uint16_t udp_port;
 	bool acknowledged;

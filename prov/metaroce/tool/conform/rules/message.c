@@ -1,61 +1,80 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The rules on a data packet's place in its message. A capture does not state the MTU, so each
- * packet gives the set of MTUs under which it is valid: powers of two, as the bits of a word.
+ * packet gives the set of MTUs under which it is valid, and some MTU must be in all of a sender's.
  */
 #include "tool/conform/rules/history.h"
 
-#define SMALLEST_MTU 256
-#define ALL_MTUS (2 * MROCE_MTU_MAX - SMALLEST_MTU)
 /* Keeps the keys of a sender's responses apart from those of its requests. */
 #define RESPONSE_KEY 0x10000
 
+/* The MTUs under which a packet is valid, by its place in its message. */
 struct fit {
-	uint32_t as_last;
-	uint32_t as_earlier;
+	struct mroce_mtus as_last;
+	struct mroce_mtus as_earlier;
+	struct mroce_mtus as_either;
 };
 
-static uint32_t mtus_equal(uint32_t length)
+static struct mroce_mtus mtus_listed(uint32_t one, uint32_t other)
 {
-	return length & (length - 1) ? 0 : length & ALL_MTUS;
+	return (struct mroce_mtus){.listed = true, .sizes = {one, other}};
 }
 
-static uint32_t mtus_holding(uint32_t length)
+/* 256 and 512 are verbs' (§10.5). */
+static bool mtus_have(const struct mroce_mtus *mtus, uint32_t mtu)
 {
-	uint32_t mtus = 0;
-
-	for (uint32_t mtu = MROCE_MTU_MAX; mtu >= MROCE_MAX(length, SMALLEST_MTU); mtu /= 2)
-		mtus |= mtu;
-	return mtus;
+	return (mroce_mtu_valid(mtu) || mtu == 256 || mtu == 512) && mtu >= mtus->least &&
+	       (!mtus->listed || mtu == mtus->sizes[0] || mtu == mtus->sizes[1]);
 }
 
-/* Up to three bytes of padding may be undisclosed (§5.2.5). */
+static struct mroce_mtus mtus_common(struct mroce_mtus one, struct mroce_mtus other)
+{
+	struct mroce_mtus common = one.listed ? one : other;
+
+	common.least = MROCE_MAX(one.least, other.least);
+	for (size_t i = 0; i < MROCE_COUNT(common.sizes); i++) {
+		if (!mtus_have(&one, common.sizes[i]) || !mtus_have(&other, common.sizes[i]))
+			common.sizes[i] = 0;
+	}
+	return common;
+}
+
+/*
+ * Up to three bytes of padding may be undisclosed (§5.2.5). MTUs are multiples of four, so even
+ * then only one puts a packet other than the first at the end of its message.
+ */
 static struct fit fit_into(const struct mroce_packet *packet, uint32_t message_length)
 {
 	uint32_t length = packet->payload_length;
 	uint32_t slack = packet->pad ? 0 : MROCE_MIN(length, 3);
-	struct fit fit = {0};
+	uint64_t posn = packet->data.posn;
+	uint32_t earlier = (posn + 1) * length < message_length ? length : 0;
+	uint32_t before = message_length - MROCE_MIN(message_length, length - slack);
+	uint32_t last = posn ? (uint32_t)(before / posn) & ~3U : 0;
+	uint64_t end = posn * last + length;
+	bool ends = end >= message_length && end - slack <= message_length;
+	struct mroce_mtus holding = {.least = length};
 
-	for (uint32_t mtu = SMALLEST_MTU; mtu <= MROCE_MTU_MAX; mtu *= 2) {
-		uint64_t end = (uint64_t)packet->data.posn * mtu + length;
-
-		if (length <= mtu && end >= message_length && end - slack <= message_length)
-			fit.as_last |= mtu;
-		else if (length == mtu && end < message_length)
-			fit.as_earlier |= mtu;
-	}
-	return fit;
+	if (ends && !posn)
+		return (struct fit){holding, mtus_listed(0, 0), holding};
+	last = ends ? last : 0;
+	return (struct fit){mtus_common(holding, mtus_listed(last, 0)), mtus_listed(earlier, 0),
+			    mtus_common(holding, mtus_listed(last, earlier))};
 }
 
 /* Requires one of mtus to be possible still, and rules out the others. */
 static bool narrow(struct mroce_rules *rules, struct mroce_past_sender *sender,
-		   enum mroce_rule rule, uint32_t mtus)
+		   enum mroce_rule rule, struct mroce_mtus mtus)
 {
-	uint32_t possible = (rules->attr.mtu ? rules->attr.mtu : ALL_MTUS) & ~sender->wrong_mtus;
+	struct mroce_mtus left = mtus_common(sender->mtus, mtus);
 
-	if (!mroce_rules_require(rules, rule, mtus & possible))
+	if (rules->attr.mtu)
+		left = mtus_common(left, mtus_listed(rules->attr.mtu, 0));
+	if (!mroce_rules_require(rules, rule,
+				 left.listed ? left.sizes[0] || left.sizes[1]
+					     : left.least <= MROCE_MTU_MAX))
 		return false;
-	sender->wrong_mtus |= ALL_MTUS & ~mtus;
+	sender->mtus = left;
 	return true;
 }
 
@@ -66,7 +85,7 @@ static void check_write(struct mroce_rules *rules, struct mroce_past_sender *sen
 	bool present = packet->opcode == MROCE_WRITE_IMM_PRESENT;
 
 	if (mroce_rules_require(rules, MROCE_RULE_EMPTY_WRITE, present || packet->payload_length) &&
-	    narrow(rules, sender, MROCE_RULE_MESSAGE_LENGTH, fit.as_last | fit.as_earlier) &&
+	    narrow(rules, sender, MROCE_RULE_MESSAGE_LENGTH, fit.as_either) &&
 	    packet->opcode != MROCE_WRITE)
 		narrow(rules, sender, MROCE_RULE_IMMEDIATE, present ? fit.as_last : fit.as_earlier);
 }
@@ -82,7 +101,7 @@ static void check_order(struct mroce_rules *rules, struct mroce_past_sender *sen
 	    mroce_rules_require(rules, MROCE_RULE_LAST_OPCODE,
 				lower ? !mroce_ends_send(packet->opcode) : !message->ended))
 		narrow(rules, sender, MROCE_RULE_FULL_SIZE,
-		       mtus_equal(lower ? packet->payload_length : message->top_length));
+		       mtus_listed(lower ? packet->payload_length : message->top_length, 0));
 }
 
 static void check_against_first(struct mroce_rules *rules, struct mroce_past_sender *sender,
@@ -185,11 +204,9 @@ static void check_response(struct mroce_rules *rules, struct mroce_past_sender *
 	if (!mroce_rules_require(rules, MROCE_RULE_RESPONSE_MSN,
 				 answers(packet->opcode, request->operation)))
 		return;
-	if (packet->opcode == MROCE_READ_RESPONSE) {
-		struct fit fit = fit_into(packet, request->length);
-
-		narrow(rules, sender, MROCE_RULE_MESSAGE_LENGTH, fit.as_last | fit.as_earlier);
-	}
+	if (packet->opcode == MROCE_READ_RESPONSE)
+		narrow(rules, sender, MROCE_RULE_MESSAGE_LENGTH,
+		       fit_into(packet, request->length).as_either);
 	check_one_fsn(rules, sender,
 		      mroce_past_key(mroce_past_key(rules->sender, RESPONSE_KEY + data->tag), msn));
 }
@@ -216,7 +233,8 @@ void mroce_rules_message(struct mroce_rules *rules, struct mroce_past_sender *se
 {
 	const struct mroce_packet *packet = &rules->packet;
 
-	narrow(rules, sender, MROCE_RULE_FULL_SIZE, mtus_holding(packet->payload_length));
+	narrow(rules, sender, MROCE_RULE_FULL_SIZE,
+	       (struct mroce_mtus){.least = packet->payload_length});
 	if (mroce_opcode_headers(packet->opcode) & (MROCE_HAS_ATOMIC | MROCE_HAS_ATOMIC_ACK))
 		mroce_rules_require(rules, MROCE_RULE_ATOMIC_POSN, !packet->data.posn);
 	if (packet->opcode == MROCE_FETCH_ADD)
