@@ -8,7 +8,7 @@
 # message fills a packet at the MTU less its framing header, a multiple of 4 bytes up to 32.
 sizes=(0 1)
 for ((size = 64; size <= 4 << 20; size *= 2)); do sizes+=($((size - 1)) "$size" $((size + 1))); done
-for mtu in 1024 8192; do
+for mtu in 1396 1416 8896 8916; do
 	for ((header = 4; header <= 32; header += 4)); do
 		sizes+=($((mtu - header)) $((mtu - header + 1)))
 	done
@@ -61,8 +61,8 @@ captured() {
 other_operations() {
 	local op
 	for op in send write read; do
-		transfer --op $op --mix --size 1,1000,8193,70000,1m --iterations 20
-		transfer --op $op --mix --size 1,1000,8193,70000,1m --iterations 20 --endpoint msg
+		transfer --op $op --mix --size 1,1000,8917,70000,1m --iterations 20
+		transfer --op $op --mix --size 1,1000,8917,70000,1m --iterations 20 --endpoint msg
 	done
 }
 

@@ -3,6 +3,7 @@
 # Hosts with jumbo links, and narrower places between them. Data goes from host 1 to host 0.
 # shellcheck source=fabtests/network/lib.sh
 . "$(dirname "$0")/lib.sh"
+need jq
 
 export FI_LOG_LEVEL=warn FI_LOG_PROV=metaroce
 
@@ -96,7 +97,23 @@ unequal_mtus() {
 	for op in tagged read; do transfer --op $op --mix --size 1k:256k --iterations 18; done
 }
 
+# agrees IP-VERSION LINK-MTU QP-MTU: the receiver's link has that MTU, and whole packets fill it.
+agrees() {
+	local h found
+	links "$2" 0
+	FI_METAROCE_IP_VERSION=$1 start_stream
+	for h in 0 1; do
+		found=$(on fab-h$h "$metaroce" stat -j -i 0 |
+			jq -c '.devices[0] | [.peers[0].mtu_bytes, .counters.tx_fragments]')
+		[[ $found == "[$3,0]" ]] || fail "MTU and fragments of host $h: $found"
+	done
+	stop_stream
+}
+
 network -r 200
+run_case "packets fill a jumbo link" mended agrees 4 9000 8916
+run_case "or the narrower of two links" mended agrees 4 1500 1416
+run_case "the same over IPv6" mended agrees 6 1500 1396
 run_case "the receiver has the smaller MTU" mended unequal_mtus 0
 run_case "the sender has the smaller MTU" mended unequal_mtus 1
 run_case "the route has the smaller MTU" mended route_says_so 4

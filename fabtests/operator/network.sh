@@ -40,7 +40,7 @@ healthy() {
 	says '^4 paths: 0 dead, 0 lossy; planes ready at the peer: 2$'
 	doctor 0 "${peer[0]}, ${peer[1]}"
 	finds ok paths '10.1.1.2:2766 from eth1'
-	finds ok mtu 8192
+	finds ok mtu 8916
 	finds ok ports 2829
 }
 
@@ -91,7 +91,7 @@ slow_link() {
 	trap 'tc -n fab-h0 qdisc del dev eth1 root' EXIT
 	tc -n fab-h0 qdisc replace dev eth1 root tbf rate 20mbit burst 10k limit 27k
 	doctor 0 -r 1 "${peer[1]}"
-	finds ok mtu 8192
+	finds ok mtu 8916
 }
 
 reported_errors() {

@@ -31,10 +31,10 @@ json() {
 	tool 0 fab-h1 stat --json --flows --count 2 --interval 200ms "$sender"
 	holds -s 'length == 2 and
 		.[0].devices[0].counters.tx_data <= .[1].devices[0].counters.tx_data'
-	holds '.devices[0] | .device == "eth0,eth1" and .udp_ports == [2766] and .mtu == 8192 and
+	holds '.devices[0] | .device == "eth0,eth1" and .udp_ports == [2766] and .mtu == 8916 and
 		.counters.tx_packets > 0 and (.rtt_histogram | add) > 0'
 	holds '.devices[0].peers | length == 1 and (.[0] | .address == "10.0.0.2:2766" and
-		.rtt_ns > 0 and .window > 0 and .tx_bytes > 0 and (.flow_list | length) >= .flows and
+		.mtu_bytes == 8916 and .rtt_ns > 0 and .window > 0 and .tx_bytes > 0 and (.flow_list | length) >= .flows and
 		([.flow_list[].interface] | unique) == ["eth0", "eth1"])'
 	# From another namespace, by its number.
 	tool 0 fab-h1 stat -j -i 0 "$receiver"

@@ -121,7 +121,7 @@ inspect() {
 	loaded "$1" "/proc/$2/maps"
 	holds ".devices[0] | .pid == $2 and .device == \"eth0,eth1\" and .udp_ports == [2766] and
 		.counters.tx_packets > 0 and .peers[0].address == \"${addresses[${build}4]}:2766\" and
-		(.peers[0].flow_list | length) > 0" "$1" "$build" stat --flows -i 0 ||
+		.peers[0].mtu_bytes == 8192 and (.peers[0].flow_list | length) > 0" "$1" "$build" stat --flows -i 0 ||
 		fail "stat of host $1: $(<"$tmp/out")"
 	holds ".drained == [$2]" "$1" "$build" stat --drain eth1 || fail "drain: $(<"$tmp/out")"
 	holds ".restored == [$2]" "$1" "$build" stat --restore eth1 || fail "restore: $(<"$tmp/out")"
@@ -149,6 +149,8 @@ commands_work() {
 veth_pair
 add_plane 1
 add_plane 2
+add_plane 3
+ip -n a link set eth3 mtu 1500
 mkfifo "$tmp"/{a-to-b,b-to-a}
 
 run_case "RDM, IPv4" network 4 eth0 0 rdm name greeting sockaddr port bound
@@ -157,6 +159,8 @@ run_case "RDM, IPv4, two planes, loss" network 4 eth0,eth1 2 rdm name bound
 run_case "RDM, IPv6, two planes" network 6 eth0,eth1 0 rdm port name greeting
 # Three IPv6 addresses leave no spare byte in a name of the release.
 run_case "RDM, IPv6, three planes" network 6 eth0,eth1,eth2 0 rdm name
+# This tree could carry 1416 bytes and the release 8192, so both must settle on 1024.
+run_case "RDM, unequal links" network 4 eth3 0 rdm name
 run_case "MSG, IPv4" network 4 eth0 0 msg name bound
 run_case "MSG, IPv6, loss" network 6 eth0 2 msg bound name
 run_case "MSG, IPv4, two planes, loss" network 4 eth0,eth1 2 msg port sockaddr

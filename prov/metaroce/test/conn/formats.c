@@ -196,6 +196,41 @@ Test(handshake_bytes, of_the_extension_are_checked)
 	}
 }
 
+#define EXACT                                                                                      \
+	"01010000 0acf0000 00000000 00000000 00000000 04000001 04010000 0a000101 "                 \
+	"00000010 00000000 00000000 " NAME "00000000 000a0588 0a000101 0a000301"
+
+Test(handshake_bytes, of_a_hello_with_an_exact_mtu)
+{
+	struct mroce_handshake hello = {.kind = MROCE_HANDSHAKE_HELLO,
+					.udp_port = 2767,
+					.offer = {.features = MROCE_FEATURE_EXACT_MTU,
+						  .mtu = 1024,
+						  .exact_mtu = 1416,
+						  .rx_flows = 1,
+						  .addrs = two_of_four}};
+	struct mroce_packet packet;
+
+	mroce_name_build(&hello.offer.name, &two_of_four, 2767, ID);
+	mroce_handshake_encode(&hello, &packet, payload);
+	EXPECT_HEX(payload, packet.payload_length, EXACT);
+	EXPECT_EQ(decode(packet.payload_length), 0);
+	EXPECT(message.offer.mtu == 1024 && message.offer.exact_mtu == 1416);
+}
+
+Test(handshake_bytes, of_the_two_mtus_are_checked)
+{
+	/* No power of two; one above the exact MTU; an exact one too small, or no multiple of 4. */
+	static const uint8_t edits[][2] = {{20, 5}, {20, 8}, {106, 3}, {107, 0x8a}};
+
+	for (size_t i = 0; i < MROCE_COUNT(edits); i++) {
+		size_t length = from_hex(payload, EXACT);
+
+		payload[edits[i][0]] = edits[i][1];
+		EXPECT_EQ(decode(length), -EBADMSG);
+	}
+}
+
 Test(handshake_bytes, of_the_other_kinds_and_flags)
 {
 	static const uint8_t codes[] = {

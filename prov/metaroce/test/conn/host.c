@@ -113,7 +113,7 @@ struct host *host_open(const struct mroce_settings *settings, const struct mroce
 	host->settings = *settings;
 	host->log = (struct mroce_log_source){.name = "test"};
 	host->planes = (struct mroce_planes){
-		.count = planes, .addrs = *addrs, .running = addrs->planes, .mtu = 8192};
+		.count = planes, .addrs = *addrs, .running = addrs->planes, .mtu = MROCE_MTU_MAX};
 	open_datapath(host, &caps);
 	open_manager(host, &caps);
 	for (unsigned int i = 0; i < planes; i++) {

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Paths whose MTU is smaller than the links', or falls, on virtual time. */
+/* The agreement on an MTU, and paths whose MTU is smaller than the links', or falls, on virtual
+ * time. */
 #include "test/conn/scene.h"
 
 #define MESSAGES 200
+/* Fragments are of equal length, and those of this packet nearly fill 1,500 bytes. */
+#define SIX_FRAGMENTS 8192
 
 VIRTUAL_SUITE(mtu);
 
@@ -79,15 +82,102 @@ static void start_transfer(unsigned int planes, bool v6)
 	connect_planes(planes, v6);
 	post();
 	AWAIT(b.received > 5);
-	EXPECT(b.received < MESSAGES / 2 && link_info(a.links).peer.mtu == 8192);
+	EXPECT(b.received < MESSAGES / 2 &&
+	       link_info(a.links).peer.mtu == (released ? 8192 : 8916));
 }
 
-static uint32_t longest_from_now(void)
+static uint32_t longest_from_now(uint32_t length)
 {
 	longest = 0;
-	link_send(a.links, 40000);
+	link_send(a.links, length);
 	finish();
 	return longest;
+}
+
+static void expect_agreed(uint32_t mtu)
+{
+	EXPECT_EQ(link_info(a.links).peer.mtu, mtu);
+	EXPECT_EQ(link_info(b.links).peer.mtu, mtu);
+}
+
+Test(mtu, fills_the_route)
+{
+	static const struct {
+		uint32_t route;
+		bool v6;
+		uint32_t mtu;
+	} cases[] = {{1500, false, 1416}, {1500, true, 1396}, {1499, false, 1412},
+		     {9000, false, 8916}, {9000, true, 8896}, {65536, true, 8916}};
+
+	for (size_t i = 0; i < MROCE_COUNT(cases); i++) {
+		network.route_mtu = narrow[0] = cases[i].route;
+		connect_planes(1, cases[i].v6);
+		expect_agreed(cases[i].mtu);
+		EXPECT(longest_from_now(40000) > cases[i].mtu);
+		EXPECT(!a.counters->retransmits && !a.counters->tx_fragments);
+		scene_end();
+		network_start();
+	}
+}
+
+static void one_asks(void)
+{
+	node_link(&a, &b.name);
+}
+
+static void both_ask(void)
+{
+	node_link(&a, &b.name);
+	node_link(&b, &a.name);
+}
+
+static void a_passive_endpoint_is_asked(void)
+{
+	struct mroce_private none = {0};
+
+	open_as(&c, MROCE_SERVICE_PASSIVE);
+	EXPECT_EQ(mroce_conn_connect(node_link(&a, NULL)->conn, &c.name, &none), 0);
+	AWAIT(c.requests);
+	EXPECT_EQ(mroce_conn_accept(node_link(&b, NULL)->conn, &c.offer, &none), 0);
+}
+
+static void over_unequal_links(enum mroce_service_kind kind, void (*connect)(void))
+{
+	/* What the links of a and b carry, and the MTU with and without the feature. */
+	static const uint32_t cases[][4] = {
+		{1416, 8916, 1416, 1024}, {8916, 1416, 1416, 1024}, {4116, 4100, 4100, 4096}};
+
+	filter = pass;
+	node_settings()->port = 3000;
+	for (size_t run = 0; run < 2 * MROCE_COUNT(cases); run++) {
+		const uint32_t *mtus = cases[run / 2];
+
+		released = run % 2;
+		open_as(&a, kind);
+		open_as(&b, kind);
+		a.host->planes.mtu = mtus[0];
+		b.host->planes.mtu = mtus[1];
+		connect();
+		expect_working(a.links, b.links);
+		expect_agreed(mtus[2 + released]);
+		scene_end();
+		network_start();
+	}
+}
+
+Test(mtu, of_the_narrower_link_is_agreed)
+{
+	over_unequal_links(MROCE_SERVICE_MESH, one_asks);
+}
+
+Test(mtu, is_agreed_when_both_ask_at_once)
+{
+	over_unequal_links(MROCE_SERVICE_MESH, both_ask);
+}
+
+Test(mtu, is_agreed_through_a_passive_endpoint)
+{
+	over_unequal_links(MROCE_SERVICE_CONNECTED, a_passive_endpoint_is_asked);
 }
 
 Test(mtu, of_the_route_is_agreed_in_the_handshake_by_any_release)
@@ -106,7 +196,7 @@ Test(mtu, that_is_offered_stays_the_same_while_the_route_changes)
 	mesh_dial();
 	network.route_mtu = 0;
 	expect_working(a.links, b.links);
-	EXPECT(link_info(a.links).peer.mtu == 1024 && link_info(b.links).peer.mtu == 1024);
+	expect_agreed(1416);
 }
 
 Test(mtu, that_falls_in_silence_is_found_whatever_it_is_and_whatever_is_lost)
@@ -130,7 +220,7 @@ Test(mtu, that_falls_in_silence_leaves_the_longest_common_packets)
 	start_transfer(1, false);
 	narrow[0] = 1500;
 	finish();
-	EXPECT_WITHIN(longest_from_now(), 1400, 1500);
+	EXPECT_WITHIN(longest_from_now(SIX_FRAGMENTS), 1400, 1500);
 }
 
 Test(mtu, that_icmp_reports_is_taken_without_a_search)
@@ -138,7 +228,7 @@ Test(mtu, that_icmp_reports_is_taken_without_a_search)
 	start_transfer(1, true);
 	network.router_mtu = 3000;
 	EXPECT_WITHIN(finish(), 0, 60 * MROCE_MS);
-	EXPECT_WITHIN(longest_from_now(), 2000, 3000);
+	EXPECT_WITHIN(longest_from_now(40000), 2000, 3000);
 }
 
 Test(mtu, of_a_route_that_changes_is_followed_both_ways)
@@ -148,11 +238,11 @@ Test(mtu, of_a_route_that_changes_is_followed_both_ways)
 	mroce_engine_routes_changed(a.engine);
 	link_send(a.links, 8);
 	run_for(300 * MROCE_MS);
-	EXPECT_WITHIN(longest_from_now(), 1400, 1500);
+	EXPECT_WITHIN(longest_from_now(SIX_FRAGMENTS), 1400, 1500);
 	network.route_mtu = 9000;
 	mroce_engine_routes_changed(a.engine);
 	run_for(300 * MROCE_MS);
-	EXPECT_WITHIN(longest_from_now(), 8192, 9000);
+	EXPECT_WITHIN(longest_from_now(40000), 8916, 9000);
 }
 
 Test(mtu, rises_again_when_the_path_is_mended)
@@ -167,7 +257,7 @@ Test(mtu, rises_again_when_the_path_is_mended)
 	link_send(a.links, 8);
 	run_for(300 * MROCE_MS);
 	fragments = a.counters->tx_fragments;
-	EXPECT(longest_from_now() > 8192 && a.counters->tx_fragments == fragments);
+	EXPECT(longest_from_now(40000) > 8916 && a.counters->tx_fragments == fragments);
 }
 
 Test(mtu, of_one_plane_leaves_the_others_whole)
@@ -186,7 +276,7 @@ Test(mtu, of_one_plane_leaves_the_others_whole)
 		post();
 		finish();
 	}
-	EXPECT_WITHIN(longest, 8192, 9000);
+	EXPECT_WITHIN(longest, 8916, 9000);
 	EXPECT_WITHIN(b.counters->ports[1].rx_bytes - before, 200000, INT64_MAX);
 	EXPECT_EQ(a.counters->path_mtu_changes, 1);
 }

@@ -110,6 +110,7 @@ CASE(ext, a_static_pair_needs_no_handshake)
 
 	open_both();
 	EXPECT_EQ(start_static(&alice, &bob, 1000), -FI_EINVAL);
+	EXPECT_EQ(start_static(&alice, &bob, 1416), -FI_EINVAL);
 	start_both();
 	EXPECT_EQ(start_static(&alice, &bob, 1024), -FI_EOPBADSTATE);
 	for (size_t length = 0; length < 6000; length += 1000) {
@@ -416,7 +417,7 @@ CASE(ext, a_setting_holds_for_one_qp)
 	EXPECT_EQ(ext->set(alice.ep, "mtu", "1k", NULL, 0), -FI_EOPBADSTATE);
 	pair_close();
 	pair_open((struct setup){.kind = FRAMED});
-	EXPECT_EQ(query(&alice).mtu, 8192);
+	EXPECT_EQ(query(&alice).mtu, 8916);
 }
 
 CASE(ext, one_side_is_enough_to_make_a_connection_framed)

@@ -60,7 +60,7 @@ TestSuite(batch, .init = start);
 
 Test(batch, any_length_and_gather_decodes)
 {
-	for (uint32_t length = 0; length < 1100; length++) {
+	for (uint32_t length = 0; length < 1500; length++) {
 		mroce_batch_reset(&batch);
 		add(length, length % 8 + 1);
 		EXPECT_EQ(intact_packets(), 1);
@@ -133,7 +133,7 @@ Test(batch, is_full_at_its_bytes_but_still_has_room)
 
 Test(batch, runs_out_of_room_before_it_overflows)
 {
-	static const uint32_t lengths[] = {0, 1024, 1025, 8192};
+	static const uint32_t lengths[] = {0, 1024, 1416, 1417, MROCE_MTU_MAX};
 
 	for (size_t i = 0; i < MROCE_COUNT(lengths); i++) {
 		size_t added = 0;

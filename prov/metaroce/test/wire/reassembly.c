@@ -69,6 +69,11 @@ Test(reassembly, a_fragment_has_these_bytes)
 	EXPECT_HEX(wire[2], 28, "df000000 00000001 00000002 4d46b1b2 a1a2a3a4 0203041c 8e8f9091");
 }
 
+Test(reassembly, the_largest_packet_on_the_narrowest_path_takes_the_most_fragments)
+{
+	EXPECT_EQ(cut(MROCE_MTU_MAX, 1, 576 - 40 - 8), MROCE_FRAGMENTS_MAX);
+}
+
 Test(reassembly, gives_back_any_packet_from_any_path_in_reverse)
 {
 	for (uint32_t limit = 528; limit < MROCE_MTU_MAX; limit += 236) {
