@@ -132,7 +132,9 @@ size_t mroce_udp_receive(void *datapath, struct metaroce_arrival *arrivals, size
 	 */
 	for (size_t i = 0; i < got; i++)
 		largest = MROCE_MAX(largest, arrivals[i].length);
-	udp->batch_size = got ? (unsigned int)MROCE_MIN(CACHE_BUDGET / largest, udp->batch_max) : 1;
+	/* It grows by steps, as large datagrams may follow small ones. */
+	count = MROCE_MIN(2 * got, CACHE_BUDGET / largest);
+	udp->batch_size = (unsigned int)MROCE_CLAMP(count, 1, udp->batch_max);
 	return got;
 }
 

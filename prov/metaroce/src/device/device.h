@@ -64,6 +64,10 @@ void mroce_device_progress_lazily(struct mroce_device *device);
  * progress, or until the thread wakes, for which its timer is set at most 140 us ahead.
  */
 void mroce_device_submit(struct mroce_device *device, bool more);
+/* Whether a send made now would follow the last so closely as to be held back. */
+bool mroce_device_streaming(const struct mroce_device *device);
+/* The last send's call ends only now. */
+void mroce_device_note_send(struct mroce_device *device);
 /* The caller is about to sleep: sends what waits, and has the thread take over at once. */
 void mroce_device_yield(struct mroce_device *device);
 /*

@@ -18,9 +18,8 @@
 #define FLUSH_BYTES (400 * 1024)
 #define ICMP_POLL_PERIOD (20 * MROCE_MS)
 #define LAZY_PERIOD (60 * MROCE_US)
-/* Sends this close together are a stream, and up to so many share a system call. */
+/* Sends this close together are a stream, and those of one LAZY_PERIOD share a system call. */
 #define STREAM_GAP (4 * MROCE_US)
-#define STREAM_SUBMITS 64
 /* An ACK that is due lets arrivals go first, for this long. */
 #define ACK_YIELD (100 * MROCE_US)
 #define WAIT_SLICE (10 * MROCE_MS)
@@ -31,7 +30,7 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 	size_t bytes = 0;
 
 	mroce_device_assert_locked(device);
-	device->held_submits = 0;
+	device->held_since = MROCE_NEVER;
 	for (int i = 0; mroce_engine_pending(device->engine) & kinds && !device->forked; i++) {
 		if (i == FLUSH_BATCHES || bytes >= FLUSH_BYTES) {
 			device->holding = true;
@@ -74,17 +73,21 @@ static void take_icmp_errors(struct mroce_device *device)
 		mroce_manager_icmp_error(&device->manager, &bounces[i]);
 }
 
-static bool chores_due(const struct mroce_device *device)
+/*
+ * No timer may fire while the ACK that it awaits lies in a socket. So they wait until that is empty
+ * or, under a flood, has been read many times. Returns the number of completions.
+ */
+static size_t do_chores(struct mroce_device *device, bool more)
 {
-	return MROCE_MIN(mroce_manager_deadline(&device->manager), device->icmp_poll_at) <=
-	       device->now;
-}
-
-static void do_chores(struct mroce_device *device)
-{
+	if (MROCE_MIN(mroce_manager_deadline(&device->manager), device->icmp_poll_at) >
+		    device->now ||
+	    (more && ++device->chores_put_off < RECEIVE_ROUNDS))
+		return 0;
+	device->chores_put_off = 0;
 	if (device->icmp_poll_at <= device->now)
 		take_icmp_errors(device);
 	mroce_manager_expire(&device->manager);
+	return mroce_engine_dispatch(device->engine);
 }
 
 /* What may leave while packets may be waiting to be read. */
@@ -111,16 +114,12 @@ static bool progress(struct mroce_device *device, bool eager)
 		mroce_progress_flush(device, between_arrivals(device));
 		more = receive(device);
 		completions += mroce_engine_dispatch(device->engine);
-		/* No timer may fire while the ACK that it awaits lies in a socket. */
-		if (eager && completions && !chores_due(device))
+		completions += do_chores(device, more);
+		if (eager ? completions : mroce_device_contended(device))
 			break;
 	}
 	if (!more)
 		device->caught_up_at = device->now;
-	if (chores_due(device)) {
-		do_chores(device);
-		completions += mroce_engine_dispatch(device->engine);
-	}
 	mroce_progress_flush(device, !eager ? MROCE_OUTPUT_ALL : completions ? MROCE_PROMPT : DUE);
 	if (device->waiters)
 		pthread_cond_broadcast(&device->progressed);
@@ -132,35 +131,55 @@ bool mroce_progress_all(struct mroce_device *device)
 	return progress(device, false) || mroce_engine_pending(device->engine);
 }
 
-void mroce_device_progress(struct mroce_device *device)
+void mroce_progress_step(struct mroce_device *device)
 {
-	mroce_device_tick(device);
 	progress(device, true);
 	device->progress_at = device->now;
-	device->submit_at = 0;
+}
+
+void mroce_device_progress(struct mroce_device *device)
+{
+	bool in_stream = device->held_since != MROCE_NEVER;
+
+	mroce_device_assert_locked(device);
+	mroce_thread_note_poll(device);
+	mroce_progress_step(device);
+	/* A stream goes on across one poll. After any other, a send is most likely a reply. */
+	if (in_stream)
+		mroce_device_note_send(device);
+	else
+		device->submit_at = 0;
 }
 
 void mroce_device_progress_lazily(struct mroce_device *device)
 {
-	mroce_device_assert_locked(device);
-	if (device->now - device->progress_at < LAZY_PERIOD)
-		return;
-	progress(device, true);
-	device->progress_at = device->now;
+	if (device->now - device->progress_at >= LAZY_PERIOD)
+		mroce_device_progress(device);
+}
+
+bool mroce_device_streaming(const struct mroce_device *device)
+{
+	return device->now - device->submit_at < STREAM_GAP;
+}
+
+void mroce_device_note_send(struct mroce_device *device)
+{
+	mroce_device_tick(device);
+	device->submit_at = device->now;
 }
 
 void mroce_device_submit(struct mroce_device *device, bool more)
 {
 	mroce_device_assert_locked(device);
-	if ((more || device->now - device->submit_at < STREAM_GAP) &&
-	    ++device->held_submits < STREAM_SUBMITS) {
+	device->held_since = MROCE_MIN(device->held_since, device->now);
+	if ((more || mroce_device_streaming(device)) &&
+	    device->now - device->held_since < LAZY_PERIOD) {
 		device->holding = true;
-		device->traffic_at = device->now;
-	} else {
-		mroce_progress_flush(device, DUE);
-		mroce_device_tick(device);
+		device->traffic_at = device->submit_at = device->now;
+		return;
 	}
-	device->submit_at = device->now;
+	mroce_progress_flush(device, DUE);
+	mroce_device_note_send(device);
 }
 
 void mroce_device_yield(struct mroce_device *device)
@@ -180,6 +199,7 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		struct timespec time;
 
 		mroce_engine_dispatch(device->engine);
+		mroce_device_tick(device);
 		mroce_device_progress(device);
 		if (done(context))
 			return true;
@@ -192,7 +212,6 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		device->waiters++;
 		pthread_cond_timedwait(&device->progressed, &device->lock, &time);
 		device->waiters--;
-		mroce_device_tick(device);
 	}
 }
 
@@ -206,7 +225,11 @@ void mroce_device_assert_locked(const struct mroce_device *device)
 
 void mroce_device_lock(struct mroce_device *device)
 {
+	if (mroce_device_try_lock(device))
+		return;
+	atomic_fetch_add_explicit(&device->contenders, 1, memory_order_relaxed);
 	pthread_mutex_lock(&device->lock);
+	atomic_fetch_sub_explicit(&device->contenders, 1, memory_order_relaxed);
 	mroce_device_tick(device);
 }
 

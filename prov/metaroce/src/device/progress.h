@@ -14,5 +14,7 @@ bool mroce_progress_all(struct mroce_device *device);
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds);
 /* Drops the lock and does nothing else, for one that has seen to the thread's timer. */
 void mroce_device_release(struct mroce_device *device);
+/* Makes progress as the application does: up to the first completion. */
+void mroce_progress_step(struct mroce_device *device);
 
 #endif

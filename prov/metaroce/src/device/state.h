@@ -3,6 +3,8 @@
 #ifndef MROCE_DEVICE_STATE_H
 #define MROCE_DEVICE_STATE_H
 
+#include <stdatomic.h>
+
 #include "conn/manager.h"
 #include "datapath/builtin.h"
 #include "device/clock.h"
@@ -12,6 +14,8 @@
 
 struct mroce_device {
 	pthread_mutex_t lock;
+	/* Threads that wait for the lock. */
+	atomic_uint contenders;
 	/* Signalled after progress, while anyone is in mroce_device_wait. */
 	pthread_cond_t progressed;
 	unsigned int waiters;
@@ -19,7 +23,8 @@ struct mroce_device {
 	bool forked;
 	/* Output is held back, to share a system call or to let receiving have a turn. */
 	bool holding;
-	unsigned int held_submits;
+	/* When the oldest send that is held back was made, or MROCE_NEVER. */
+	uint64_t held_since;
 
 	struct mroce_clock clock;
 	/* The clock's latest reading: see mroce_device_tick. */
@@ -28,6 +33,8 @@ struct mroce_device {
 	uint64_t progress_at;
 	uint64_t submit_at;
 	uint64_t traffic_at;
+	/* Receive calls for which the timers that are due have waited. */
+	unsigned int chores_put_off;
 	/* When the ACKs that are due last had their turn. */
 	uint64_t caught_up_at;
 	/* When the datapath is next asked for ICMP errors. */
@@ -59,6 +66,11 @@ struct mroce_device {
 	struct mroce_settings settings;
 	struct mroce_batch batch;
 };
+
+static inline bool mroce_device_contended(struct mroce_device *device)
+{
+	return atomic_load_explicit(&device->contenders, memory_order_relaxed);
+}
 
 /* The one place where time moves on, for the device and all below it. Taking the lock does this. */
 static inline void mroce_device_tick(struct mroce_device *device)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "datapath/netif_follow.h"
+#include "device/crowding.h"
 #include "device/monitor.h"
 #include "device/planes.h"
 #include "device/progress.h"
@@ -31,6 +32,11 @@
  */
 #define BUSY_FRACTION 16
 #define LEAD_MAX (900 * MROCE_US)
+/*
+ * An application that only waits for a CPU will do the work itself, and in larger batches. The
+ * thread would take the CPU from another rank for each packet.
+ */
+#define LEAD_CROWDED (50 * MROCE_MS)
 /* The timer is pushed back when this part of its lead is left. */
 #define PUSH_FRACTION 4
 /* Used only if the datapath cannot be watched. */
@@ -55,9 +61,23 @@ static void arm(struct mroce_device *device, uint64_t at)
 	device->thread.armed_at = at;
 }
 
+static bool crowded(const struct mroce_device *device)
+{
+	return device->progress_at < device->thread.crowded_until && device->progress_at;
+}
+
 static uint64_t take_over_at(const struct mroce_device *device)
 {
-	return device->progress_at + GRACE;
+	return device->progress_at + (crowded(device) ? LEAD_CROWDED : GRACE);
+}
+
+void mroce_thread_note_poll(struct mroce_device *device)
+{
+	struct mroce_thread *thread = &device->thread;
+
+	if (device->progress_at && device->now - device->progress_at > LEAD_FAR &&
+	    mroce_crowded_out(mroce_monotonic()))
+		thread->crowded_until = device->now + LEAD_CROWDED;
 }
 
 static uint64_t lead_of(struct mroce_device *device, unsigned int pending)
@@ -65,12 +85,15 @@ static uint64_t lead_of(struct mroce_device *device, unsigned int pending)
 	struct mroce_thread *thread = &device->thread;
 	uint64_t now = device->now;
 
+	if (crowded(device) && !(pending & MROCE_PROMPT))
+		return LEAD_CROWDED;
 	if (pending & MROCE_PROMPT)
 		thread->left_output_at = now;
-	if (now - device->traffic_at > LEAD_MAX || thread->watching)
+	if (now - device->traffic_at > LEAD_MAX)
 		thread->busy_since = now;
 	return MROCE_CLAMP((now - thread->busy_since) / BUSY_FRACTION,
-			   now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR, LEAD_MAX);
+			   now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR,
+			   LEAD_MAX);
 }
 
 void mroce_thread_schedule(struct mroce_device *device)
@@ -105,19 +128,37 @@ static void set_watching(struct mroce_device *device, bool watching)
 	thread->watching = watching && device->ops->watch(device->datapath) >= 0;
 }
 
+/*
+ * The application uses the lock, so it is not away: it has been off its CPU, perhaps for this very
+ * thread. A thread that went on reading would keep it there, and store all that it should receive.
+ * One step is still taken, in case its calls are of the kinds that make no progress.
+ */
+static uint64_t stand_back(struct mroce_device *device)
+{
+	set_watching(device, false);
+	mroce_progress_step(device);
+	return take_over_at(device);
+}
+
 /* Returns when to run next. */
-static uint64_t run(struct mroce_device *device, bool readable)
+static uint64_t run(struct mroce_device *device, bool readable, bool contended)
 {
 	uint64_t traffic_at = device->traffic_at;
 
+	/* The application has left for long, or left data behind: it may do so again. */
+	if (!contended && (device->now - device->progress_at > LEAD_MAX ||
+			   mroce_engine_pending(device->engine) & MROCE_OUTPUT_DATA))
+		device->thread.busy_since = device->now;
 	if (take_over_at(device) > device->now) {
 		set_watching(device, false);
 		mroce_progress_flush(device, MROCE_OUTPUT_ALL);
 		return take_over_at(device);
 	}
+	if (contended && device->progress_at)
+		return stand_back(device);
 	set_watching(device, true);
 	if (mroce_progress_all(device))
-		return device->now;
+		return mroce_device_contended(device) ? stand_back(device) : device->now;
 	/* Readable, yet no packet: it must be an ICMP error. */
 	if (readable && device->traffic_at == traffic_at) {
 		device->icmp_poll_at = device->now;
@@ -132,14 +173,16 @@ static uint64_t run(struct mroce_device *device, bool readable)
 static bool take_turn(struct mroce_device *device, struct pollfd fds[FD_COUNT])
 {
 	struct mroce_thread *thread = &device->thread;
+	bool contended = !mroce_device_try_lock(device);
 	bool stop;
 	uint64_t at;
 
-	mroce_device_lock(device);
+	if (contended)
+		mroce_device_lock(device);
 	stop = thread->stop;
 	if (fds[FD_NETIF].revents)
 		mroce_planes_input(device);
-	at = run(device, fds[FD_DATAPATH].revents);
+	at = run(device, fds[FD_DATAPATH].revents, contended);
 	/* Setting the timer also clears it. Waking early costs less than setting it every time. */
 	if (at < thread->armed_at || fds[FD_TIMER].revents)
 		arm(device, at);

@@ -20,6 +20,8 @@ struct mroce_thread {
 	uint64_t left_output_at;
 	/* Since when the application has driven traffic without a pause. */
 	uint64_t busy_since;
+	/* Until when a pause in its calls is put down to a lack of CPUs. */
+	uint64_t crowded_until;
 	/* While it is, the lock is needed. */
 	bool running;
 	bool stop;
@@ -34,6 +36,8 @@ int mroce_thread_start(struct mroce_device *device);
 void mroce_thread_stop(struct mroce_device *device);
 /* Also if open failed or never ran. */
 void mroce_thread_close(struct mroce_device *device);
+/* The application is about to make progress. */
+void mroce_thread_note_poll(struct mroce_device *device);
 /* Sets the time at which the thread next looks, as the application leaves the device. */
 void mroce_thread_schedule(struct mroce_device *device);
 

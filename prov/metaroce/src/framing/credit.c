@@ -205,7 +205,7 @@ void mroce_credit_review(struct mroce_peer *peer)
 		units = mroce_credit_grant(peer);
 	/* Data stops well before headers do, so that later messages can still be announced. */
 	throttle = credit->unused < credit->need ||
-		   credit->stored > room(pool) / (credit->throttling ? 4 : 2);
+		   credit->stored > (credit->throttling ? room(pool) / 4 : room(pool) / 2);
 	if (!units && throttle == credit->throttling)
 		return;
 	credit->throttling = throttle;

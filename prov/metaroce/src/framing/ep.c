@@ -44,6 +44,8 @@ void mroce_ep_init(struct mroce_ep *ep)
 	mroce_pool_init(&ep->small_copies, MROCE_FRAME_MAX + MROCE_INJECT_SIZE, MROCE_TX_SIZE);
 	mroce_pool_init(&ep->large_copies, MROCE_FRAME_MAX + ep->copy_limit,
 			SPARE_LARGE_BYTES / ep->copy_limit);
+	mroce_pool_init(&ep->late_copies, MROCE_FRAME_MAX + ep->eager_limit,
+			SPARE_LARGE_BYTES / ep->eager_limit);
 	mroce_pool_init(&ep->partials, sizeof(struct mroce_partial), SPARE_RECEIVES);
 	mroce_packer_init(ep);
 	mroce_unpacker_init(ep);
@@ -67,6 +69,7 @@ void mroce_ep_destroy(struct mroce_ep *ep)
 	mroce_pool_destroy(&ep->rx.pool);
 	mroce_pool_destroy(&ep->small_copies);
 	mroce_pool_destroy(&ep->large_copies);
+	mroce_pool_destroy(&ep->late_copies);
 	mroce_pool_destroy(&ep->outbox_frames);
 	mroce_pool_destroy(&ep->packs);
 	mroce_pool_destroy(&ep->pack_copies);

@@ -57,7 +57,7 @@ enum mroce_ep_state {
 	MROCE_EP_ENDED,
 };
 
-#define MROCE_STORE_CLASSES 3
+#define MROCE_STORE_CLASSES 4
 
 struct mroce_ep {
 	/* The owner fills this group, and the first four fields of each side. */
@@ -115,6 +115,9 @@ struct mroce_ep {
 	size_t committed;
 	struct mroce_pool small_copies;
 	struct mroce_pool large_copies;
+	struct mroce_pool late_copies;
+	/* Within an application's call: its send, to be copied once it has been handed on. */
+	struct mroce_tx *copy_due;
 	struct mroce_pool outbox_frames;
 	/* Grows whenever a receive or a frame gives the engine something new to send. */
 	size_t posts;

@@ -16,6 +16,7 @@
 struct pack {
 	struct mroce_wr wr;
 	struct mroce_peer *peer;
+	struct mroce_list link;
 	/* The work requests whose last byte it carries. */
 	struct mroce_list ended;
 	uint8_t *copies;
@@ -95,6 +96,7 @@ static void pack_frame(struct pack *pack, struct mroce_packer *packer, struct mr
 	if (packer->frame_offset < size)
 		return;
 	packer->frame_offset = 0;
+	packer->frames_run = mroce_list_empty(&packer->payloads) ? 0 : packer->frames_run + size;
 	if (deferred)
 		mroce_list_rotate(&packer->payloads, &wr->link);
 	else
@@ -106,13 +108,21 @@ static size_t payload_left(const struct mroce_packer *packer, const struct mroce
 	return wr->length - wr->iov->iov_len - packer->payload_offset;
 }
 
-/* Begins a record that takes the rest of the Send, or of the first payload. */
+/* Frames go first, but not for more than a Send at a time. */
+static bool frames_turn(const struct mroce_packer *packer)
+{
+	return !mroce_list_empty(&packer->frames) && packer->frames_run < SEND_SIZE;
+}
+
+/* Begins a record that takes the rest of the Send, and as much as the frames before it took. */
 static void begin_record(struct pack *pack, struct mroce_packer *packer)
 {
 	uint8_t *header = pack->headers[MROCE_MIN(pack->wr.iov_count, GATHERED)];
+	size_t turn = MROCE_MAX(pack->room - MROCE_RECORD_SIZE, packer->frames_run);
 
-	packer->record_left = (uint32_t)MROCE_MIN(payload_left(packer, first(&packer->payloads)),
-						  pack->room - MROCE_RECORD_SIZE);
+	packer->record_left =
+		(uint32_t)MROCE_MIN(payload_left(packer, first(&packer->payloads)), turn);
+	packer->frames_run = 0;
 	mroce_record_encode((struct mroce_record){.length = packer->record_left}, header);
 	add(pack, header, MROCE_RECORD_SIZE);
 }
@@ -144,6 +154,7 @@ static bool post_pack(struct mroce_peer *peer)
 		return false;
 	pack->peer = peer;
 	pack->copies = NULL;
+	mroce_list_init(&pack->link);
 	mroce_list_init(&pack->ended);
 	mroce_prepare_wr(&pack->wr, done, MROCE_OP_SEND, MROCE_LANE_MESSAGE);
 	mroce_qp_post_send(peer->qp, &pack->wr);
@@ -156,13 +167,14 @@ static size_t fill(struct mroce_wr *wr, uint32_t mtu)
 	struct pack *pack = MROCE_CONTAINER(wr, struct pack, wr);
 	struct mroce_packer *packer = &pack->peer->packer;
 
+	mroce_list_append(&packer->packs, &pack->link);
 	pack->mtu = mtu;
 	pack->room = (SEND_SIZE + mtu - 1) / mtu * mtu;
 	wr->flags = MROCE_WR_UNAWAITED;
 	while (packer->waiting && has_room(pack)) {
 		if (packer->record_left)
 			pack_payload(pack, packer, first(&packer->payloads));
-		else if (!mroce_list_empty(&packer->frames))
+		else if (frames_turn(packer))
 			pack_frame(pack, packer, first(&packer->frames));
 		else if (pack->room > MROCE_RECORD_SIZE)
 			begin_record(pack, packer);
@@ -192,6 +204,7 @@ static void done(struct mroce_wr *wr)
 	struct mroce_peer *peer = pack->peer;
 	enum mroce_status status = wr->status;
 
+	mroce_list_remove(&pack->link);
 	complete_all(&pack->ended, status);
 	if (pack->copies)
 		mroce_pool_put(&peer->ep->pack_copies, pack->copies);
@@ -279,6 +292,23 @@ int mroce_packer_withdraw(struct mroce_peer *peer, struct mroce_wr *wr)
 		return -EBUSY;
 	dequeue(&peer->packer, wr);
 	return 0;
+}
+
+void mroce_packer_move(struct mroce_packer *packer, struct mroce_wr *wr, uint8_t *copy)
+{
+	struct iovec *payload = &wr->iov[1];
+
+	/* An earlier message from the same memory may move too, as it completes before this one. */
+	mroce_list_for_each (&packer->packs, pack, struct pack, link) {
+		for (size_t i = 0; wr->packets_sent && i < pack->wr.iov_count; i++) {
+			struct iovec *iov = &pack->wr.iov[i];
+			uintptr_t offset = (uintptr_t)iov->iov_base - (uintptr_t)payload->iov_base;
+
+			if (offset < payload->iov_len && iov->iov_len <= payload->iov_len - offset)
+				iov->iov_base = copy + offset;
+		}
+	}
+	payload->iov_base = copy;
 }
 
 #ifndef NDEBUG

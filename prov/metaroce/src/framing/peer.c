@@ -24,6 +24,7 @@ struct mroce_peer *mroce_peer_alloc(struct mroce_ep *ep, const struct mroce_name
 	mroce_list_init(&peer->outbox);
 	mroce_list_init(&peer->packer.frames);
 	mroce_list_init(&peer->packer.payloads);
+	mroce_list_init(&peer->packer.packs);
 	mroce_list_init(&peer->credit.holder);
 	mroce_list_init(&peer->credit.starved);
 	mroce_list_append(&ep->peers, &peer->link);

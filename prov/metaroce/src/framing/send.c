@@ -18,6 +18,22 @@ static struct mroce_frame envelope(const struct mroce_tx *tx, enum mroce_frame_t
 	};
 }
 
+/*
+ * Whether a deferred message is worth a copy after it has left, so that it completes without its
+ * ACK. That costs a lone one nothing, as the peer is at work meanwhile. A stream it would slow
+ * down.
+ */
+static bool is_lone(const struct mroce_tx *tx)
+{
+	const struct mroce_peer *peer = tx->peer;
+	const struct mroce_tx *before =
+		mroce_list_item(&peer->started, tx->link.prev, offsetof(struct mroce_tx, link));
+
+	return !(tx->flags & (FI_MORE | FI_TRANSMIT_COMPLETE)) && tx->iov_count == 1 &&
+	       !peer->packer.waiting && (!before || before->report_state == MROCE_TX_REPORTED) &&
+	       !mroce_device_streaming(peer->ep->device);
+}
+
 static void send_eager(struct mroce_tx *tx)
 {
 	struct mroce_frame frame = envelope(tx, MROCE_FRAME_EAGER);
@@ -26,8 +42,12 @@ static void send_eager(struct mroce_tx *tx)
 		frame.flags |= tx->flags & FI_MATCH_COMPLETE ? MROCE_FRAME_ON_MATCH
 							     : MROCE_FRAME_ON_DELIVERY;
 		frame.id = mroce_tx_await(tx, MROCE_FRAME_RECEIPT);
-	} else if (tx->length <= tx->peer->copy_limit &&
-		   (mroce_tx_complete_early(tx) || !(tx->flags & (FI_COMPLETION | MROCE_LEVELS)))) {
+	} else if (tx->length > tx->peer->copy_limit) {
+		if (is_lone(tx)) {
+			tx->peer->ep->copy_due = tx;
+			tx->wr_flags |= MROCE_WR_UNAWAITED;
+		}
+	} else if (mroce_tx_complete_early(tx) || !(tx->flags & (FI_COMPLETION | MROCE_LEVELS))) {
 		tx->wr_flags |= MROCE_WR_UNAWAITED;
 	}
 	tx->remaining = 0;

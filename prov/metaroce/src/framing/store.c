@@ -9,6 +9,9 @@
 /* Of a message's cost, what goes to malloc's own header and the matcher's tables. */
 #define BOOKKEEPING 24
 #define SPARE_MESSAGES 1024
+#define LONG_COST 8192
+/* Long blocks are kept for reuse up to this part of the credit pool. */
+#define SPARE_SHARE 16
 
 struct stored {
 	struct mroce_arrived arrived;
@@ -27,12 +30,28 @@ struct stored {
 _Static_assert(sizeof(struct stored) + BOOKKEEPING <= MROCE_CREDIT_OVERHEAD,
 	       "credit must pay for a stored message");
 
-/* NULL for a message so long that malloc is cheap beside the copy. */
+/*
+ * Each of the shortest costs has a pool. malloc would give long messages fresh pages time after
+ * time, so the last pool serves the latest of their costs. NULL for any other.
+ */
 static struct mroce_pool *pool_for(struct mroce_ep *ep, uint32_t cost)
 {
 	size_t class = (cost - mroce_credit_cost(0)) / MROCE_CREDIT_UNIT;
+	struct mroce_pool *pool = &ep->stores[MROCE_MIN(class, MROCE_STORE_CLASSES - 1)];
 
-	return class < MROCE_STORE_CLASSES ? &ep->stores[class] : NULL;
+	return pool->size == cost - BOOKKEEPING ? pool : NULL;
+}
+
+static struct stored *allocate(struct mroce_ep *ep, uint32_t cost)
+{
+	struct mroce_pool *pool = pool_for(ep, cost);
+
+	if (!pool && cost >= LONG_COST) {
+		pool = &ep->stores[MROCE_STORE_CLASSES - 1];
+		mroce_pool_destroy(pool);
+		mroce_pool_init(pool, cost - BOOKKEEPING, ep->credit.size / SPARE_SHARE / cost);
+	}
+	return pool ? mroce_pool_get(pool) : malloc(cost - BOOKKEEPING);
 }
 
 /* Whether it needs its connection: for its bytes, or to tell its sender of the match. */
@@ -74,8 +93,7 @@ bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_inbound *
 	struct mroce_peer *peer = message->peer;
 	size_t size = message->offered || message->written ? 0 : message->length;
 	uint32_t cost = mroce_credit_cost(size);
-	struct mroce_pool *pool = pool_for(peer->ep, cost);
-	struct stored *stored = pool ? mroce_pool_get(pool) : malloc(cost - BOOKKEEPING);
+	struct stored *stored = allocate(peer->ep, cost);
 
 	if (!stored)
 		return false;

@@ -23,7 +23,9 @@ uint8_t *mroce_tx_buffer(struct mroce_tx *tx, size_t size)
 {
 	struct mroce_ep *ep = tx->peer->ep;
 
-	tx->copy_pool = size <= MROCE_INJECT_SIZE ? &ep->small_copies : &ep->large_copies;
+	tx->copy_pool = size <= MROCE_INJECT_SIZE ? &ep->small_copies
+			: size <= ep->copy_limit  ? &ep->large_copies
+						  : &ep->late_copies;
 	tx->copy = mroce_pool_get(tx->copy_pool);
 	return tx->copy ? tx->copy + MROCE_FRAME_MAX : NULL;
 }
@@ -470,16 +472,27 @@ static int admit(struct mroce_ep *ep, const struct mroce_request *request)
 	return 0;
 }
 
+static void copy_late(struct mroce_tx *tx)
+{
+	if (mroce_tx_complete_early(tx))
+		mroce_packer_move(&tx->peer->packer, &tx->wr, tx->iov->iov_base);
+	/* So that the time which this took does not hide a stream. */
+	mroce_device_note_send(tx->peer->ep->device);
+}
+
 ssize_t mroce_tx_call(struct mroce_ep *ep, const struct mroce_request *request)
 {
 	int error;
 
 	mroce_device_lock(ep->device);
+	ep->copy_due = NULL;
 	error = admit(ep, request);
 	if (!error)
 		mroce_device_submit(ep->device, request->flags & FI_MORE);
 	else if (error == -FI_EAGAIN)
 		mroce_device_progress(ep->device);
+	if (!error && ep->copy_due)
+		copy_late(ep->copy_due);
 	mroce_device_unlock(ep->device);
 	return error;
 }

@@ -88,13 +88,6 @@ static void append(struct mroce_batch *batch, struct metaroce_burst *burst, void
 	burst->iov_count++;
 }
 
-/* The copy is the first to touch a long message, and too short to start the processor's own. */
-static void prefetch_ahead(const void *payload)
-{
-	for (uintptr_t at = 0; at < COPY_LIMIT; at += 64)
-		__builtin_prefetch((const void *)((uintptr_t)payload + 4 * COPY_LIMIT + at));
-}
-
 /*
  * Whether the payload may change between its mCRC and its send. A control packet's lies on the
  * caller's stack. A region's owner may be writing to it, which would spoil every try of a Read
@@ -118,16 +111,20 @@ size_t mroce_batch_add(struct mroce_batch *batch, const struct mroce_route *rout
 	uint8_t *trailer;
 	uint32_t crc;
 
-	if (packet->payload_length >= MROCE_MTU_MIN && packet->payload_length <= COPY_LIMIT &&
-	    count)
-		prefetch_ahead(payload->iov_base);
-	if (copy)
+	/* A short packet's mCRC is taken in one go. */
+	if (packet->payload_length < MROCE_MTU_MIN) {
 		head += mroce_iov_read(payload, count, 0, start + head, packet->payload_length);
+		count = 0;
+	}
 	append(batch, burst, start, head);
 	crc = mroce_mcrc(0, start, head);
-	for (size_t i = 0; !copy && i < count; i++) {
-		append(batch, burst, payload[i].iov_base, payload[i].iov_len);
-		crc = mroce_mcrc(crc, payload[i].iov_base, payload[i].iov_len);
+	for (size_t i = 0; i < count; i++) {
+		const struct iovec *piece = &payload[i];
+		uint8_t *to = copy ? start + head : NULL;
+
+		crc = mroce_mcrc_copy(crc, to, piece->iov_base, piece->iov_len);
+		append(batch, burst, copy ? to : piece->iov_base, piece->iov_len);
+		head += copy ? piece->iov_len : 0;
 	}
 	trailer = start + head;
 	if (padding) {

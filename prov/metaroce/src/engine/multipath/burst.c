@@ -6,7 +6,10 @@
 #include "wire/packet.h"
 
 #define QUANTUM (40.0 * MROCE_US)
-/* While the window stays half empty, the host is the limit, and larger sends cost it less. */
+/*
+ * The host is the limit while the window stays half empty, or a whole send leaves every other
+ * quantum. Larger bursts then cost it less.
+ */
 #define HOST_QUANTUM (200.0 * MROCE_US)
 #define BURSTS_PER_WINDOW 4
 #define OVERHEAD (MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE)
@@ -21,14 +24,16 @@ void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits 
 }
 
 /* The rate comes from Little's law, so that the gaps between messages do not count. */
-static double packets_per_quantum(const struct mroce_burst_signals *signals)
+static double packets_per_quantum(const struct mroce_burst_signals *signals,
+				  const struct mroce_send_limits *limits, uint32_t per_send)
 {
 	const struct mroce_round *round = signals->round;
-	bool host_limits = !round->window_limited &&
-			   2 * round->in_flight_sum < (uint64_t)round->samples * signals->granted;
+	double rate = (double)round->in_flight_sum / (double)round->rtt_sum;
+	bool half_empty = !round->window_limited &&
+			  2 * round->in_flight_sum < (uint64_t)round->samples * signals->granted;
+	bool call_bound = limits->sends > 1 && 2 * QUANTUM * rate >= per_send;
 
-	return (host_limits ? HOST_QUANTUM : QUANTUM) * (double)round->in_flight_sum /
-	       (double)round->rtt_sum;
+	return (half_empty || call_bound ? HOST_QUANTUM : QUANTUM) * rate;
 }
 
 /* Below this an ACK costs more than it tells: packets that together fill an MTU, or a pair. */
@@ -53,12 +58,17 @@ void mroce_burst_update(struct mroce_burst *burst, const struct mroce_send_limit
 
 	if (!round->counts.delivered)
 		return;
+	/* Where the window holds nothing back, the rate is the application's and not the path's. */
+	if (!round->window_limited && limits->sends > 1)
+		least = MROCE_MAX(least, (uint32_t)fmin((per_send + 1) / 2,
+							signals->qwnd / BURSTS_PER_WINDOW));
 	/* A packet or two in flight say nothing about the rate. */
 	if (round->in_flight_sum <= 2ULL * round->samples) {
 		burst->packets = MROCE_MAX(burst->packets, least);
 		return;
 	}
-	packets = fmin(packets_per_quantum(signals), signals->qwnd / BURSTS_PER_WINDOW);
+	packets = fmin(packets_per_quantum(signals, limits, per_send),
+		       signals->qwnd / BURSTS_PER_WINDOW);
 	packets =
 		fmin(packets, MROCE_MIN(signals->fwnd_max, per_send * (full ? limits->sends : 1)));
 	mroce_burst_init(burst, limits, 0);

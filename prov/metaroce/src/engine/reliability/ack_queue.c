@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "engine/reliability/ack_queue.h"
 
-/* A Send may draw a reply at once, and its ACK should not go ahead of that. */
-static bool can_wait(const struct mroce_inflow *flow, const struct mroce_packet *packet)
+/*
+ * A Send may draw a reply at once, and its ACK should not go ahead of that. In the middle of any
+ * other message, more is on its way and should be read first.
+ */
+static bool can_wait(const struct mroce_inflow *flow, const struct mroce_receipt *receipt)
 {
-	return !flow->ce_count &&
-	       !(packet->data.flags & MROCE_RETRANSMIT) &&
-	       (packet->opcode == MROCE_SEND_LAST || packet->opcode == MROCE_SEND_IMM_PRESENT ||
-		packet->opcode == MROCE_SEND);
+	uint8_t opcode = receipt->packet->opcode;
+
+	return !flow->ce_count && !(receipt->packet->data.flags & MROCE_RETRANSMIT) &&
+	       (!receipt->final || opcode == MROCE_SEND_LAST || opcode == MROCE_SEND_IMM_PRESENT ||
+		opcode == MROCE_SEND);
 }
 
 uint64_t mroce_ack_deadline(const struct mroce_inflow *flow, const struct mroce_receipt *receipt,
@@ -17,7 +21,7 @@ uint64_t mroce_ack_deadline(const struct mroce_inflow *flow, const struct mroce_
 
 	if (receipt->in_order && !requested && !receipt->final)
 		return MROCE_NEVER;
-	if (!receipt->in_order || !receipt->may_delay || !can_wait(flow, receipt->packet))
+	if (!receipt->in_order || !receipt->may_delay || !can_wait(flow, receipt))
 		return MROCE_ACK_AT_ONCE;
 	return requested ? now : now + MROCE_ACK_DELAY;
 }

@@ -40,6 +40,8 @@ struct mroce_cq {
 	/* fi_cq_signal ends the reads that block now; or the next one, if none does. */
 	unsigned int interruptions;
 	bool interruption_unseen;
+	/* The last fi_cq_read returned entries. */
+	bool delivered;
 	char err_data[MROCE_ADDRESS_MAX];
 };
 
@@ -138,9 +140,9 @@ void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size
 }
 #endif
 
-static void progress(struct mroce_cq *cq)
+static void progress(struct mroce_cq *cq, bool lazily)
 {
-	if (cq->count)
+	if (cq->count || lazily)
 		mroce_device_progress_lazily(cq->base.domain->device);
 	else
 		mroce_device_progress(cq->base.domain->device);
@@ -177,8 +179,11 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_ad
 	ssize_t ret;
 
 	mroce_device_lock(cq->base.domain->device);
-	progress(cq);
+	/* MPI reads until nothing comes, and only then replies: that last read should cost nothing.
+	 */
+	progress(cq, cq->delivered);
 	ret = take(cq, buffer, count, sources);
+	cq->delivered = ret > 0;
 	mroce_device_unlock(cq->base.domain->device);
 	return ret;
 }
@@ -262,7 +267,7 @@ static ssize_t attempt_read(void *context, bool arm)
 	if (!read->started)
 		read->interruptions = cq->interruptions - cq->interruption_unseen;
 	read->started = true;
-	progress(cq);
+	progress(cq, false);
 	ret = take(cq, read->buffer, read->count, read->sources);
 	if (ret == -FI_EAGAIN && read->interruptions != cq->interruptions) {
 		cq->interruption_unseen = false;
@@ -311,7 +316,7 @@ static bool cq_check(struct mroce_object *object, bool arm)
 	bool ready;
 
 	mroce_device_lock(cq->base.domain->device);
-	progress(cq);
+	progress(cq, false);
 	ready = cq->count;
 	if (!ready && arm) {
 		ready = cq->interruption_unseen;
