@@ -272,7 +272,7 @@ Test(mtu, of_one_plane_leaves_the_others_whole)
 	run_for(150 * MROCE_MS);
 	before = b.counters->ports[1].rx_bytes;
 	longest = 0;
-	for (int i = 0; i < 20 && b.counters->ports[1].rx_bytes < before + 200000; i++) {
+	for (int i = 0; i < 200 && b.counters->ports[1].rx_bytes < before + 200000; i++) {
 		post();
 		finish();
 	}

@@ -201,17 +201,72 @@ CASE(packer, the_eager_limit_of_the_peer_is_kept)
 	expect_eager_up_to_8k();
 }
 
-CASE(packer, a_deferred_send_completes_only_at_its_ack)
+static void send_with(uint64_t flags, uint64_t tag, size_t length, struct op *op)
 {
+	struct fi_msg_tagged message = {
+		&(struct iovec){bytes, length}, NULL, 1, address, tag, .context = op};
+
+	OK(fi_tsendmsg(bob.ep, &message, flags));
+}
+
+static void expect_completion_at_ack(uint64_t flags)
+{
+	struct op sent = {0};
+
+	script_pause();
+	send_with(flags, 1, 4097, &sent);
+	EXPECT(node_pending(&bob, &sent));
+	script_resume();
+	AWAIT(&bob, &sent);
+}
+
+CASE(packer, a_deferred_send_completes_at_its_ack_if_it_asks_to_or_more_follow)
+{
+	open_script(2);
+	grant();
+	expect_completion_at_ack(FI_TRANSMIT_COMPLETE);
+	expect_completion_at_ack(FI_MORE);
+	script_close(&script);
+}
+
+/* Part of it is in flight, and will be sent again; the rest is beyond the first window. */
+CASE(packer, a_lone_deferred_send_frees_its_buffer_without_an_ack)
+{
+	uint8_t *buffer = pattern_new(LONGEST, 1);
 	struct op sent = {0};
 
 	open_script(2);
 	grant();
 	script_pause();
-	send_tag(1, bytes, 4097, &sent);
-	EXPECT(node_pending(&bob, &sent));
-	script_resume();
+	send_tag(1, buffer, LONGEST, &sent);
 	AWAIT(&bob, &sent);
+	memset(buffer, 0, LONGEST);
+	free(buffer);
+	sleep_ms(20);
+	script_resume();
+	expect_deferred(bytes, LONGEST);
+	script_close(&script);
+}
+
+CASE(packer, a_run_of_frames_does_not_starve_a_deferred_payload)
+{
+	const uint8_t *at;
+	size_t frames = 0;
+
+	open_script(2);
+	drain();
+	send_tag(0, bytes, 4097, NULL);
+	for (size_t i = 0; i < 100; i++)
+		send_tag(1, bytes, 4096, NULL);
+	grant();
+	script_await(&script, MROCE_FRAME_EAGER, 101);
+	script_await_deferred(&script, 4097);
+	for (at = script.stream; mroce_record_decode(at).header; frames++) {
+		struct mroce_record record = mroce_record_decode(at);
+
+		at += MROCE_RECORD_SIZE + record.header + (record.deferred ? 0 : record.length);
+	}
+	EXPECT_WITHIN(frames, 2, 10);
 	script_close(&script);
 }
 
@@ -243,7 +298,7 @@ CASE(packer, a_deferred_send_can_be_canceled_until_its_frame_leaves)
 	grant();
 	script_pause();
 	for (size_t i = 0; i < MROCE_COUNT(ahead); i++)
-		send_tag(i, bytes, LONGEST, &ahead[i]);
+		send_with(FI_TRANSMIT_COMPLETE, i, LONGEST, &ahead[i]);
 	EXPECT(node_pending(&bob, &ahead[0]));
 	send_tag(100, bytes, LONGEST, &canceled);
 	send_tag(101, bytes, 0, &small);
@@ -272,7 +327,7 @@ CASE(packer, the_end_of_the_connection_fails_every_send_that_it_cuts_off)
 	grant();
 	script_pause();
 	for (size_t i = 0; i < MROCE_COUNT(sent); i++)
-		send_tag(i, bytes, LONGEST, &sent[i]);
+		send_with(FI_TRANSMIT_COMPLETE, i, LONGEST, &sent[i]);
 	for (size_t i = 0; i < MROCE_COUNT(sent); i++)
 		AWAIT_ERROR(&bob, &sent[i], ANY_ERROR);
 	script_resume();

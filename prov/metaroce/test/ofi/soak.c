@@ -468,6 +468,9 @@ static size_t run_for(uint64_t time, bool faults)
 	for (int rounds = 0; rounds < 10 || now_ms() < end; rounds++) {
 		alarm(4 * PATIENCE / 1000);
 		run_round(faults);
+		/* A device's thread may hold one more while it looks up a route. */
+		for (int i = 0; i < PATIENCE && open_descriptors() > descriptors; i++)
+			sleep_ms(1);
 		EXPECT_EQ(open_descriptors(), descriptors);
 		peak = MROCE_MAX(peak, heap_in_use());
 	}

@@ -262,6 +262,22 @@ Test(headers, the_mcrc_is_right_at_any_length_and_alignment)
 			  crc_bit_by_bit(length, data + length % 64, length));
 }
 
+Test(headers, the_mcrc_can_copy_its_bytes_and_no_others)
+{
+	static uint8_t data[8400], copy[8400];
+
+	for (size_t i = 0; i < sizeof(data); i++)
+		data[i] = (uint8_t)mroce_hash(i) | 1;
+	for (uint32_t length = 0; length < 8300; length += length < 1400 ? 1 : 37) {
+		uint8_t *from = data + length % 64, *to = copy + 1 + length % 61;
+
+		memset(copy, 0, sizeof(copy));
+		EXPECT_EQ(mroce_mcrc_copy(length, to, from, length),
+			  crc_bit_by_bit(length, from, length));
+		EXPECT(!memcmp(to, from, length) && !to[-1] && !to[length]);
+	}
+}
+
 Test(headers, the_mcrc_covers_every_bit)
 {
 	datagram_parse(&d, "c0" BASE METH("03") "61000000");

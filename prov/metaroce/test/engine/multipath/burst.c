@@ -25,8 +25,8 @@ static uint32_t burst_at(uint32_t qwnd, uint32_t in_flight, uint64_t rtt_us)
 Test(burst, follows_the_rate_in_whole_sends_up_to_a_quarter_of_the_window)
 {
 	EXPECT_EQ(burst_at(400, 400, 100000), 1);
-	EXPECT_EQ(burst_at(400, 400, 2000), 8);
-	EXPECT_EQ(burst_at(400, 400, 800), 15);
+	EXPECT_EQ(burst_at(400, 400, 4000), 4);
+	EXPECT_EQ(burst_at(80, 400, 800), 15);
 	EXPECT_EQ(burst_at(400, 400, 10), 60);
 	EXPECT_EQ(burst_at(20, 20, 10), 5);
 }
@@ -36,6 +36,19 @@ Test(burst, is_larger_where_the_host_is_the_limit)
 	EXPECT_EQ(burst_at(400, 100, 2000), 2);
 	last_round.window_limited = false;
 	EXPECT_EQ(burst_at(400, 100, 2000), 10);
+}
+
+Test(burst, is_larger_once_a_whole_send_leaves_every_other_quantum)
+{
+	EXPECT_EQ(burst_at(400, 400, 2200), 7);
+	EXPECT_EQ(burst_at(400, 400, 2000), 30);
+}
+
+Test(burst, is_at_least_half_a_send_where_the_window_holds_nothing_back)
+{
+	last_round.window_limited = false;
+	EXPECT_EQ(burst_at(400, 10, 100000), 8);
+	EXPECT_EQ(burst_at(20, 10, 100000), 5);
 }
 
 Test(burst, a_shared_receiver_gets_pairs_and_short_packets_go_together)

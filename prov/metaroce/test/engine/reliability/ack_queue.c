@@ -34,7 +34,10 @@ Test(ack_queue, a_packet_in_mid_message_needs_an_ack_only_if_it_asks_or_is_out_o
 	struct mroce_receipt next = {.in_order = true, .may_delay = true};
 
 	EXPECT_EQ(deadline(MROCE_WRITE, 0, next), MROCE_NEVER);
+	EXPECT_EQ(deadline(MROCE_WRITE, MROCE_ACK_REQUEST, next), now);
+	next.may_delay = false;
 	EXPECT_EQ(deadline(MROCE_WRITE, MROCE_ACK_REQUEST, next), MROCE_ACK_AT_ONCE);
+	next.may_delay = true;
 	next.in_order = false;
 	EXPECT_EQ(deadline(MROCE_SEND, 0, next), MROCE_ACK_AT_ONCE);
 }
