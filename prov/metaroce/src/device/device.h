@@ -51,17 +51,23 @@ void mroce_device_unlock(struct mroce_device *device);
 void mroce_device_assert_locked(const struct mroce_device *device);
 #endif
 
-/* Receives, completes and sends what it can without waiting. Not from a callback. */
+/*
+ * Receives and sends what it can without waiting, until a callback notes a completion that the
+ * application will see. Not from a callback.
+ */
 void mroce_device_progress(struct mroce_device *device);
+void mroce_device_note_completion(struct mroce_device *device);
 /*
  * The same, but only if none has run for some microseconds. For a caller that has completions to
  * hand out already, so that a stream of small sends can share system calls.
  */
 void mroce_device_progress_lazily(struct mroce_device *device);
+/* Whether it has found nothing to read within those microseconds. */
+bool mroce_device_caught_up(const struct mroce_device *device);
 /*
  * Call once after an application's call has posted work; callbacks need not. A lone send leaves
  * now. One that closely follows another, or has more set, waits for later ones: until the next
- * progress, or until the thread wakes, for which its timer is set at most 140 us ahead.
+ * progress, or until the thread wakes, 140 us later, or up to 900 after a long stream.
  */
 void mroce_device_submit(struct mroce_device *device, bool more);
 /* Whether a send made now would follow the last so closely as to be held back. */

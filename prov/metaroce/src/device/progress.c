@@ -22,6 +22,8 @@
 #define STREAM_GAP (4 * MROCE_US)
 /* An ACK that is due lets arrivals go first, for this long. */
 #define ACK_YIELD (100 * MROCE_US)
+/* So does a timer, as the ACK that it awaits may lie among them. */
+#define TIMER_YIELD (2 * MROCE_MS)
 #define WAIT_SLICE (10 * MROCE_MS)
 
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
@@ -73,21 +75,23 @@ static void take_icmp_errors(struct mroce_device *device)
 		mroce_manager_icmp_error(&device->manager, &bounces[i]);
 }
 
-/*
- * No timer may fire while the ACK that it awaits lies in a socket. So they wait until that is empty
- * or, under a flood, has been read many times. Returns the number of completions.
- */
-static size_t do_chores(struct mroce_device *device, bool more)
+/* Runs the timers that are due, once the sockets are empty or a flood has put that off too long. */
+static void run_timers(struct mroce_device *device, bool more)
 {
 	if (MROCE_MIN(mroce_manager_deadline(&device->manager), device->icmp_poll_at) >
-		    device->now ||
-	    (more && ++device->chores_put_off < RECEIVE_ROUNDS))
-		return 0;
-	device->chores_put_off = 0;
+	    device->now) {
+		device->timers_due_since = 0;
+		return;
+	}
+	if (!device->timers_due_since)
+		device->timers_due_since = device->now;
+	if (more && device->now - device->timers_due_since < TIMER_YIELD)
+		return;
+	device->timers_due_since = 0;
 	if (device->icmp_poll_at <= device->now)
 		take_icmp_errors(device);
 	mroce_manager_expire(&device->manager);
-	return mroce_engine_dispatch(device->engine);
+	mroce_engine_dispatch(device->engine);
 }
 
 /* What may leave while packets may be waiting to be read. */
@@ -105,22 +109,24 @@ static unsigned int between_arrivals(struct mroce_device *device)
  */
 static bool progress(struct mroce_device *device, bool eager)
 {
-	size_t completions = 0;
 	bool more = true;
 
 	if (device->forked)
 		return false;
+	device->completed = false;
 	for (int round = 0; more && round < RECEIVE_ROUNDS; round++) {
 		mroce_progress_flush(device, between_arrivals(device));
 		more = receive(device);
-		completions += mroce_engine_dispatch(device->engine);
-		completions += do_chores(device, more);
-		if (eager ? completions : mroce_device_contended(device))
+		mroce_engine_dispatch(device->engine);
+		run_timers(device, more);
+		if (eager ? device->completed : mroce_device_contended(device))
 			break;
 	}
 	if (!more)
-		device->caught_up_at = device->now;
-	mroce_progress_flush(device, !eager ? MROCE_OUTPUT_ALL : completions ? MROCE_PROMPT : DUE);
+		device->caught_up_at = device->empty_at = device->now;
+	mroce_progress_flush(device, !eager		 ? MROCE_OUTPUT_ALL
+				     : device->completed ? MROCE_PROMPT
+							 : DUE);
 	if (device->waiters)
 		pthread_cond_broadcast(&device->progressed);
 	return more;
@@ -157,6 +163,16 @@ void mroce_device_progress_lazily(struct mroce_device *device)
 		mroce_device_progress(device);
 }
 
+void mroce_device_note_completion(struct mroce_device *device)
+{
+	device->completed = true;
+}
+
+bool mroce_device_caught_up(const struct mroce_device *device)
+{
+	return device->now - device->empty_at < LAZY_PERIOD;
+}
+
 bool mroce_device_streaming(const struct mroce_device *device)
 {
 	return device->now - device->submit_at < STREAM_GAP;
@@ -185,8 +201,7 @@ void mroce_device_submit(struct mroce_device *device, bool more)
 void mroce_device_yield(struct mroce_device *device)
 {
 	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
-	device->progress_at = 0;
-	mroce_thread_schedule(device);
+	mroce_thread_take_over(device);
 }
 
 bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context), void *context,

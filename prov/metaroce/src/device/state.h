@@ -23,6 +23,8 @@ struct mroce_device {
 	bool forked;
 	/* Output is held back, to share a system call or to let receiving have a turn. */
 	bool holding;
+	/* The running progress has given the application a completion. */
+	bool completed;
 	/* When the oldest send that is held back was made, or MROCE_NEVER. */
 	uint64_t held_since;
 
@@ -33,8 +35,10 @@ struct mroce_device {
 	uint64_t progress_at;
 	uint64_t submit_at;
 	uint64_t traffic_at;
-	/* Receive calls for which the timers that are due have waited. */
-	unsigned int chores_put_off;
+	/* When timers were first seen to be due, or 0. */
+	uint64_t timers_due_since;
+	/* When the datapath last had nothing. */
+	uint64_t empty_at;
 	/* When the ACKs that are due last had their turn. */
 	uint64_t caught_up_at;
 	/* When the datapath is next asked for ICMP errors. */

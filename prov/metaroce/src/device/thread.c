@@ -33,10 +33,11 @@
 #define BUSY_FRACTION 16
 #define LEAD_MAX (900 * MROCE_US)
 /*
- * An application that only waits for a CPU will do the work itself, and in larger batches. The
- * thread would take the CPU from another rank for each packet.
+ * An application that only waits for a CPU will do the work itself, and in larger batches, while
+ * the thread would take the CPU from another rank for each packet. So after such a wait the lead is
+ * twice as long as that was, for this time and up to it.
  */
-#define LEAD_CROWDED (50 * MROCE_MS)
+#define CROWDED_MAX (50 * MROCE_MS)
 /* The timer is pushed back when this part of its lead is left. */
 #define PUSH_FRACTION 4
 /* Used only if the datapath cannot be watched. */
@@ -63,21 +64,29 @@ static void arm(struct mroce_device *device, uint64_t at)
 
 static bool crowded(const struct mroce_device *device)
 {
-	return device->progress_at < device->thread.crowded_until && device->progress_at;
+	return device->progress_at < device->thread.crowded_until;
 }
 
 static uint64_t take_over_at(const struct mroce_device *device)
 {
-	return device->progress_at + (crowded(device) ? LEAD_CROWDED : GRACE);
+	return device->progress_at + (crowded(device) ? device->thread.crowded_lead : GRACE);
+}
+
+void mroce_thread_note_crowding(struct mroce_device *device, uint64_t pause)
+{
+	struct mroce_thread *thread = &device->thread;
+
+	thread->crowded_lead =
+		MROCE_CLAMP(2 * pause, crowded(device) ? thread->crowded_lead : 0, CROWDED_MAX);
+	thread->crowded_until = device->now + CROWDED_MAX;
 }
 
 void mroce_thread_note_poll(struct mroce_device *device)
 {
-	struct mroce_thread *thread = &device->thread;
+	uint64_t pause = device->now - device->progress_at;
 
-	if (device->progress_at && device->now - device->progress_at > LEAD_FAR &&
-	    mroce_crowded_out(mroce_monotonic()))
-		thread->crowded_until = device->now + LEAD_CROWDED;
+	if (device->progress_at && pause > LEAD_FAR && mroce_crowded_out(mroce_monotonic()))
+		mroce_thread_note_crowding(device, pause);
 }
 
 static uint64_t lead_of(struct mroce_device *device, unsigned int pending)
@@ -86,7 +95,7 @@ static uint64_t lead_of(struct mroce_device *device, unsigned int pending)
 	uint64_t now = device->now;
 
 	if (crowded(device) && !(pending & MROCE_PROMPT))
-		return LEAD_CROWDED;
+		return thread->crowded_lead;
 	if (pending & MROCE_PROMPT)
 		thread->left_output_at = now;
 	if (now - device->traffic_at > LEAD_MAX)
@@ -115,6 +124,12 @@ void mroce_thread_schedule(struct mroce_device *device)
 	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&
 				      thread->armed_at < now + lead / PUSH_FRACTION))
 		arm(device, at);
+}
+
+void mroce_thread_take_over(struct mroce_device *device)
+{
+	device->progress_at = device->thread.crowded_until = 0;
+	mroce_thread_schedule(device);
 }
 
 static void set_watching(struct mroce_device *device, bool watching)
@@ -158,7 +173,8 @@ static uint64_t run(struct mroce_device *device, bool readable, bool contended)
 		return stand_back(device);
 	set_watching(device, true);
 	if (mroce_progress_all(device))
-		return mroce_device_contended(device) ? stand_back(device) : device->now;
+		return mroce_device_contended(device) && device->progress_at ? stand_back(device)
+									     : device->now;
 	/* Readable, yet no packet: it must be an ICMP error. */
 	if (readable && device->traffic_at == traffic_at) {
 		device->icmp_poll_at = device->now;

@@ -20,8 +20,9 @@ struct mroce_thread {
 	uint64_t left_output_at;
 	/* Since when the application has driven traffic without a pause. */
 	uint64_t busy_since;
-	/* Until when a pause in its calls is put down to a lack of CPUs. */
+	/* Until when a pause in its calls is put down to a lack of CPUs, and how long a one. */
 	uint64_t crowded_until;
+	uint64_t crowded_lead;
 	/* While it is, the lock is needed. */
 	bool running;
 	bool stop;
@@ -38,6 +39,10 @@ void mroce_thread_stop(struct mroce_device *device);
 void mroce_thread_close(struct mroce_device *device);
 /* The application is about to make progress. */
 void mroce_thread_note_poll(struct mroce_device *device);
+/* It has been kept from its CPU for so long. */
+void mroce_thread_note_crowding(struct mroce_device *device, uint64_t pause);
+/* The application is about to sleep. */
+void mroce_thread_take_over(struct mroce_device *device);
 /* Sets the time at which the thread next looks, as the application leaves the device. */
 void mroce_thread_schedule(struct mroce_device *device);
 

@@ -72,8 +72,8 @@ void mroce_engine_routes_changed(struct mroce_engine *engine);
 void mroce_engine_expire(struct mroce_engine *engine, uint64_t now);
 /* When expire is next needed, or MROCE_NEVER. May be early. */
 uint64_t mroce_engine_deadline(const struct mroce_engine *engine);
-/* Runs the callbacks of what has completed, in order; returns how many. */
-size_t mroce_engine_dispatch(struct mroce_engine *engine);
+/* Runs the callbacks of what has completed, in order. */
+void mroce_engine_dispatch(struct mroce_engine *engine);
 
 enum {
 	/* Control packets, NAKs, and the ACKs that must go at once. */

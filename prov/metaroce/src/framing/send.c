@@ -20,8 +20,7 @@ static struct mroce_frame envelope(const struct mroce_tx *tx, enum mroce_frame_t
 
 /*
  * Whether a deferred message is worth a copy after it has left, so that it completes without its
- * ACK. That costs a lone one nothing, as the peer is at work meanwhile. A stream it would slow
- * down.
+ * ACK. For a lone one that is free, as the peer is at work meanwhile. It would slow a stream down.
  */
 static bool is_lone(const struct mroce_tx *tx)
 {
@@ -34,7 +33,8 @@ static bool is_lone(const struct mroce_tx *tx)
 	       !mroce_device_streaming(peer->ep->device);
 }
 
-static void send_eager(struct mroce_tx *tx)
+/* in_call: the application's own call starts it, and can copy it afterwards. */
+static void send_eager(struct mroce_tx *tx, bool in_call)
 {
 	struct mroce_frame frame = envelope(tx, MROCE_FRAME_EAGER);
 
@@ -43,7 +43,7 @@ static void send_eager(struct mroce_tx *tx)
 							     : MROCE_FRAME_ON_DELIVERY;
 		frame.id = mroce_tx_await(tx, MROCE_FRAME_RECEIPT);
 	} else if (tx->length > tx->peer->copy_limit) {
-		if (is_lone(tx)) {
+		if (in_call && is_lone(tx)) {
 			tx->peer->ep->copy_due = tx;
 			tx->wr_flags |= MROCE_WR_UNAWAITED;
 		}
@@ -108,7 +108,7 @@ static bool goes_eagerly(const struct mroce_tx *tx)
 		mroce_credit_cost(tx->length) <= peer->credit.balance);
 }
 
-static bool try_send(struct mroce_tx *tx)
+static bool try_send(struct mroce_tx *tx, bool in_call)
 {
 	struct mroce_peer *peer = tx->peer;
 	bool eager = goes_eagerly(tx);
@@ -119,7 +119,7 @@ static bool try_send(struct mroce_tx *tx)
 	tx->cost = cost;
 	mroce_list_remove(&tx->backlog);
 	if (eager)
-		send_eager(tx);
+		send_eager(tx, in_call);
 	else
 		send_offer(tx);
 	return true;
@@ -128,7 +128,7 @@ static bool try_send(struct mroce_tx *tx)
 void mroce_send_resume(struct mroce_peer *peer)
 {
 	mroce_list_for_each (&peer->backlog, tx, struct mroce_tx, backlog) {
-		if (!try_send(tx))
+		if (!try_send(tx, false))
 			break;
 	}
 }
@@ -137,7 +137,7 @@ static void start(struct mroce_tx *tx)
 {
 	struct mroce_peer *peer = tx->peer;
 
-	if (!mroce_list_empty(&peer->backlog) || !try_send(tx))
+	if (!mroce_list_empty(&peer->backlog) || !try_send(tx, !peer->unfencing))
 		mroce_list_append(&peer->backlog, &tx->backlog);
 }
 

@@ -72,6 +72,8 @@ static void on_received(struct mroce_wr *wr)
 	if (wr->status == MROCE_OK)
 		check(job->node, wr->iov[0].iov_base, wr->length);
 	job->node->received += wr->status == MROCE_OK;
+	if (job->node->device)
+		mroce_device_note_completion(job->node->device);
 	free(job);
 }
 

@@ -55,7 +55,7 @@ static void complete_recv(struct mroce_tag *tag, struct mroce_message *message,
 static void release(struct mroce_tag *tag, struct mroce_message *message, enum mroce_status status)
 {
 	complete_recv(tag, message, status);
-	mroce_stream_drop(message);
+	mroce_stream_drop(tag, message);
 	if (message->response)
 		mroce_response_close(tag->tags, message->response);
 	mroce_list_remove(&message->link);

@@ -7,6 +7,9 @@
 #include "engine/message/packetize.h"
 #include "util/iov.h"
 
+/* A Tag may hold this many times the room that is still free, so it cannot starve the others. */
+#define SHARE 4
+
 /* One packet's payload. It is a work request so that it takes its turn among completions. */
 struct piece {
 	struct mroce_wr wr;
@@ -88,6 +91,20 @@ static struct piece *held_up_to(const struct mroce_message *message, uint32_t po
 	return NULL;
 }
 
+static bool may_hold(const struct mroce_tag *tag)
+{
+	const struct mroce_stream *stream = tag->stream;
+
+	return stream->held < stream->held_limit &&
+	       tag->rq.held / SHARE < stream->held_limit - stream->held;
+}
+
+static void unhold(struct mroce_tag *tag, struct piece *piece)
+{
+	mroce_list_remove(&piece->wr.link);
+	tag->rq.held -= sizeof(*piece) + piece->wr.iov->iov_len;
+}
+
 uint8_t mroce_stream_place(struct mroce_tag *tag, struct mroce_message *message,
 			   const struct mroce_packet *packet)
 {
@@ -100,7 +117,7 @@ uint8_t mroce_stream_place(struct mroce_tag *tag, struct mroce_message *message,
 	if (posn < message->passed || (before && before->posn == posn))
 		return MROCE_NAK_INVALID;
 	/* The packet that the others wait for is taken whatever the limit, so the stream moves. */
-	if (in_turn || tag->stream->held < tag->stream->held_limit)
+	if (in_turn || may_hold(tag))
 		piece = make_piece(tag, packet,
 				   in_turn && !packet->reassembled ? &shared->piece_pool : NULL);
 	if (!piece) {
@@ -108,6 +125,7 @@ uint8_t mroce_stream_place(struct mroce_tag *tag, struct mroce_message *message,
 		return MROCE_IGNORED;
 	}
 	mroce_list_prepend(before ? &before->wr.link : &message->held, &piece->wr.link);
+	tag->rq.held += sizeof(*piece) + packet->payload_length;
 	if (in_turn)
 		mroce_stream_pass(tag, message);
 	return MROCE_DELIVERED;
@@ -119,13 +137,15 @@ void mroce_stream_pass(struct mroce_tag *tag, struct mroce_message *message)
 		if (piece->posn != message->passed)
 			break;
 		message->passed++;
-		mroce_list_remove(&piece->wr.link);
+		unhold(tag, piece);
 		mroce_wr_complete(tag->tags->shared, &piece->wr, MROCE_OK);
 	}
 }
 
-void mroce_stream_drop(struct mroce_message *message)
+void mroce_stream_drop(struct mroce_tag *tag, struct mroce_message *message)
 {
-	mroce_list_for_each (&message->held, piece, struct piece, wr.link)
+	mroce_list_for_each (&message->held, piece, struct piece, wr.link) {
+		unhold(tag, piece);
 		release(piece);
+	}
 }

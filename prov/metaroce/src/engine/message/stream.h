@@ -18,6 +18,6 @@ uint8_t mroce_stream_place(struct mroce_tag *tag, struct mroce_message *message,
 /* Passes on the held packets whose turn has come. All earlier messages are complete. */
 void mroce_stream_pass(struct mroce_tag *tag, struct mroce_message *message);
 /* Frees those that are still held. */
-void mroce_stream_drop(struct mroce_message *message);
+void mroce_stream_drop(struct mroce_tag *tag, struct mroce_message *message);
 
 #endif

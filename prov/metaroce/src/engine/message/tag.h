@@ -67,6 +67,8 @@ struct mroce_recv_queue {
 	struct mroce_list messages;
 	/* In the shared queue's list of Tags that await an RNR-Cancel. */
 	struct mroce_list starved_link;
+	/* Bytes of a stream that wait for their turn. */
+	size_t held;
 	enum mroce_status error;
 	uint16_t error_msn;
 	uint16_t cdmsn;

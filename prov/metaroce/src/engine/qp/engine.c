@@ -115,9 +115,9 @@ static void dispatch_event(struct mroce_qp *qp)
 	}
 }
 
-size_t mroce_engine_dispatch(struct mroce_engine *engine)
+void mroce_engine_dispatch(struct mroce_engine *engine)
 {
-	for (size_t count = 0;; count++) {
+	for (;;) {
 		struct mroce_wr *wr =
 			mroce_list_first(&engine->resources.completed, struct mroce_wr, link);
 
@@ -128,7 +128,7 @@ size_t mroce_engine_dispatch(struct mroce_engine *engine)
 			dispatch_event(
 				mroce_list_first(&engine->events, struct mroce_qp, event_link));
 		} else {
-			return count;
+			return;
 		}
 	}
 }

@@ -22,6 +22,7 @@ static struct mroce_cntr *cntr_of(struct fid *fid)
 static void signal_change(struct mroce_cntr *cntr)
 {
 	cntr->unwaited = true;
+	mroce_device_note_completion(cntr->base.domain->device);
 	mroce_wait_signal(&cntr->base.wait);
 }
 

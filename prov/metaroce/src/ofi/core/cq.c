@@ -93,6 +93,7 @@ static struct slot *push(struct mroce_cq *cq, const struct fi_cq_tagged_entry *e
 	mroce_device_assert_locked(cq->base.domain->device);
 	mroce_cq_unreserve(cq);
 	slot->entry = *entry;
+	mroce_device_note_completion(cq->base.domain->device);
 	mroce_wait_signal(&cq->base.wait);
 	return slot;
 }
@@ -179,9 +180,8 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_ad
 	ssize_t ret;
 
 	mroce_device_lock(cq->base.domain->device);
-	/* MPI reads until nothing comes, and only then replies: that last read should cost nothing.
-	 */
-	progress(cq, cq->delivered);
+	/* MPI reads until nothing comes, and only then replies: that last read should be free. */
+	progress(cq, cq->delivered && mroce_device_caught_up(cq->base.domain->device));
 	ret = take(cq, buffer, count, sources);
 	cq->delivered = ret > 0;
 	mroce_device_unlock(cq->base.domain->device);

@@ -82,7 +82,7 @@ static void expect_all(void)
 {
 	EXPECT_EQ(sunk, TOTAL);
 	EXPECT(!memcmp(sink, source, TOTAL));
-	EXPECT_EQ(stream.held, 0);
+	EXPECT(!stream.held && !mroce_tags_get(&responder.tags, 0)->rq.held);
 	EXPECT_EQ(responder.tags.messages, 0);
 }
 
@@ -156,6 +156,17 @@ Test(stream, the_limit_drops_early_packets_but_never_the_one_in_turn)
 		EXPECT_EQ(arrive(i), MROCE_DELIVERED);
 	EXPECT_EQ(arrive(5), MROCE_DELIVERED);
 	expect_all();
+}
+
+Test(stream, one_tag_leaves_a_fifth_of_the_limit_to_the_others)
+{
+	struct mroce_packet packet = packet_for(1);
+	size_t each = mroce_stream_piece_size() + MTU;
+
+	stream.held_limit = 50 * each;
+	while (mroce_tags_deliver(&responder.tags, &packet) == MROCE_DELIVERED)
+		packet.data.posn++;
+	EXPECT_EQ(stream.held, 40 * each);
 }
 
 Test(stream, a_packet_in_its_turn_is_copied_only_if_it_was_reassembled)

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Who drives a device, and how far one call goes. The test holds the lock, so no thread does. */
+#include <unistd.h>
+
+#include "device/crowding.h"
+#include "device/state.h"
+#include "test/conn/scene.h"
+
+TestSuite(progress, .fini = scene_end);
+
+static struct metaroce_datapath_ops flooded;
+/* Receive calls that will yet bring a datagram. */
+static unsigned int flood;
+
+/* Bytes that are no packet, and so complete nothing. */
+static size_t receive_noise(void *datapath, struct metaroce_arrival *arrivals, size_t count)
+{
+	static uint8_t noise[8];
+
+	(void)datapath;
+	(void)count;
+	arrivals[0] = (struct metaroce_arrival){
+		.data = noise, .length = sizeof(noise), .segment_size = sizeof(noise)};
+	return flood && flood--;
+}
+
+static struct mroce_device *open_flooded(unsigned int datagrams)
+{
+	open_as(&a, MROCE_SERVICE_MESH);
+	flooded = *a.device->ops;
+	flooded.receive = receive_noise;
+	a.device->ops = &flooded;
+	flood = datagrams;
+	return a.device;
+}
+
+Test(progress, reads_on_until_something_completes_or_nothing_is_left)
+{
+	struct mroce_device *device = open_flooded(20);
+
+	mroce_device_progress(device);
+	EXPECT(!flood && mroce_device_caught_up(device));
+	flood = 1000;
+	usleep(1000);
+	mroce_device_progress(device);
+	EXPECT(flood && !mroce_device_caught_up(device));
+	flood = 0;
+}
+
+Test(progress, a_flood_puts_off_timers_by_time_and_not_by_calls)
+{
+	struct mroce_device *device = open_flooded(1000);
+
+	device->icmp_poll_at = 1;
+	mroce_device_progress(device);
+	usleep(3000);
+	mroce_device_progress(device);
+	EXPECT(flood && device->icmp_poll_at > 1);
+	flood = 0;
+}
+
+/* How long after the application's last poll the thread would take over. */
+static uint64_t lead(struct mroce_device *device)
+{
+	device->progress_at = device->now;
+	device->thread.watching = false;
+	device->thread.armed_at = MROCE_NEVER;
+	mroce_thread_schedule(device);
+	return device->thread.armed_at - device->now;
+}
+
+Test(progress, a_short_wait_for_a_cpu_keeps_the_thread_away_only_briefly)
+{
+	struct mroce_device *device = open_flooded(0);
+
+	EXPECT(lead(device) < MROCE_MS);
+	mroce_thread_note_crowding(device, MROCE_MS);
+	EXPECT_EQ(lead(device), 2 * MROCE_MS);
+	mroce_thread_note_crowding(device, MROCE_S);
+	mroce_thread_note_crowding(device, MROCE_MS);
+	EXPECT_EQ(lead(device), 50 * MROCE_MS);
+	usleep(60000);
+	mroce_device_tick(device);
+	EXPECT(lead(device) < MROCE_MS);
+}
+
+Test(progress, a_crowded_application_that_sleeps_gets_its_thread_back)
+{
+	struct mroce_device *device = open_flooded(0);
+
+	mroce_device_progress(device);
+	mroce_thread_note_crowding(device, 20 * MROCE_MS);
+	mroce_device_yield(device);
+	EXPECT(lead(device) < MROCE_MS);
+}
+
+Test(progress, sleeping_is_not_waiting_for_a_cpu)
+{
+	EXPECT(!mroce_crowded_out(mroce_monotonic()));
+	for (int i = 0; i < 50; i++)
+		usleep(100);
+	EXPECT(!mroce_crowded_out(mroce_monotonic()));
+}
