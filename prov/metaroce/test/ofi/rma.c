@@ -175,6 +175,8 @@ ALL_CASES(rma, remote_accesses_count)
 	AWAIT(&alice, &op);
 	OK(fi_read(alice.ep, bytes, MIB, NULL, alice.peer, 0, target.key, &op));
 	AWAIT(&alice, &op);
+	/* A read counts once its response is acknowledged. */
+	OK(fi_cntr_wait(bob.cntr, 2, PATIENCE));
 	EXPECT_EQ(fi_cntr_read(bob.cntr), 2);
 	EXPECT_EQ(fi_cntr_read(writes), 1);
 	EXPECT_EQ(fi_close(&writes->fid), -FI_EBUSY);
