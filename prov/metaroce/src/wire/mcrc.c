@@ -12,9 +12,8 @@
 #include <immintrin.h>
 
 /*
- * Long payloads are first folded by carry-less multiplication, as ISA-L would. But short of
- * AVX-512, it uses only 128-bit vectors, and prefetches past the L2 cache: the copy that follows
- * the CRC then has to fetch everything again.
+ * Long payloads are first folded by carry-less multiplication, as ISA-L would. But on memory that
+ * is in no cache it has half our speed, and leaves the copy that follows to fetch it again.
  */
 #define NARROW __attribute__((target("avx,pclmul")))
 #define WIDE __attribute__((target("avx2,vpclmulqdq")))
@@ -127,11 +126,10 @@ WIDE static void fold_wide(uint32_t crc, const uint8_t *data, size_t blocks, uin
 	_mm256_storeu_si256((void *)folded, d);
 }
 
-/* NULL where ISA-L does better alone. */
-static folder *best_folder(bool copies)
+static folder *best_folder(void)
 {
 	if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2"))
-		return __builtin_cpu_supports("avx512f") && !copies ? NULL : fold_wide;
+		return fold_wide;
 	return __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx") ? fold_narrow
 										 : NULL;
 }
@@ -140,7 +138,7 @@ static folder *best_folder(bool copies)
 uint32_t mroce_mcrc_copy(uint32_t crc, void *copy, const void *data, size_t length)
 {
 #ifdef __x86_64__
-	folder *fold = length >= FOLD_FROM ? best_folder(copy) : NULL;
+	folder *fold = length >= FOLD_FROM ? best_folder() : NULL;
 
 	if (fold) {
 		uint8_t rest[FOLDED + BLOCK];
