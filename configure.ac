@@ -35,5 +35,13 @@ AS_IF([test "$enable_debug" != yes], [AC_DEFINE([NDEBUG], [1], [Assertions are o
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+dnl On x86, GCC clears and copies small structures with instructions that are slow to start.
+AC_MSG_CHECKING([whether $CC takes -mstringop-strategy])
+saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS -mstringop-strategy=libcall"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM()],
+	[AC_SUBST([TUNING], [-mstringop-strategy=libcall]) AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+CFLAGS=$saved_CFLAGS
+
 AC_CONFIG_FILES([Makefile metaroce.pc])
 AC_OUTPUT

@@ -163,33 +163,15 @@ static void output_control(struct mroce_engine *engine, struct mroce_batch *batc
 	}
 }
 
-/* Whether its ACK has waited, and covers so much data that system calls are what limits the rate.
- */
-static bool may_share_send(const struct mroce_inflow *flow)
-{
-	const struct mroce_qp *qp = MROCE_CONTAINER(flow->owner, struct mroce_qp, rx);
-
-	return flow->ack_at != MROCE_ACK_AT_ONCE &&
-	       2 * flow->unacked * qp->peer.mtu >= qp->engine->attr.burst_bytes;
-}
-
 static void output_acks(struct mroce_engine *engine, uint64_t due_by, struct mroce_batch *batch)
 {
-	const struct mroce_inflow *leader = NULL;
 	struct mroce_inflow *flow;
-	struct mroce_route route;
 
 	while ((flow = mroce_ack_queue_due(&engine->acks, due_by)) && !mroce_batch_full(batch)) {
-		bool shares = may_share_send(flow);
-		struct mroce_route own_route;
+		struct mroce_route route;
 		struct mroce_packet packet;
 
-		mroce_acknowledge(flow, &packet, &own_route);
-		if (!shares || !leader || leader->owner != flow->owner ||
-		    leader->port != flow->port) {
-			route = own_route;
-			leader = shares ? flow : NULL;
-		}
+		mroce_acknowledge(flow, &packet, &route);
 		mroce_output_packet(engine, batch, &route, &packet, NULL, 0);
 	}
 }

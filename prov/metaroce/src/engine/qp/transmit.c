@@ -105,15 +105,16 @@ static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, ui
 	return flow;
 }
 
-/* The peer's last small message is acknowledged in the system call that carries our reply. */
+/* The peer's last message is acknowledged in the system call of our reply, if that takes its plane. */
 static void let_ack_ride(struct turn *turn)
 {
+	struct mroce_inflow *rider = turn->qp->rx.rider;
 	struct mroce_packet packet;
 	struct mroce_route own_route;
 
-	if (!turn->qp->rx.rider || !mroce_batch_has_room(turn->batch))
+	if (!rider || rider->port != turn->route.port || !mroce_batch_has_room(turn->batch))
 		return;
-	mroce_acknowledge(turn->qp->rx.rider, &packet, &own_route);
+	mroce_acknowledge(rider, &packet, &own_route);
 	mroce_output_packet(turn->qp->engine, turn->batch, &turn->route, &packet, NULL, 0);
 }
 
