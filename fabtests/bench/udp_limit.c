@@ -11,8 +11,8 @@
  * receiver, so the path must lose nothing. The receiver runs on CPU 0 and the sender on CPU 1.
  *
  * MESSAGE is the size of a message, by default one packet for ping and 1 MiB for stream. A stream
- * fills every packet, so there it only sets the memory that is passed over: 16 messages, as in
- * metaroce bench, and at most 16 MiB.
+ * fills every packet, so there it only sets the memory that is passed over. That is 16 messages for
+ * each direction, as in metaroce bench, and at most 16 MiB.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -41,7 +41,7 @@ enum {
 	RECEIVE_BATCH = 4,
 	WINDOW = 1 << 20,
 	WINDOW_PACKETS = 1024,
-	STREAM_MESSAGES = 16,
+	BUFFERS = 16,
 	POOL = 16 << 20,
 	CACHE_LINE = 64,
 	MAX_SAMPLES = 1 << 22,
@@ -283,10 +283,10 @@ int main(int argc, char **argv)
 		     "and a message of 1 byte to 1 GiB");
 	payload = bytes;
 	packet = HEADER + payload + TRAILER;
-	message_size = stream ? POOL / STREAM_MESSAGES : payload;
+	message_size = stream ? POOL / BUFFERS : payload;
 	if (message)
 		message_size = message;
-	span = MROCE_MIN(message_size * (stream ? STREAM_MESSAGES : 1), POOL);
+	span = MROCE_MIN(message_size * BUFFERS * (stream ? 1 : 2), POOL);
 	received = mmap(NULL, sizeof(*received), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 			-1, 0);
 	if (received == MAP_FAILED)
