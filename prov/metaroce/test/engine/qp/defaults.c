@@ -36,6 +36,22 @@ Test(defaults, an_ack_rides_behind_a_small_reply)
 	EXPECT(OUT(1).opcode == MROCE_ACK && rig.out[1].route.tclass == rig.out[0].route.tclass);
 }
 
+Test(defaults, but_only_on_the_plane_that_its_data_came_by)
+{
+	unsigned int rides = 0;
+
+	for (uint8_t port = 0; port < 2; port++) {
+		rig_fini();
+		init();
+		planes(2);
+		rig.arrival.port = port;
+		reply_at_once();
+		EXPECT_EQ(find(MROCE_ACK)->route.port, port);
+		rides += rig.out[1].route.tclass == rig.out[0].route.tclass;
+	}
+	EXPECT_EQ(rides, 1);
+}
+
 Test(defaults, unless_ack_riding_is_off)
 {
 	set("ack_riding", "off");
