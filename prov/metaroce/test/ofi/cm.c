@@ -272,3 +272,44 @@ CASE(cm, a_name_may_be_set_until_it_is_in_use)
 	EXPECT_EQ(((struct sockaddr_in *)request.info->dest_addr)->sin_port, htons(7002));
 	fi_freeinfo(request.info);
 }
+
+/* Leaves the two ends to the caller, so that the nodes can make another pair. */
+static void connect_another(struct fid_ep *ends[2])
+{
+	struct cm_event request;
+
+	OK(node_open_endpoint(&alice, alice.info));
+	OK(fi_connect(alice.ep, bob.name, NULL, 0));
+	OK(node_event(&bob, &request));
+	OK(node_open_endpoint(&bob, request.info));
+	fi_freeinfo(request.info);
+	OK(fi_accept(bob.ep, NULL, 0));
+	node_expect_event(&alice, FI_CONNECTED);
+	node_expect_event(&bob, FI_CONNECTED);
+	ends[0] = alice.ep;
+	ends[1] = bob.ep;
+	alice.ep = bob.ep = NULL;
+}
+
+CONNECTED_CASES(cm, an_idle_connection_is_small)
+{
+	enum {
+		COUNT = 200
+	};
+	struct fid_ep *ends[COUNT + 1][2];
+	size_t heap;
+
+	OK(node_open_domain(&alice, (struct setup){.kind = kind}));
+	OK(node_open_domain(&bob, (struct setup){.kind = kind}));
+	OK(node_listen(&bob));
+	/* The first one brings what all of them share. */
+	connect_another(ends[COUNT]);
+	heap = heap_in_use();
+	for (size_t i = 0; i < COUNT; i++)
+		connect_another(ends[i]);
+	EXPECT_WITHIN((heap_in_use() - heap) / COUNT / 2, KIB, kind == PLAIN ? 6144 : 7680);
+	for (size_t i = 0; i <= COUNT; i++) {
+		CLOSE(ends[i][0]);
+		CLOSE(ends[i][1]);
+	}
+}

@@ -189,7 +189,7 @@ static int insert_one(struct mroce_av *av, const struct insertion *insertion, si
 static void report_failure(struct mroce_av *av, void *context, size_t position, int err)
 {
 	struct fi_eq_entry entry = {&av->base.fid, context, position};
-	struct mroce_event *event = mroce_event_alloc();
+	struct mroce_event *event = mroce_event_alloc(0);
 
 	if (event)
 		mroce_eq_post_result(av->eq, event, FI_AV_COMPLETE, &entry, err);
@@ -208,7 +208,7 @@ static int insert_all(struct mroce_av *av, const struct insertion *insertion, fi
 	if (av->asynchronous) {
 		if (!av->eq)
 			return -FI_ENOEQ;
-		event = mroce_event_alloc();
+		event = mroce_event_alloc(0);
 		if (!event)
 			return -FI_ENOMEM;
 	}

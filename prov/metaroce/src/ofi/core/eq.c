@@ -66,10 +66,11 @@ void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner)
 	mroce_object_drop(eq);
 }
 
-struct mroce_event *mroce_event_alloc(void)
+struct mroce_event *mroce_event_alloc(size_t data_size)
 {
-	return calloc(1, sizeof(struct mroce_event) + sizeof(struct fi_eq_cm_entry) +
-				 MROCE_CM_DATA_SIZE);
+	size_t entry_size = MROCE_MAX(sizeof(struct fi_eq_entry), sizeof(struct fi_eq_cm_entry));
+
+	return calloc(1, sizeof(struct mroce_event) + entry_size + data_size);
 }
 
 static void append(struct mroce_event *event, const void *bytes, size_t size)

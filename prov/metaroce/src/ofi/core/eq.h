@@ -21,8 +21,11 @@ int mroce_eq_bind(struct mroce_eq **eq, struct fid *fid);
 /* Undoes it, and discards the unread events of owner with their fi_info. eq may be NULL. */
 void mroce_eq_drop(struct mroce_eq *eq, const struct fid *owner);
 
-/* Has room for MROCE_CM_DATA_SIZE bytes of data. NULL if memory has run out; free() undoes it. */
-struct mroce_event *mroce_event_alloc(void);
+/*
+ * NULL if memory has run out; free() undoes it. data_size is MROCE_CM_DATA_SIZE for an event that
+ * may carry connection data or go to mroce_eq_post_error, and else 0.
+ */
+struct mroce_event *mroce_event_alloc(size_t data_size);
 
 /*
  * Each takes over event. type is FI_CONNREQ, which also hands over info, FI_CONNECTED or

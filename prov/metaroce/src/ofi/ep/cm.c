@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Connection management of FI_EP_MSG. */
 #include <rdma/fi_cm.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "framing/receive.h"
@@ -14,9 +15,10 @@ int mroce_cm_open(struct mroce_fi_ep *ep, const struct fi_info *info, struct mro
 	ep->base.state = MROCE_EP_IDLE;
 	cm->settings = mroce_device_settings(ep->base.device)->qp;
 	cm->settings.data_dscp = ep->base.dscp;
-	cm->events[0] = mroce_event_alloc();
-	cm->events[1] = mroce_event_alloc();
-	if (!cm->events[0] || !cm->events[1])
+	cm->outcome = mroce_event_alloc(MROCE_CM_DATA_SIZE);
+	cm->shutdown = mroce_event_alloc(0);
+	cm->offer = info->handle ? malloc(sizeof(*cm->offer)) : NULL;
+	if (!cm->outcome || !cm->shutdown || (info->handle && !cm->offer))
 		return -FI_ENOMEM;
 	if (info->dest_addr &&
 	    mroce_address_read(info->dest_addr, info->dest_addrlen, &cm->destination) < 0)
@@ -37,17 +39,17 @@ static struct mroce_fi_ep *ep_of(const struct mroce_conn *conn)
 	return MROCE_CONTAINER(peer->ep, struct mroce_fi_ep, base);
 }
 
-static struct mroce_event *take_event(struct mroce_cm *cm, size_t index)
+static struct mroce_event *take_event(struct mroce_event **reserved)
 {
-	struct mroce_event *event = cm->events[index];
+	struct mroce_event *event = *reserved;
 
-	cm->events[index] = NULL;
+	*reserved = NULL;
 	return event;
 }
 
 static void tell_connected(struct mroce_fi_ep *ep, struct iovec data)
 {
-	mroce_eq_post_cm(ep->eq, take_event(&ep->cm, 0), FI_CONNECTED, &ep->fid.fid, NULL,
+	mroce_eq_post_cm(ep->eq, take_event(&ep->cm.outcome), FI_CONNECTED, &ep->fid.fid, NULL,
 			 data.iov_base, data.iov_len);
 }
 
@@ -85,11 +87,12 @@ void mroce_cm_end(struct mroce_fi_ep *ep, enum mroce_status status,
 		mroce_peer_detach(ep->base.peer, status);
 	mroce_receive_cancel_all(&ep->base);
 	if (tell && was_connected)
-		mroce_eq_post_cm(ep->eq, take_event(cm, 1), FI_SHUTDOWN, &ep->fid.fid, NULL, NULL,
-				 0);
+		mroce_eq_post_cm(ep->eq, take_event(&cm->shutdown), FI_SHUTDOWN, &ep->fid.fid, NULL,
+				 NULL, 0);
 	else if (tell)
-		mroce_eq_post_error(ep->eq, take_event(cm, 1), &ep->fid.fid, ep->base.peer->status,
-				    &ep->base.peer->name, user.iov_base, user.iov_len);
+		mroce_eq_post_error(ep->eq, take_event(&cm->outcome), &ep->fid.fid,
+				    ep->base.peer->status, &ep->base.peer->name, user.iov_base,
+				    user.iov_len);
 }
 
 static void ended(struct mroce_conn *conn, enum mroce_status status,
@@ -167,17 +170,19 @@ static int accept_locked(struct mroce_fi_ep *ep, const void *param, size_t size)
 	struct mroce_cm *cm = &ep->cm;
 	struct mroce_private data;
 	enum mroce_status status;
-	int error = cm->serial ? open_conn(ep, &cm->offer.name, 0) : -FI_EOPBADSTATE;
+	int error = cm->serial && cm->offer ? open_conn(ep, &cm->offer->name, 0) : -FI_EOPBADSTATE;
 
 	if (error)
 		return error;
-	status = mroce_ep_negotiate(&ep->base, &cm->offer.private_data);
+	status = mroce_ep_negotiate(&ep->base, &cm->offer->private_data);
 	if (status)
 		return abandon(ep, status == MROCE_NO_MEMORY ? -FI_ENOMEM : -FI_EOPNOTSUPP);
 	mroce_ep_hello(&ep->base, param, size, &data);
-	error = mroce_conn_accept(ep->base.peer->conn, &cm->offer, &data);
+	error = mroce_conn_accept(ep->base.peer->conn, cm->offer, &data);
 	if (error)
 		return abandon(ep, error);
+	free(cm->offer);
+	cm->offer = NULL;
 	ep->base.state = MROCE_EP_ACCEPTING;
 	/* Now, as over TCP: applications expect it before the same peer's next request. */
 	tell_connected(ep, (struct iovec){0});

@@ -198,8 +198,9 @@ void mroce_fi_ep_drain(struct mroce_fi_ep *ep)
 static void destruct(struct mroce_fi_ep *ep)
 {
 	mroce_ep_destroy(&ep->base);
-	free(ep->cm.events[0]);
-	free(ep->cm.events[1]);
+	free(ep->cm.outcome);
+	free(ep->cm.shutdown);
+	free(ep->cm.offer);
 	release_service(ep);
 	mroce_object_drop(ep->base.av);
 	mroce_eq_drop(ep->eq, &ep->fid.fid);

@@ -15,12 +15,14 @@
 
 /* FI_EP_MSG's connection management; zero in an FI_EP_RDM. */
 struct mroce_cm {
-	/* For the outcome of the handshake, and for the end. */
-	struct mroce_event *events[2];
+	/* Set aside, so that no lack of memory can keep them from being reported. */
+	struct mroce_event *outcome;
+	struct mroce_event *shutdown;
 
 	/* The request that it was opened for, if serial is not 0. */
 	uint64_t serial;
-	struct mroce_offer offer;
+	/* Freed once it is accepted, which spares each connection a tenth of its memory. */
+	struct mroce_offer *offer;
 	struct mroce_name listener;
 	/* From fi_info's dest_addr, or invalid. */
 	struct mroce_name destination;

@@ -89,7 +89,7 @@ bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm)
 	if (request) {
 		mark_taken(request);
 		cm->serial = request->serial;
-		cm->offer = request->offer;
+		*cm->offer = request->offer;
 		cm->listener = request->pep->name;
 	}
 	pthread_mutex_unlock(&requests_lock);
@@ -202,7 +202,7 @@ static int report_request(struct pep *pep, const struct mroce_offer *offer)
 {
 	struct iovec data = mroce_hello_data(&offer->private_data);
 	struct connreq *request = calloc(1, sizeof(*request));
-	struct mroce_event *event = mroce_event_alloc();
+	struct mroce_event *event = mroce_event_alloc(MROCE_CM_DATA_SIZE);
 	struct fi_info *info = request && event ? request_info(pep, offer) : NULL;
 
 	if (!info) {

@@ -7,7 +7,7 @@
 
 int mroce_pep_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
 		   void *context);
-/* Gives cm the request that handle names; false if it names none. */
+/* Copies the request that handle names to cm and its offer; false if it names none. */
 bool mroce_connreq_take(const struct fid *handle, struct mroce_cm *cm);
 /* The request has been accepted, and its handle is no longer valid. */
 void mroce_connreq_forget(uint64_t serial);
