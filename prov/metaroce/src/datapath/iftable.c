@@ -292,7 +292,7 @@ void mroce_iftable_destruct(struct mroce_iftable *table)
 {
 	free(table->links);
 	free(table->addresses);
-	*table = (struct mroce_iftable){0};
+	memset(table, 0, sizeof(*table));
 }
 
 const struct mroce_iflink *mroce_iftable_link(const struct mroce_iftable *table, uint32_t ifindex)

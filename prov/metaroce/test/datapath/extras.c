@@ -137,11 +137,14 @@ EXTRAS(a_port_that_cannot_listen_has_no_sockets_until_it_can)
 
 EXTRAS(a_pinned_port_reaches_an_address_that_the_host_has_gained)
 {
+	const char *ip = ip_version == 4 ? "10.7.0.1" : "fd00:7::1";
 	struct metaroce_burst across;
 
 	rig_start(datapath, ip_version, 2);
-	host_run(near, "ip address add %s dev eth1", rig_pick("10.7.0.1/24", "fd00:7::1/64 nodad"));
-	rig_parse_ip(near->ports[1].ip, rig_pick("10.7.0.1", "fd00:7::1"));
+	host_run(near, "ip address add %s%s dev eth1", ip, rig_pick("/24", "/64 nodad"));
+	/* The kernel adds an IPv6 address's local route later, from a work queue. */
+	host_run(near, "until ip route get %s | grep -q ^local; do sleep 0.01; done", ip);
+	rig_parse_ip(near->ports[1].ip, ip);
 	EXPECT_EQ(set_port(near, 1), 0);
 	across = burst_to(near, 1, 100);
 	across.port = 0;

@@ -54,14 +54,15 @@ void mroce_burst_update(struct mroce_burst *burst, const struct mroce_send_limit
 	bool full = size > signals->mtu * 3 / 4;
 	uint32_t per_send = (uint32_t)MROCE_CLAMP(
 		limits->bytes / (full ? signals->mtu + OVERHEAD : size), 1, limits->packets);
+	uint32_t half_send = (per_send + 1) / 2;
 	double packets;
 
 	if (!round->counts.delivered)
 		return;
 	/* Where the window holds nothing back, the rate is the application's and not the path's. */
 	if (!round->window_limited && limits->sends > 1)
-		least = MROCE_MAX(least, (uint32_t)fmin((per_send + 1) / 2,
-							signals->qwnd / BURSTS_PER_WINDOW));
+		least = MROCE_MAX(least,
+				  (uint32_t)fmin(half_send, signals->qwnd / BURSTS_PER_WINDOW));
 	/* A packet or two in flight say nothing about the rate. */
 	if (round->in_flight_sum <= 2ULL * round->samples) {
 		burst->packets = MROCE_MAX(burst->packets, least);

@@ -105,7 +105,7 @@ static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, ui
 	return flow;
 }
 
-/* The peer's last message is acknowledged in the system call of our reply, if that takes its plane. */
+/* The ACK of the peer's last message shares our reply's system call, if both take one plane. */
 static void let_ack_ride(struct turn *turn)
 {
 	struct mroce_inflow *rider = turn->qp->rx.rider;
