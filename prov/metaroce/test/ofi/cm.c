@@ -276,16 +276,8 @@ CASE(cm, a_name_may_be_set_until_it_is_in_use)
 /* Leaves the two ends to the caller, so that the nodes can make another pair. */
 static void connect_another(struct fid_ep *ends[2])
 {
-	struct cm_event request;
-
 	OK(node_open_endpoint(&alice, alice.info));
-	OK(fi_connect(alice.ep, bob.name, NULL, 0));
-	OK(node_event(&bob, &request));
-	OK(node_open_endpoint(&bob, request.info));
-	fi_freeinfo(request.info);
-	OK(fi_accept(bob.ep, NULL, 0));
-	node_expect_event(&alice, FI_CONNECTED);
-	node_expect_event(&bob, FI_CONNECTED);
+	pair_connect();
 	ends[0] = alice.ep;
 	ends[1] = bob.ep;
 	alice.ep = bob.ep = NULL;

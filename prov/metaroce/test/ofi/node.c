@@ -136,10 +136,22 @@ void node_expect_event(struct node *node, uint32_t type)
 	EXPECT(event.fid == &node->ep->fid);
 }
 
-void pair_open(struct setup setup)
+void pair_connect(void)
 {
 	struct cm_event request = {0};
 
+	OK(fi_connect(alice.ep, bob.name, NULL, 0));
+	OK(node_event(&bob, &request));
+	EXPECT_EQ(request.type, FI_CONNREQ);
+	OK(node_open_endpoint(&bob, request.info));
+	fi_freeinfo(request.info);
+	OK(fi_accept(bob.ep, NULL, 0));
+	node_expect_event(&alice, FI_CONNECTED);
+	node_expect_event(&bob, FI_CONNECTED);
+}
+
+void pair_open(struct setup setup)
+{
 	OK(node_open_domain(&bob, setup));
 	OK(node_open(&alice, setup));
 	if (setup.kind == RDM) {
@@ -149,14 +161,7 @@ void pair_open(struct setup setup)
 		return;
 	}
 	OK(node_listen(&bob));
-	OK(fi_connect(alice.ep, bob.name, NULL, 0));
-	OK(node_event(&bob, &request));
-	EXPECT_EQ(request.type, FI_CONNREQ);
-	OK(node_open_endpoint(&bob, request.info));
-	fi_freeinfo(request.info);
-	OK(fi_accept(bob.ep, NULL, 0));
-	node_expect_event(&alice, FI_CONNECTED);
-	node_expect_event(&bob, FI_CONNECTED);
+	pair_connect();
 }
 
 void pair_close(void)
