@@ -455,6 +455,18 @@ static uint64_t variable(const char *name, uint64_t fallback)
 	return text ? strtoull(text, NULL, 0) : fallback;
 }
 
+/* A device's thread may hold one more while it looks up a route, so one low count is enough. */
+static int settled_descriptors(int expected)
+{
+	int count = open_descriptors();
+
+	for (int i = 0; i < PATIENCE && count > expected; i++) {
+		sleep_ms(1);
+		count = open_descriptors();
+	}
+	return count;
+}
+
 /* Returns the most heap that was in use between rounds. */
 static size_t run_for(uint64_t time, bool faults)
 {
@@ -468,10 +480,7 @@ static size_t run_for(uint64_t time, bool faults)
 	for (int rounds = 0; rounds < 10 || now_ms() < end; rounds++) {
 		alarm(4 * PATIENCE / 1000);
 		run_round(faults);
-		/* A device's thread may hold one more while it looks up a route. */
-		for (int i = 0; i < PATIENCE && open_descriptors() > descriptors; i++)
-			sleep_ms(1);
-		EXPECT_EQ(open_descriptors(), descriptors);
+		EXPECT_EQ(settled_descriptors(descriptors), descriptors);
 		peak = MROCE_MAX(peak, heap_in_use());
 	}
 	for (unsigned int i = 0; i < NODES; i++)
