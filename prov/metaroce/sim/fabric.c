@@ -71,6 +71,9 @@ static const char *check_wiring(const struct mroce_sim_fabric *fabric)
 {
 	if (!fabric->tiers && (fabric->hosts != 2 || fabric->haul_rtt))
 		return "a cable with no switch joins two hosts in one site";
+	if (!fabric->haul_rtt &&
+	    (fabric->haul_police_gbps > 0 || fabric->haul_jitter || fabric->haul_spread))
+		return "a policer, jitter and spread belong to the link between two sites";
 	if (fabric->haul_rtt && fabric->hosts % 2)
 		return "two sites need an even number of hosts";
 	if (fabric->tiers < 2 && (fabric->leaf_hosts != site_hosts(fabric) || fabric->rails > 1 ||
@@ -102,8 +105,13 @@ const char *mroce_sim_fabric_complete(struct mroce_sim_fabric *fabric)
 				  mroce_sim_fabric_base_rtt(fabric, false), fabric->gbps);
 	if (error || !fabric->haul_rtt)
 		return error;
-	return complete_queueing(fabric, &fabric->haul_queueing,
-				 mroce_sim_fabric_base_rtt(fabric, true), fabric->haul_gbps);
+	error = complete_queueing(fabric, &fabric->haul_queueing,
+				  mroce_sim_fabric_base_rtt(fabric, true), fabric->haul_gbps);
+	if (!fabric->haul_bucket)
+		fabric->haul_bucket = fabric->haul_queueing.buffer;
+	if (!error && fabric->haul_bucket < packet_bytes(fabric))
+		return "a policer's bucket must hold a packet";
+	return error;
 }
 
 void mroce_sim_fabric_shape(const struct mroce_sim_fabric *fabric, struct mroce_sim_shape *shape)

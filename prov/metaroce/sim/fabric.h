@@ -50,6 +50,13 @@ struct mroce_sim_fabric {
 	/* Or 0. */
 	double haul_gbps;
 	struct mroce_sim_queueing haul_queueing;
+	/* If not 0, what exceeds this rate by more than the bucket is dropped before the queue. */
+	double haul_police_gbps;
+	/* Or 0. */
+	uint64_t haul_bucket;
+	/* Further delay each way, of up to so much: for each packet, and fixed for each path. */
+	uint64_t haul_jitter;
+	uint64_t haul_spread;
 
 	/* Each or 0. */
 	struct mroce_sim_queueing queueing;
@@ -95,6 +102,13 @@ uint64_t mroce_sim_fabric_base_rtt(const struct mroce_sim_fabric *fabric, bool b
 /* The same for the path between two hosts. */
 uint64_t mroce_sim_fabric_path_rtt(const struct mroce_sim_fabric *fabric, uint32_t from,
 				   uint32_t to);
+
+/* What the link between the sites lets through. */
+static inline double mroce_sim_fabric_haul_gbps(const struct mroce_sim_fabric *fabric)
+{
+	return fabric->haul_police_gbps > 0 ? MROCE_MIN(fabric->haul_police_gbps, fabric->haul_gbps)
+					    : fabric->haul_gbps;
+}
 
 static inline uint64_t mroce_sim_wire_time(double bytes, double gbps)
 {

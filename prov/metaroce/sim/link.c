@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Links and their queues: tail drop, ECN, PFC, and what faults do to a packet. */
+/* Links and their queues: tail drop, policers, ECN, PFC, and what faults do to a packet. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,18 +92,43 @@ static struct mroce_sim_queue *queue_for(struct mroce_sim_link *link,
 	return packet->control && link->network->fabric.ack_priority ? &link->control : &link->data;
 }
 
+static bool is_haul(const struct mroce_sim_link *link)
+{
+	return link->queueing == &link->network->fabric.haul_queueing;
+}
+
+/* A token bucket. A packet that passes takes its tokens. */
+static bool policed(struct mroce_sim_link *link, const struct mroce_sim_packet *packet)
+{
+	const struct mroce_sim_fabric *fabric = &link->network->fabric;
+	uint64_t now = link->network->clock.now;
+	uint64_t full_at;
+
+	if (!is_haul(link) || fabric->haul_police_gbps <= 0)
+		return false;
+	full_at = MROCE_MAX(link->bucket_full_at, now) +
+		  mroce_sim_wire_time(wire_bytes(packet), fabric->haul_police_gbps);
+	if (mroce_sim_bytes_in(full_at - now, fabric->haul_police_gbps) > (double)fabric->haul_bucket)
+		return true;
+	link->bucket_full_at = full_at;
+	return false;
+}
+
 static void forward(struct mroce_sim_network *network, struct mroce_sim_packet *packet)
 {
 	struct mroce_sim_link *link = mroce_sim_switch_route(network, packet->link->to, packet);
 	struct mroce_sim_queue *queue = queue_for(link, packet);
+	bool lossless = network->fabric.pfc && queue == &link->data;
 
-	if (network->fabric.pfc && queue == &link->data) {
-		packet->link->held += wire_bytes(packet);
-		update_pause(packet->link);
-	} else if (queue->bytes + wire_bytes(packet) > link->queueing->buffer) {
+	if (policed(link, packet) ||
+	    (!lossless && queue->bytes + wire_bytes(packet) > link->queueing->buffer)) {
 		network->totals.dropped++;
 		free(packet);
 		return;
+	}
+	if (lossless) {
+		packet->link->held += wire_bytes(packet);
+		update_pause(packet->link);
 	}
 	push(queue, packet);
 	serve(link);
@@ -157,10 +182,22 @@ static bool impair(struct mroce_sim_network *network, struct mroce_sim_packet *p
 	return !chance(network, impairments->loss);
 }
 
+static uint64_t haul_lateness(struct mroce_sim_network *network,
+			      const struct mroce_sim_packet *packet)
+{
+	const struct mroce_sim_fabric *fabric = &network->fabric;
+	uint64_t path = (uint64_t)packet->src << 16 | packet->entropy;
+	uint64_t lateness = mroce_hash(mroce_hash(fabric->seed) + path) % (fabric->haul_spread + 1);
+
+	if (fabric->haul_jitter)
+		lateness += mroce_random(&network->random) % fabric->haul_jitter;
+	return lateness;
+}
+
 static void transmit(struct mroce_sim_link *link, struct mroce_sim_packet *packet)
 {
 	struct mroce_sim_network *network = link->network;
-	uint64_t lateness = 0;
+	uint64_t lateness = is_haul(link) ? haul_lateness(network, packet) : 0;
 
 	packet->link = link;
 	link->data_packets += !packet->control;

@@ -89,6 +89,8 @@ struct mroce_sim_link {
 	const struct mroce_sim_queueing *queueing;
 	uint64_t delay;
 	uint64_t free_at;
+	/* When its policer's bucket will be full again. */
+	uint64_t bucket_full_at;
 	struct mroce_sim_queue data;
 	struct mroce_sim_queue control;
 	double gbps;
@@ -121,7 +123,7 @@ struct mroce_sim_impairments {
 };
 
 struct mroce_sim_totals {
-	/* By full queues; by faults, impairments and the filter. */
+	/* By full queues and policers; by faults, impairments and the filter. */
 	uint64_t dropped;
 	uint64_t lost;
 	uint64_t marked;

@@ -67,6 +67,24 @@ static double bystander_share(const struct mroce_sim *sim)
 	       mroce_sim_host_goodput(sim);
 }
 
+static void take_steady(const struct mroce_sim *sim, struct mroce_sim_results *results,
+			uint64_t time)
+{
+	const struct mroce_sim_fabric *fabric = &sim->scenario.fabric;
+	double packets = (double)(results->sent.packets - sim->sent_at_mark.packets);
+	double resent = (double)(results->sent.retransmitted - sim->sent_at_mark.retransmitted);
+	double payload_share = mroce_sim_host_goodput(sim) / fabric->gbps;
+
+	results->fairness = mroce_sim_fairness(sim);
+	results->steady_resent = packets > 0 ? resent / packets : NAN;
+	results->steady_gbps = 0;
+	for (size_t i = 0; i < sim->flow_count; i++)
+		results->steady_gbps += gbps(since_mark(&sim->flows[i]), time);
+	if (fabric->haul_rtt && sim->scenario.pattern == MROCE_SIM_PAIRS)
+		results->haul_use =
+			results->steady_gbps / (payload_share * mroce_sim_fabric_haul_gbps(fabric));
+}
+
 bool mroce_sim_results_take(struct mroce_sim *sim, struct mroce_sim_results *results)
 {
 	const struct mroce_sim_network *network = sim->network;
@@ -77,6 +95,8 @@ bool mroce_sim_results_take(struct mroce_sim *sim, struct mroce_sim_results *res
 		.times = calloc(sim->flow_count, sizeof(*results->times)),
 		.delivered = mroce_sim_delivered(sim),
 		.steady_gbps = NAN,
+		.steady_resent = NAN,
+		.haul_use = NAN,
 		.sender_qp_bytes = NAN,
 		.receiver_qp_bytes = NAN,
 		.fairness = sim->fairness,
@@ -85,13 +105,9 @@ bool mroce_sim_results_take(struct mroce_sim *sim, struct mroce_sim_results *res
 		return false;
 	take_times(sim, results);
 	results->gbps = gbps((double)results->delivered, now);
-	if (half && now > half) {
-		results->fairness = mroce_sim_fairness(sim);
-		results->steady_gbps = 0;
-		for (size_t i = 0; i < sim->flow_count; i++)
-			results->steady_gbps += gbps(since_mark(&sim->flows[i]), now - half);
-	}
 	sim->transport->count(sim, &results->sent);
+	if (half && now > half)
+		take_steady(sim, results, now - half);
 	for (size_t i = 0; i < network->link_count; i++) {
 		uint64_t *peak = &results->peaks[network->links[i].from->tier];
 

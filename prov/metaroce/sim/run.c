@@ -90,6 +90,7 @@ static void mark_flows(struct mroce_sim_timer *timer)
 
 	for (size_t i = 0; i < sim->flow_count; i++)
 		sim->flows[i].mark = sim->transport->delivered(&sim->flows[i]);
+	sim->transport->count(sim, &sim->sent_at_mark);
 }
 
 static void start_flows(struct mroce_sim_timer *timer)

@@ -90,6 +90,7 @@ struct mroce_sim {
 	/* Shares are compared up to the first flow's end, or over the second half of a duration. */
 	struct mroce_sim_timer marker;
 	double fairness;
+	struct mroce_sim_sent sent_at_mark;
 	char error[MROCE_SIM_ERROR_SIZE];
 };
 
@@ -132,6 +133,9 @@ struct mroce_sim_results {
 	double gbps;
 	/* Over the second half of a fixed duration. */
 	double steady_gbps;
+	/* Over the same time: the share of packets resent, and of the sites' link that new ones took. */
+	double steady_resent;
+	double haul_use;
 	/* Jain's index, bystander apart. */
 	double fairness;
 	/* The bystander's rate over that of its own wire. */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "sim/run.h"
+#include "sim/sweep.h"
 
 void mroce_sim_scenario_init(struct mroce_sim_scenario *scenario)
 {
@@ -40,8 +41,11 @@ static const char *check_transport(const struct mroce_sim_scenario *scenario)
 
 const char *mroce_sim_scenario_complete(struct mroce_sim_scenario *scenario)
 {
-	const char *error = mroce_sim_fabric_complete(&scenario->fabric);
+	const char *error;
 
+	if (scenario->drawn)
+		mroce_sim_sweep_draw(scenario);
+	error = mroce_sim_fabric_complete(&scenario->fabric);
 	if (error)
 		return error;
 	if (scenario->pattern == MROCE_SIM_BYSTANDER && scenario->fabric.hosts < 5)
@@ -72,14 +76,24 @@ uint64_t mroce_sim_scenario_flows(const struct mroce_sim_scenario *scenario)
 	return scenario->senders + (scenario->pattern == MROCE_SIM_BYSTANDER);
 }
 
+double mroce_sim_scenario_flow_gbps(const struct mroce_sim_scenario *scenario)
+{
+	const struct mroce_sim_fabric *fabric = &scenario->fabric;
+	bool all_cross = fabric->haul_rtt && scenario->pattern == MROCE_SIM_PAIRS;
+
+	return fmin(fabric->gbps, all_cross ? mroce_sim_fabric_haul_gbps(fabric) : INFINITY) *
+	       fabric->planes;
+}
+
 /* Each sender may have a few round trips' worth under way, if it has that much to send. */
 static double packets_under_way(const struct mroce_sim_scenario *scenario)
 {
 	const struct mroce_sim_fabric *fabric = &scenario->fabric;
 	double flows = (double)mroce_sim_scenario_flows(scenario);
-	double bytes = mroce_sim_bytes_in(mroce_sim_fabric_base_rtt(fabric, fabric->haul_rtt),
-					  fabric->gbps * fabric->planes) +
-		       (double)fabric->queueing.buffer * fabric->planes;
+	double pipe = mroce_sim_bytes_in(mroce_sim_fabric_base_rtt(fabric, fabric->haul_rtt),
+					 mroce_sim_scenario_flow_gbps(scenario));
+	/* No sender fills a buffer that is far larger than its path. */
+	double bytes = pipe + fmin((double)fabric->queueing.buffer * fabric->planes, 16 * pipe);
 
 	bytes *= 2 * fmin(flows, fabric->hosts);
 	if (!scenario->duration)

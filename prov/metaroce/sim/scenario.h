@@ -28,6 +28,8 @@ enum mroce_sim_transport_kind {
 };
 
 struct mroce_sim_scenario {
+	/* The network, its faults and the traffic are drawn from the seed; see sweep.h. */
+	bool drawn;
 	struct mroce_sim_fabric fabric;
 	struct mroce_sim_fault faults[MROCE_SIM_MAX_FAULTS];
 	size_t fault_count;
@@ -66,6 +68,8 @@ void mroce_sim_scenario_init(struct mroce_sim_scenario *scenario);
 /* Fills in the defaults. Returns NULL, or why it cannot run. The others need this one first. */
 const char *mroce_sim_scenario_complete(struct mroce_sim_scenario *scenario);
 uint64_t mroce_sim_scenario_flows(const struct mroce_sim_scenario *scenario);
+/* The most that one flow can carry on the wire. */
+double mroce_sim_scenario_flow_gbps(const struct mroce_sim_scenario *scenario);
 /* A generous estimate of the bytes that a run takes. */
 double mroce_sim_scenario_memory(const struct mroce_sim_scenario *scenario);
 

@@ -17,7 +17,7 @@ static struct mroce_sim_flow *add_flow(struct mroce_sim *sim, uint32_t src, uint
 	struct mroce_sim_flow *flow = &sim->flows[sim->flow_count++];
 	double bdp = mroce_sim_bytes_in(
 		mroce_sim_fabric_base_rtt(fabric, mroce_sim_fabric_crosses(fabric, src, dst)),
-		fabric->gbps * fabric->planes);
+		mroce_sim_scenario_flow_gbps(&sim->scenario));
 	double depth = DEPTH_ROUND_TRIPS * bdp / MROCE_SIM_MESSAGE_MAX;
 
 	*flow = (struct mroce_sim_flow){
@@ -171,7 +171,7 @@ static double add_load(const struct mroce_sim *sim, const struct mroce_sim_flow 
 		    leaf_of(sim->network, ends[0]) != leaf_of(sim->network, ends[1]))
 			leaf->leaf[way] += work / (fabric->switch_gbps * fabric->spines);
 		if (mroce_sim_fabric_crosses(fabric, ends[0], ends[1]))
-			site->site[way] += work / fabric->haul_gbps;
+			site->site[way] += work / mroce_sim_fabric_haul_gbps(fabric);
 		most = fmax(fmax(most, host->host[way]), fmax(leaf->leaf[way], site->site[way]));
 	}
 	return most;

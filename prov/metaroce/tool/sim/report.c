@@ -28,6 +28,21 @@ static double ideal_us(const struct mroce_sim *sim)
 	return sim->scenario.duration ? NAN : mroce_sim_us(sim->ideal);
 }
 
+static void json_haul(struct mroce_json *json, const struct mroce_sim_fabric *fabric)
+{
+	mroce_json_object(json, "haul");
+	mroce_json_real(json, "gbps", mroce_sim_fabric_haul_gbps(fabric));
+	mroce_json_real(json, "base_rtt_us", mroce_sim_us(mroce_sim_fabric_base_rtt(fabric, true)));
+	mroce_json_integer(json, "buffer_bytes", fabric->haul_queueing.buffer);
+	mroce_json_integer(json, "kmin_bytes", fabric->haul_queueing.kmin);
+	mroce_json_integer(json, "kmax_bytes", fabric->haul_queueing.kmax);
+	mroce_json_integer(json, "bucket_bytes",
+			   fabric->haul_police_gbps > 0 ? fabric->haul_bucket : 0);
+	mroce_json_real(json, "jitter_us", mroce_sim_us(fabric->haul_jitter));
+	mroce_json_real(json, "spread_us", mroce_sim_us(fabric->haul_spread));
+	mroce_json_end(json);
+}
+
 static void json_network(struct mroce_json *json, const struct mroce_sim_network *network)
 {
 	const struct mroce_sim_fabric *fabric = &network->fabric;
@@ -52,6 +67,8 @@ static void json_network(struct mroce_json *json, const struct mroce_sim_network
 	mroce_json_integer(json, "kmax_bytes", fabric->queueing.kmax);
 	mroce_json_real(json, "pmax", fabric->pmax);
 	mroce_json_bool(json, "pfc", fabric->pfc);
+	if (fabric->haul_rtt)
+		json_haul(json, fabric);
 	mroce_json_end(json);
 }
 
@@ -105,6 +122,8 @@ void mroce_sim_report_json(FILE *to, const struct mroce_sim *sim,
 	mroce_json_integer(&json, "delivered_bytes", results->delivered);
 	mroce_json_real(&json, "goodput_gbps", results->gbps);
 	mroce_json_real(&json, "steady_gbps", results->steady_gbps);
+	mroce_json_real(&json, "steady_resent", results->steady_resent);
+	mroce_json_real(&json, "haul_use", results->haul_use);
 	mroce_json_real(&json, "fairness", results->fairness);
 	mroce_json_real(&json, "bystander_share", results->bystander_share);
 	json_packets(&json, sim->network, results);
@@ -120,6 +139,22 @@ static void figure(FILE *to, const char *name, int decimals, double value, const
 		fprintf(to, "%-18s%.*f%s\n", name, decimals, value, unit);
 }
 
+static void text_haul(FILE *to, const struct mroce_sim_fabric *fabric)
+{
+	bool policer = fabric->haul_police_gbps > 0;
+
+	fprintf(to, "%-18s%.3g Gbit/s, RTT %.1f us, %s of %" PRIu64 " bytes%s", "haul",
+		mroce_sim_fabric_haul_gbps(fabric),
+		mroce_sim_us(mroce_sim_fabric_base_rtt(fabric, true)),
+		policer ? "a policer with a bucket" : "a buffer",
+		policer ? fabric->haul_bucket : fabric->haul_queueing.buffer,
+		fabric->ecn ? ", ECN" : "");
+	if (fabric->haul_jitter || fabric->haul_spread)
+		fprintf(to, ", jitter %.1f us, spread %.1f us", mroce_sim_us(fabric->haul_jitter),
+			mroce_sim_us(fabric->haul_spread));
+	fputc('\n', to);
+}
+
 void mroce_sim_report_text(FILE *to, const struct mroce_sim *sim,
 			   const struct mroce_sim_results *results)
 {
@@ -132,6 +167,8 @@ void mroce_sim_report_text(FILE *to, const struct mroce_sim *sim,
 		sim->scenario.transport == MROCE_SIM_ROCE ? "RoCEv2 (a model)" : "MetaRoCE",
 		mroce_sim_word(MROCE_SIM_PATTERNS, sim->scenario.pattern, word), sim->flow_count,
 		fabric->hosts, fabric->planes, fabric->gbps, sim->network->shape.switch_count);
+	if (fabric->haul_rtt)
+		text_haul(to, fabric);
 	figure(to, "slowest flow", 1, percentile_us(sim, results, 100), " us");
 	figure(to, "ideal", 1, ideal_us(sim), " us");
 	figure(to, "99th percentile", 1, percentile_us(sim, results, 99), " us");
@@ -139,6 +176,8 @@ void mroce_sim_report_text(FILE *to, const struct mroce_sim *sim,
 	figure(to, "fastest", 1, percentile_us(sim, results, 0), " us");
 	figure(to, "goodput", 2, results->gbps, " Gbit/s in all");
 	figure(to, "  second half", 2, results->steady_gbps, " Gbit/s");
+	figure(to, "  of the haul", 1, 100 * results->haul_use, "%");
+	figure(to, "  resent", 1, 100 * results->steady_resent, "%");
 	figure(to, "Jain's index", 3, results->fairness, "");
 	figure(to, "bystander", 1, 100 * results->bystander_share, "% of its wire");
 	fprintf(to, "%-18s%" PRIu64 ", with %" PRIu64 " retransmissions and %" PRIu64 " timeouts\n",
