@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-#define METAROCE_CC_VERSION 1
+#define METAROCE_CC_VERSION 2
 #define METAROCE_CC_STATE_SIZE 128
 #define METAROCE_CC_COUNTERS 64
 
@@ -73,6 +73,9 @@ struct metaroce_cc_signals {
 			  struct metaroce_cc_flow *flow);
 	void (*set_fwnd)(const struct metaroce_cc_signals *signals, uint32_t flow_id,
 			 uint32_t fwnd);
+
+	/* Version 2. Packets found lost since the last evaluation, whether resent yet or not. */
+	uint32_t lost;
 };
 
 /* Each holds its current value on entry. Later versions only append. */
@@ -87,6 +90,11 @@ struct metaroce_cc_controls {
 	uint64_t omega;
 	/* Bytes per second, for new data and retransmissions alike; 0 sets no limit. */
 	uint64_t rate_limit;
+
+	/* Version 2. Every lower sample replaces min_rtt, and only the algorithm can raise it. */
+	uint64_t min_rtt;
+	/* A packet that was last sent before this time is left out of signals->lost. */
+	uint64_t losses_from;
 };
 
 struct metaroce_cc_ops {

@@ -108,7 +108,8 @@ static bool policed(struct mroce_sim_link *link, const struct mroce_sim_packet *
 		return false;
 	full_at = MROCE_MAX(link->bucket_full_at, now) +
 		  mroce_sim_wire_time(wire_bytes(packet), fabric->haul_police_gbps);
-	if (mroce_sim_bytes_in(full_at - now, fabric->haul_police_gbps) > (double)fabric->haul_bucket)
+	if (mroce_sim_bytes_in(full_at - now, fabric->haul_police_gbps) >
+	    (double)fabric->haul_bucket)
 		return true;
 	link->bucket_full_at = full_at;
 	return false;

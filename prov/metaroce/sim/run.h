@@ -133,7 +133,8 @@ struct mroce_sim_results {
 	double gbps;
 	/* Over the second half of a fixed duration. */
 	double steady_gbps;
-	/* Over the same time: the share of packets resent, and of the sites' link that new ones took. */
+	/* Over the same time: the share of packets resent, and of the sites' link that new ones
+	 * took. */
 	double steady_resent;
 	double haul_use;
 	/* Jain's index, bystander apart. */

@@ -5,13 +5,13 @@
 #include <math.h>
 
 /* A run costs in proportion to the bandwidth-delay product, so larger ones are drawn again. */
-#define BDP_MAX (256.0 * 1024 * 1024)
+#define BDP_MAX (128.0 * 1024 * 1024)
 /* A tenth of a small product is less than one packet. */
 #define BUFFER_PACKETS_MIN 4
 #define SITE_RTT (2 * MROCE_SIM_US)
 #define SITE_BUFFER (1ULL << 32)
 /* A run lasts at least so many round trips, so many packets for each sender, and so long. */
-#define ROUND_TRIPS 200
+#define ROUND_TRIPS 160
 #define SENDER_PACKETS 6000
 #define DURATION_MIN (40 * MROCE_SIM_MS)
 

@@ -9,15 +9,18 @@
 #define RING_SLICES 4
 #define LEAST_DEPTH 16
 #define DEPTH_ROUND_TRIPS 8
+/* Messages complete in order, so those behind a loss wait for its timer. */
+#define SOFTWARE_TIMEOUT MROCE_SIM_MS
 #define MOST_DEPTH 8192
 
 static struct mroce_sim_flow *add_flow(struct mroce_sim *sim, uint32_t src, uint32_t dst)
 {
 	const struct mroce_sim_fabric *fabric = &sim->scenario.fabric;
 	struct mroce_sim_flow *flow = &sim->flows[sim->flow_count++];
-	double bdp = mroce_sim_bytes_in(
-		mroce_sim_fabric_base_rtt(fabric, mroce_sim_fabric_crosses(fabric, src, dst)),
-		mroce_sim_scenario_flow_gbps(&sim->scenario));
+	uint64_t rtt =
+		mroce_sim_fabric_base_rtt(fabric, mroce_sim_fabric_crosses(fabric, src, dst));
+	double bdp = mroce_sim_bytes_in(rtt + (sim->scenario.software ? SOFTWARE_TIMEOUT : 0),
+					mroce_sim_scenario_flow_gbps(&sim->scenario));
 	double depth = DEPTH_ROUND_TRIPS * bdp / MROCE_SIM_MESSAGE_MAX;
 
 	*flow = (struct mroce_sim_flow){

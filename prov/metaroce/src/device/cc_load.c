@@ -24,10 +24,13 @@ const struct metaroce_cc_ops *mroce_cc_load(const char *variable, const char *na
 	entry = mroce_plugin_open(variable, name, "metaroce_cc_entry", library);
 	if (!entry)
 		return NULL;
-	ops = entry(METAROCE_CC_VERSION);
-	if (ops && ops->version == METAROCE_CC_VERSION && ops->name)
-		return ops;
-	mroce_warn("%s: %s does not serve version %d of the interface", variable, name,
+	/* Each version only appends to the one before, so an older plug-in needs no adapter. */
+	for (uint32_t version = METAROCE_CC_VERSION; version; version--) {
+		ops = entry(version);
+		if (ops && ops->version == version && ops->name)
+			return ops;
+	}
+	mroce_warn("%s: %s does not serve version 1 to %d of the interface", variable, name,
 		   METAROCE_CC_VERSION);
 	mroce_plugin_close(*library);
 	*library = NULL;

@@ -4,70 +4,57 @@
  * data waiting in the network, which it knows by Little's law from its rate and its queueing delay.
  * Equal amounts in one queue are equal shares of it, at any RTT.
  *
- * Marks, and losses that go away when the queue shrinks, each put a ceiling on that amount. Losses
- * that persist at half the delay are the link's own, and are learnt as a background to ignore.
+ * Marks and losses lower that amount, which costs no throughput while a queue stands, whatever
+ * their cause. drain.h tells a queue from the path's own delay, and loss.h takes over where no
+ * queue shows.
  */
 #include <math.h>
 
 #include "engine/cc/algorithms.h"
+#include "engine/cc/drain.h"
+#include "engine/cc/loss.h"
 #include "util/base.h"
 
 #define GAIN 0.5
 #define DEEPEST_CUT 0.7
-#define WINDOW_MIN (1.0 / 64)
-/* After so many rounds with no queue, the window doubles in each. */
-#define DOUBLING_ROUNDS 7
+/* While the queue stays empty, each step is so much larger than the last. */
+#define ACCELERATION 1.5
+#define IDLE_ROUNDS_MAX 64
 /* Past so many senders to one receiver, they divide that many target queues among them. */
 #define CROWD 3
-/* So much of the RTT is free under any ceiling, or noise would keep a long path from filling. */
-#define JITTER (1.0 / 64)
 /* With a longer RTT, a window sent at once would overflow a switch. */
 #define PACED_RTT (2 * MROCE_MS)
-#define PACING_GAIN 1.5
+#define PACING_GAIN 1.25
 
 /* Ceilings are in target queues. They rise by their square root, so unequal ones converge. */
-#define CEILING_MIN (1.0 / 1024)
+#define CEILING_MIN (1.0F / 1024)
 #define MARK_CUT 0.25
 #define MARK_RISE 0.08
 /* A round with fewer packets counts for less. */
 #define MARK_SAMPLE 8.0
-#define LOSS_CUT 6
-#define LOSS_RISE 0.0008
-#define CLEAN_RISE 0.03
-
-/* Loss is judged over so many packets, or as soon as there are so many losses. */
-#define EPOCH_PACKETS 256
-#define EPOCH_LOSSES 16
-#define LOSS_TOLERATED 0.005
-/* Past this, the cause no longer matters. */
-#define LOSS_LIMIT 0.4
-/* No buffer overflows at a delay of so few packet times. */
-#define EMPTY_PACKETS 4
-
-#define DRAIN_PERIOD (400 * MROCE_MS)
-#define DRAIN_ROUNDS 5
-#define DRAIN_SOONEST 0.25
-#define DRAIN_DEEPEST 0.25
+#define LOSS_CUT 0.125
+#define LOSS_RISE 0.003F
+/* For each packet delivered, so that a ceiling from a passing loss soon lifts. */
+#define CLEAN_RISE 0.0001
+/* There is a queue to speak of if so many of the rounds show one. */
+#define USUAL_QUEUE 0.15F
 
 struct state {
+	struct mroce_cc_drain drain;
+	struct mroce_cc_loss loss;
 	/* Below one packet, it is kept by pacing. */
 	double window;
-	double mark_ceiling;
-	double loss_ceiling;
-	double background_loss;
-	double usual_loss;
-	double peak_delay;
-	double usual_delay;
-	double epoch_delay;
-	double drain_window;
-	double window_before_silence;
-	uint64_t drained_at;
-	uint32_t epoch_packets;
-	uint32_t epoch_losses;
-	uint32_t idle_rounds;
-	uint32_t drain_rounds;
-	/* Packets in flight beyond the window: after a large cut, mostly lost ones. */
-	uint32_t debt;
+	float window_before_silence;
+	float mark_ceiling;
+	float loss_ceiling;
+	/* What the last round's marks took of the window, in units of MARK_CUT. */
+	float mark_response;
+	/* The recent share of rounds that showed a queue. */
+	float queue_share;
+	/* The last RTT samples showed one; and far more of our data in it than is allowed. */
+	bool queue_stands;
+	bool overfull;
+	uint8_t idle_rounds;
 };
 
 _Static_assert(sizeof(struct state) <= METAROCE_CC_STATE_SIZE, "the state must fit");
@@ -75,28 +62,17 @@ _Static_assert(sizeof(struct state) <= METAROCE_CC_STATE_SIZE, "the state must f
 /* What one round showed. Amounts are in packets. */
 struct round {
 	double delay;
-	double free_delay;
 	double marks;
 	double weight;
 	double queued;
 	double target_queue;
-	/* In target queues, with no ceiling. */
+	/* The delay that loss never takes away, since a host's own bursts need it. */
+	double kept_delay;
+	/* In target queues: what that delay holds, and the amount with no ceiling. */
+	double kept;
 	double wanted;
 	double allowed;
 };
-
-static void start(void *memory, const struct metaroce_cc_signals *signals,
-		  struct metaroce_cc_controls *controls)
-{
-	*(struct state *)memory = (struct state){.window = controls->qwnd,
-						 .mark_ceiling = INFINITY,
-						 .loss_ceiling = INFINITY,
-						 .drained_at = signals->now,
-						 .idle_rounds = DOUBLING_ROUNDS};
-	controls->epsilon = 0;
-	controls->beta = 0;
-	controls->lambda = 0;
-}
 
 static bool in_debt(const struct metaroce_cc_signals *signals, double window)
 {
@@ -109,91 +85,102 @@ static bool in_use(const struct metaroce_cc_signals *signals, double window)
 	return signals->window_limited || signals->in_flight >= window / 2;
 }
 
-static void measure(struct state *state, const struct metaroce_cc_signals *signals,
+static double senders(const struct metaroce_cc_signals *signals)
+{
+	return signals->target_gbps ? signals->link_mbps / (1000.0 * signals->target_gbps) : 1;
+}
+
+/* In packets. On a slow link it shrinks with the root of the rate, or it would wait for seconds. */
+static double target_queue(const struct metaroce_cc_signals *signals, double rate)
+{
+	double packets = (double)signals->target_queue * MROCE_MAX(signals->port_count, 1) /
+			 signals->mtu / fmax(senders(signals) / CROWD, 1);
+	double delay = fmax(8 * (double)signals->target_delay, MROCE_US);
+
+	return fmin(packets, sqrt(packets * rate * delay));
+}
+
+static void measure(const struct state *state, const struct metaroce_cc_signals *signals,
 		    struct round *round)
 {
 	const struct metaroce_cc_counts *counts = &signals->counts;
-	double senders =
-		signals->target_gbps ? signals->link_mbps / (1000.0 * signals->target_gbps) : 1;
 	double rate = counts->delivered / (double)(signals->now - signals->last_evaluation);
+	/* A window that is mostly lost must fall faster than its few deliveries say. */
+	double offered = fmin(state->window, signals->in_flight) / (double)signals->round_mean_rtt;
+	double free_delay = (double)signals->target_delay;
 
 	if (state->window < 1 && signals->window_limited)
 		rate = state->window / (double)signals->srtt;
-	round->delay = fmax((double)signals->round_mean_rtt - (double)signals->min_rtt, 0);
-	round->free_delay = fmax((double)signals->target_delay, (double)signals->min_rtt / 16);
+	round->delay = mroce_cc_drain_delay(&state->drain, signals);
 	round->marks = fmin((double)counts->marked / counts->delivered, 1);
 	round->weight = fmin(counts->delivered / MARK_SAMPLE, 1);
-	round->queued = rate * round->delay;
-	round->target_queue = (double)signals->target_queue * MROCE_MAX(signals->port_count, 1) /
-			      signals->mtu / fmax(senders / CROWD, 1);
-	round->wanted = 1 + rate * round->free_delay / round->target_queue;
-	round->allowed = round->target_queue *
-			 fmin(round->wanted, fmin(state->mark_ceiling, state->loss_ceiling));
-	round->allowed += rate * (double)signals->min_rtt * JITTER;
+	round->queued = fmax(rate, offered / 2) * round->delay;
+	round->target_queue = target_queue(signals, rate);
+	round->kept_delay = senders(signals) >= 2 ? free_delay / 2 : free_delay;
+	round->kept = rate * round->kept_delay / round->target_queue;
+	round->wanted = 1 + rate * free_delay / round->target_queue;
+	round->allowed = round->target_queue * fmin(fmin(round->wanted, state->mark_ceiling),
+						    round->kept + state->loss_ceiling);
 }
 
 /* A ceiling that is far above the queue comes down to it first. */
-static double lower(double ceiling, const struct round *round, double factor)
+static float lower(float ceiling, double queue, double factor)
 {
-	return fmax(fmin(ceiling, round->wanted) * factor, CEILING_MIN);
+	return fmaxf((float)(fmin(ceiling, queue) * factor), CEILING_MIN);
 }
 
+/* The marks of the round after a cut are old news, as far as the cut has answered them. */
 static void follow_marks(struct state *state, const struct round *round)
 {
+	double response = round->weight * round->marks * round->marks - state->mark_response;
+
+	state->mark_response = (float)fmax(response, 0);
+	state->window *= 1 - MARK_CUT * state->mark_response;
 	if (round->marks > 0)
-		state->mark_ceiling = lower(state->mark_ceiling, round,
+		state->mark_ceiling = lower(state->mark_ceiling, round->wanted,
 					    1 - MARK_CUT * round->weight * round->marks);
-	state->mark_ceiling += MARK_RISE * round->weight * sqrt(state->mark_ceiling);
+	state->mark_ceiling += (float)(MARK_RISE * round->weight) * sqrtf(state->mark_ceiling);
 }
 
-static void judge_epoch(struct state *state, const struct metaroce_cc_signals *signals,
+static void watch_queue(struct state *state, const struct metaroce_cc_signals *signals,
 			const struct round *round)
 {
-	double loss = (double)state->epoch_losses / (state->epoch_packets + state->epoch_losses);
-	double delay = state->epoch_delay / MROCE_MAX(state->epoch_packets, 1);
-	double packet_time = 8.0 * MROCE_US * signals->mtu / MROCE_MAX(signals->link_mbps, 1);
-	double expected;
-	double excess;
+	double clean = fmin(signals->counts.delivered, 256) * CLEAN_RISE;
 
-	state->usual_loss += (loss - state->usual_loss) / 16;
-	/* The peak must fade more slowly than a falling ceiling brings the delay down. */
-	state->peak_delay = fmax(delay, state->peak_delay * (loss > LOSS_TOLERATED ? 0.999 : 0.98));
-	if (delay < fmax(state->peak_delay / 2, EMPTY_PACKETS * packet_time))
-		state->background_loss += (loss - state->background_loss) / 4;
-	else if (state->usual_loss < state->background_loss)
-		state->background_loss += (state->usual_loss - state->background_loss) / 16;
-	expected = 1.5 * state->background_loss + sqrt(state->background_loss / EPOCH_PACKETS);
-	excess = loss - fmin(expected + LOSS_TOLERATED, LOSS_LIMIT);
-	if (excess > 0) {
-		state->loss_ceiling =
-			lower(state->loss_ceiling, round, fmax(1 - LOSS_CUT * excess, DEEPEST_CUT));
-		state->window *= 1 - excess;
-		state->idle_rounds = 0;
-	} else {
-		/* What was cut for a passing fault, or for the background, comes back soon. */
-		state->loss_ceiling *=
-			1 + (loss > 0 ? fmin(loss, state->background_loss) : CLEAN_RISE);
-	}
-	state->epoch_packets = 0;
-	state->epoch_losses = 0;
-	state->epoch_delay = 0;
+	state->queue_stands = round->delay > round->kept_delay;
+	state->overfull = round->queued > 1.5 * round->allowed;
+	state->queue_share += ((float)state->queue_stands - state->queue_share) / 16;
+	state->loss_ceiling += LOSS_RISE * sqrtf(state->loss_ceiling);
+	state->loss_ceiling *= (float)(1 + clean);
+	if (state->queue_stands && signals->lost > signals->counts.spurious)
+		state->loss_ceiling = lower(state->loss_ceiling, round->wanted - round->kept, 1);
+}
+
+/*
+ * The window is falling anyway; or this is an incast, where the senders stay fair only if they all
+ * answer loss by their part of the queue, while they have any.
+ */
+static bool loss_is_left_to_queue(const struct state *state,
+				  const struct metaroce_cc_signals *signals)
+{
+	return state->overfull || (senders(signals) >= 2 && state->queue_share > USUAL_QUEUE &&
+				   state->loss_ceiling > 2 * CEILING_MIN);
 }
 
 static void follow_loss(struct state *state, const struct metaroce_cc_signals *signals,
-			const struct round *round)
+			struct metaroce_cc_controls *controls)
 {
-	const struct metaroce_cc_counts *counts = &signals->counts;
-	uint32_t debt = (uint32_t)fmax(signals->in_flight - ceil(state->window), 0);
-	/* Losses from before a cut are resent long after it, and must not cut again. */
-	uint32_t repaid = state->debt - MROCE_MIN(debt, state->debt);
+	double lost = (double)signals->lost - signals->counts.spurious;
 
-	state->debt = debt;
-	state->epoch_packets += counts->delivered;
-	state->epoch_delay += round->delay * counts->delivered;
-	state->epoch_losses -= MROCE_MIN(counts->spurious + repaid, state->epoch_losses);
-	if (state->epoch_packets >= EPOCH_PACKETS || state->epoch_losses >= EPOCH_LOSSES)
-		judge_epoch(state, signals, round);
-	state->loss_ceiling += LOSS_RISE * sqrt(state->loss_ceiling);
+	mroce_cc_loss_relax(&state->loss, signals->counts.delivered, state->window);
+	if (!loss_is_left_to_queue(state, signals))
+		state->window = mroce_cc_loss_judge(&state->loss, signals, controls, state->window);
+	if (!state->queue_stands || lost <= 0)
+		return;
+	state->loss_ceiling = lower(state->loss_ceiling, INFINITY, fmax(1 - LOSS_CUT * lost, 0.85));
+	/* A full buffer hides the excess from the delay, so lost packets count as queued ones. */
+	if (state->window >= 4)
+		state->window *= fmax(1 - GAIN / 2 * lost / fmax(state->window, 8), DEEPEST_CUT);
 }
 
 static void follow_delay(struct state *state, const struct metaroce_cc_signals *signals,
@@ -202,55 +189,16 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 	/* Where the pacer rules, no ACK clock damps the loop, and news takes over a round. */
 	double damping = in_debt(signals, state->window) ? 0.5 : 1;
 	double fraction = fmin(state->window, 1);
-	double gain = damping * fraction * fraction;
-	double step = gain * GAIN * (round->allowed - round->queued);
+	double step = GAIN * damping * fraction * fraction * (round->allowed - round->queued);
+	double most = fmin(fmin(state->window, signals->counts.delivered),
+			   fmax(state->loss.limit - state->window, 0));
 	bool idle = round->queued < round->allowed / 4 && round->marks == 0;
 
-	/* The longer the queues stay empty, the bolder the step. */
-	state->idle_rounds = idle ? state->idle_rounds + 1 : 0;
+	state->idle_rounds = idle ? MROCE_MIN(state->idle_rounds + 1, IDLE_ROUNDS_MAX) : 0;
 	if (state->idle_rounds > 2)
-		step = fmax(step,
-			    gain * damping * state->window *
-				    exp2(fmin((double)state->idle_rounds - DOUBLING_ROUNDS, 0)));
-	step = fmin(step, signals->window_limited ? state->window : 0);
-	if (!in_use(signals, state->window))
-		step = 0;
-	state->window +=
-		step - state->window * MARK_CUT * round->weight * round->marks * round->marks;
-}
-
-/*
- * A QP that starts behind a standing queue takes it for the path's own delay, and so for room. To
- * show it the truth, all must take their data out of the queue at once. Each does so now and then,
- * and the sooner, the deeper a dip it sees in the delay: so those that share a queue fall in step.
- */
-static void consider_drain(struct state *state, const struct metaroce_cc_signals *signals,
-			   const struct round *round)
-{
-	double due = (double)(signals->now - state->drained_at) / DRAIN_PERIOD;
-
-	state->usual_delay += (round->delay - state->usual_delay) / 16;
-	if (state->usual_delay <= round->free_delay || due < DRAIN_SOONEST ||
-	    round->delay > due * state->usual_delay)
-		return;
-	state->drained_at = signals->now;
-	state->drain_rounds = DRAIN_ROUNDS;
-	state->drain_window =
-		state->window *
-		fmax((double)signals->min_rtt / ((double)signals->min_rtt + state->usual_delay),
-		     DRAIN_DEEPEST);
-}
-
-static uint64_t rate_limit(const struct metaroce_cc_signals *signals, double window)
-{
-	double srtt = (double)signals->srtt;
-	double latest = signals->round_mean_rtt ? (double)signals->round_mean_rtt : srtt;
-	/* A change in the delay lengthens the gap between packets by as much, and no more. */
-	double rate = window * signals->mtu * MROCE_S / (srtt + fmin(window, 1) * (latest - srtt));
-
-	if (window < 1 || in_debt(signals, window))
-		return (uint64_t)rate + 1;
-	return signals->min_rtt > PACED_RTT ? (uint64_t)(PACING_GAIN * rate) : 0;
+		step = fmax(step, fraction / 32) * pow(ACCELERATION, state->idle_rounds - 2);
+	if (in_use(signals, state->window))
+		state->window += fmin(step, signals->window_limited ? most : 0);
 }
 
 static void follow_round(struct state *state, const struct metaroce_cc_signals *signals)
@@ -261,9 +209,8 @@ static void follow_round(struct state *state, const struct metaroce_cc_signals *
 	measure(state, signals, &round);
 	follow_delay(state, signals, &round);
 	follow_marks(state, &round);
-	follow_loss(state, signals, &round);
+	watch_queue(state, signals, &round);
 	state->window = fmax(state->window, least);
-	consider_drain(state, signals, &round);
 	/* The silence was the peer's, not the network's. */
 	if (signals->counts.spurious && round.marks == 0)
 		state->window = fmax(state->window, state->window_before_silence);
@@ -272,31 +219,71 @@ static void follow_round(struct state *state, const struct metaroce_cc_signals *
 
 static void follow_silence(struct state *state)
 {
-	state->window_before_silence = fmax(state->window_before_silence, state->window);
+	state->window_before_silence = fmaxf(state->window_before_silence, (float)state->window);
 	state->window = fmax(state->window * DEEPEST_CUT, fmin(state->window, 1));
+}
+
+/*
+ * The pacer alone keeps a window of less than a packet, or one that loss limits. There a burst
+ * would be lost, and a sender clocked by its ACKs would take every place that falls free.
+ */
+static void apply(const struct state *state, const struct metaroce_cc_signals *signals,
+		  struct metaroce_cc_controls *controls)
+{
+	double window = state->window * (state->drain.rounds ? state->drain.fraction : 1);
+	double srtt = (double)signals->srtt;
+	double latest = signals->round_mean_rtt ? (double)signals->round_mean_rtt : srtt;
+	/* A change in the delay lengthens the gap between packets by as much, and no more. */
+	double rate = window * signals->mtu * MROCE_S / (srtt + fmin(window, 1) * (latest - srtt));
+	bool near_loss = state->loss.limit < 1.5 * window;
+
+	controls->qwnd = near_loss ? ceil(2 * window) : window;
+	if (window < 1 || near_loss || in_debt(signals, window))
+		controls->rate_limit = (uint64_t)rate + 1;
+	else
+		controls->rate_limit =
+			signals->min_rtt > PACED_RTT ? (uint64_t)(PACING_GAIN * rate) : 0;
+}
+
+static void start(void *memory, const struct metaroce_cc_signals *signals,
+		  struct metaroce_cc_controls *controls)
+{
+	struct state *state = memory;
+
+	/* Until an ACK says otherwise, the first window is taken to have overrun a queue. */
+	*state = (struct state){.window = controls->qwnd,
+				.mark_ceiling = INFINITY,
+				.loss_ceiling = INFINITY,
+				.queue_share = 0.2F,
+				.queue_stands = true,
+				.overfull = true,
+				.idle_rounds = IDLE_ROUNDS_MAX};
+	mroce_cc_drain_init(&state->drain, signals);
+	mroce_cc_loss_init(&state->loss);
+	controls->epsilon = 0;
+	controls->beta = 0;
+	controls->lambda = 0;
+	apply(state, signals, controls);
 }
 
 static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 		     struct metaroce_cc_controls *controls)
 {
 	struct state *state = memory;
-	double window;
+	/* A packet a second shows the peer that we are alive. */
+	double least = fmin((double)signals->srtt / MROCE_S, 1);
 
-	state->epoch_losses += signals->counts.retransmitted;
-	if (state->drain_rounds) {
-		state->drain_rounds--;
-		state->epoch_packets += signals->counts.delivered;
-	} else {
+	if (!state->drain.rounds) {
 		state->window = fmin(state->window, fmin(controls->qwnd, signals->qwnd_max));
 		if (signals->counts.delivered)
 			follow_round(state, signals);
 		else if (signals->counts.timeouts && in_use(signals, state->window))
 			follow_silence(state);
 	}
-	state->window = fmin(fmax(state->window, WINDOW_MIN), signals->qwnd_max);
-	window = state->drain_rounds ? state->drain_window : state->window;
-	controls->qwnd = window;
-	controls->rate_limit = rate_limit(signals, window);
+	follow_loss(state, signals, controls);
+	mroce_cc_drain_round(&state->drain, signals, controls);
+	state->window = fmin(fmax(state->window, least), signals->qwnd_max);
+	apply(state, signals, controls);
 }
 
 const struct metaroce_cc_ops mroce_cc_queue = {

@@ -161,6 +161,7 @@ void mroce_window_run(struct mroce_window *window, bool start, struct metaroce_c
 
 	add_own_signals(window, signals);
 	window->shift = 0;
+	controls->min_rtt = signals->min_rtt;
 	if (!start)
 		window->rate = signals->counts.delivered /
 			       (double)(signals->now - signals->last_evaluation);
@@ -172,12 +173,13 @@ void mroce_window_run(struct mroce_window *window, bool start, struct metaroce_c
 	controls->lambda = bound(controls->lambda, 0, 1);
 	controls->gamma = bound(controls->gamma, 1, 2);
 	controls->omega = MROCE_MIN(controls->omega, MROCE_S);
+	controls->min_rtt = MROCE_MIN(controls->min_rtt, UINT32_MAX);
 	mroce_window_restart_round(window, signals->now);
 }
 
 void mroce_window_pace(struct mroce_window *window, size_t bytes, uint64_t srtt, uint64_t now)
 {
-	uint64_t slack = MROCE_MIN(PACING_SLACK, srtt / 8);
+	uint64_t slack = MROCE_MIN(PACING_SLACK, srtt / 16);
 
 	if (window->controls.rate_limit)
 		window->paced_until = MROCE_MAX(window->paced_until + slack, now) - slack +

@@ -12,6 +12,7 @@
  */
 #define HOST_QUANTUM (200.0 * MROCE_US)
 #define BURSTS_PER_WINDOW 4
+#define BURSTS_PER_PACED_WINDOW 16
 #define OVERHEAD (MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE)
 
 void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits *limits,
@@ -36,10 +37,15 @@ static double packets_per_quantum(const struct mroce_burst_signals *signals,
 	return (half_empty || call_bound ? HOST_QUANTUM : QUANTUM) * rate;
 }
 
+static double most_packets(const struct mroce_burst_signals *signals)
+{
+	return signals->qwnd / (signals->paced ? BURSTS_PER_PACED_WINDOW : BURSTS_PER_WINDOW);
+}
+
 /* Below this an ACK costs more than it tells: packets that together fill an MTU, or a pair. */
 static uint32_t least_packets(const struct mroce_burst_signals *signals, uint64_t size)
 {
-	uint32_t least = signals->shared_receiver && signals->qwnd >= BURSTS_PER_WINDOW ? 2 : 1;
+	uint32_t least = signals->shared_receiver && most_packets(signals) >= 1 ? 2 : 1;
 
 	return (uint32_t)MROCE_MAX(MROCE_MIN(signals->mtu / size, signals->short_packets), least);
 }
@@ -61,15 +67,13 @@ void mroce_burst_update(struct mroce_burst *burst, const struct mroce_send_limit
 		return;
 	/* Where the window holds nothing back, the rate is the application's and not the path's. */
 	if (!round->window_limited && limits->sends > 1)
-		least = MROCE_MAX(least,
-				  (uint32_t)fmin(half_send, signals->qwnd / BURSTS_PER_WINDOW));
+		least = MROCE_MAX(least, (uint32_t)fmin(half_send, most_packets(signals)));
 	/* A packet or two in flight say nothing about the rate. */
 	if (round->in_flight_sum <= 2ULL * round->samples) {
 		burst->packets = MROCE_MAX(burst->packets, least);
 		return;
 	}
-	packets = fmin(packets_per_quantum(signals, limits, per_send),
-		       signals->qwnd / BURSTS_PER_WINDOW);
+	packets = fmin(packets_per_quantum(signals, limits, per_send), most_packets(signals));
 	packets =
 		fmin(packets, MROCE_MIN(signals->fwnd_max, per_send * (full ? limits->sends : 1)));
 	mroce_burst_init(burst, limits, 0);

@@ -35,6 +35,8 @@ struct mroce_burst_signals {
 	uint32_t short_packets;
 	/* The receiver is a host with other senders, and ACKs cost it as much as data does. */
 	bool shared_receiver;
+	/* The path is not known to hold much of a window that comes at once. */
+	bool paced;
 };
 
 /* Before any rate is known: a turn is one send, and window is handed out in so many packets. */

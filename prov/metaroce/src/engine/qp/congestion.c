@@ -42,7 +42,7 @@ static void set_fwnd(const struct metaroce_cc_signals *signals, uint32_t id, uin
 
 static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
 {
-	const struct mroce_tracker *tracker = &qp->tracker;
+	struct mroce_tracker *tracker = &qp->tracker;
 	struct evaluation evaluation = {
 		.signals = {.now = now,
 			    .in_flight = tracker->in_flight,
@@ -54,11 +54,14 @@ static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
 			    .mdev = tracker->rtt.mdev,
 			    .flow_count = tracker->flows.count,
 			    .read_flow = read_flow,
-			    .set_fwnd = set_fwnd},
+			    .set_fwnd = set_fwnd,
+			    .lost = tracker->losses},
 		.qp = qp};
 
 	mroce_window_run(&qp->window, start, &evaluation.signals);
-	mroce_tracker_clear_counts(&qp->tracker);
+	tracker->min_rtt = (uint32_t)qp->window.controls.min_rtt;
+	tracker->losses_from = qp->window.controls.losses_from;
+	mroce_tracker_clear_counts(tracker);
 }
 
 static struct mroce_window_bounds bounds_of(const struct mroce_qp *qp)
@@ -110,7 +113,8 @@ static void size_burst(struct mroce_qp *qp)
 					      .fwnd_max = qp->settings->fwnd_max,
 					      .mtu = qp->peer.mtu,
 					      .short_packets = qp->settings->fast_start_burst,
-					      .shared_receiver = shared};
+					      .shared_receiver = shared,
+					      .paced = window->controls.rate_limit};
 
 	mroce_burst_update(&qp->scheduler.burst, &qp->engine->send_limits, &signals);
 }

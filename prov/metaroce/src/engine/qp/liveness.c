@@ -59,11 +59,16 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 }
 
 /* The peer answers, yet some packet has not got through in all that time. */
-static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
+static enum mroce_status check_flows(struct mroce_qp *qp, uint64_t now)
 {
-	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
-		const struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
+	bool delivering = now - qp->tracker.newest_acked_at < mroce_qp_timeout(qp) / 2;
 
+	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
+		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
+
+		/* On a slow link, a lost packet can wait longer than that for its turn. */
+		if (flow->lost && delivering)
+			flow->progress_at = now;
 		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;
 		return mroce_outflow_oldest(flow)->length > SMALL_PAYLOAD &&

@@ -201,8 +201,7 @@ int mroce_qp_start(struct mroce_qp *qp, const struct mroce_qp_peer *peer, uint64
 		qp->peer.features |= MROCE_FEATURE_ECHOES;
 	if (mroce_qp_can(qp, MROCE_FEATURE_ECHOES))
 		qp->liveness.heard_at = now;
-	if (peer->rtt)
-		mroce_tracker_seed_rtt(&qp->tracker, peer->rtt);
+	mroce_tracker_start(&qp->tracker, peer->rtt);
 	mroce_paths_start(&qp->paths, mroce_hash(((uint64_t)qp->attr.number << 32 | peer->number) ^
 						 mroce_hash(engine->attr.seed)));
 	mroce_scheduler_start(&qp->scheduler,

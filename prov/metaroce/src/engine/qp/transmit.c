@@ -147,11 +147,24 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 	return last || turn->flow->fwnd < SMALL_FWND;
 }
 
+/* A flow may still hold a window from before QWND fell. */
+static uint32_t burst_limit(const struct turn *turn)
+{
+	const struct mroce_qp *qp = turn->qp;
+	const struct mroce_burst *burst = &qp->scheduler.burst;
+	uint32_t limit = MROCE_MIN(mroce_flow_room(turn->flow), burst->most_packets);
+	uint32_t qwnd = MROCE_MAX((uint32_t)qp->window.controls.qwnd, 1);
+
+	if (qp->window.controls.rate_limit)
+		limit = MROCE_MIN(limit, burst->packets);
+	return MROCE_MIN(limit, qwnd);
+}
+
 static uint32_t send_burst(struct turn *turn)
 {
 	struct mroce_qp *qp = turn->qp;
 	const struct mroce_burst *burst = &qp->scheduler.burst;
-	uint32_t limit = MROCE_MIN(mroce_flow_room(turn->flow), burst->most_packets);
+	uint32_t limit = burst_limit(turn);
 	size_t largest = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
 	uint32_t count = 0;
 

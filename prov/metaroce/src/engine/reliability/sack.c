@@ -17,7 +17,7 @@ static bool too_old(const struct mroce_sack *sack)
 		(uint64_t)tracker->settings->max_ack_age * ((uint64_t)rtt->srtt + rtt->mdev);
 
 	return sack->echo_at < sack->flow->quarter_at[1] &&
-	       sack->now - sack->echo_at > MROCE_MIN(2 * tracker->settings->rto_max, limit);
+	       sack->now - sack->echo_at > MROCE_MIN(2ULL * tracker->rto_max, limit);
 }
 
 static bool count(uint64_t *counter)
@@ -62,11 +62,25 @@ static void smooth(struct mroce_rtt *rtt, uint32_t sample, double alpha)
 	rtt->srtt = (uint32_t)(rtt->srtt + alpha * error);
 }
 
+/*
+ * The bound on the RTO also bounds a sample, and follows the samples only once in a round trip. So
+ * it soon fits a long path, while all the late ACKs of a peer that was stopped count as one.
+ */
+static uint32_t bounded_rtt(const struct mroce_sack *sack)
+{
+	struct mroce_tracker *tracker = sack->tracker;
+
+	if (sack->echo_at >= tracker->rto_max_at) {
+		mroce_tracker_bound_rto(tracker);
+		tracker->rto_max_at = sack->now;
+	}
+	return (uint32_t)MROCE_CLAMP(sack->now - sack->echo_at, 1, 2ULL * tracker->rto_max);
+}
+
 static void sample_rtt(struct mroce_sack *sack)
 {
 	struct mroce_tracker *tracker = sack->tracker;
-	uint64_t age = sack->now - sack->echo_at;
-	uint32_t rtt = (uint32_t)MROCE_CLAMP(age, 1, 2 * tracker->settings->rto_max);
+	uint32_t rtt = bounded_rtt(sack);
 	uint32_t microseconds = rtt / MROCE_US;
 	int bucket = microseconds ? 32 - __builtin_clz(microseconds) : 0;
 
@@ -143,6 +157,7 @@ static void judge_missing(struct mroce_sack *sack, struct mroce_sent *sent, bool
 		flow->stalled = true;
 	}
 	if (lost) {
+		mroce_tracker_count_loss(sack->tracker, sent);
 		mroce_tracker_mark_lost(sack->tracker, flow, sent, 0);
 		sack->feedback.lost++;
 	}

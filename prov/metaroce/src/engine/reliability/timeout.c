@@ -32,7 +32,7 @@ static uint64_t rto(const struct mroce_tracker *tracker, const struct mroce_outf
 	/* §10.4 */
 	if (settings->qp_timeout && !tracker->rtt.srtt && !timeouts)
 		value = MROCE_MIN(value, MROCE_VERBS_TIMEOUT_UNIT << settings->qp_timeout);
-	return MROCE_MIN(value, settings->rto_max);
+	return MROCE_MIN(value, tracker->rto_max);
 }
 
 static bool probe_is_next(const struct mroce_tracker *tracker, const struct mroce_outflow *flow)
@@ -54,7 +54,7 @@ static uint64_t deadline(const struct mroce_tracker *tracker, const struct mroce
 		return flow->rto_at;
 	wait = MROCE_MAX(expected_ack(tracker, flow), srtt + srtt / 2);
 	wait = MROCE_MAX(wait, tracker->settings->tail_probe);
-	return flow->sent_at + MROCE_MIN(wait, tracker->settings->rto_max);
+	return flow->sent_at + MROCE_MIN(wait, tracker->rto_max);
 }
 
 static void wake_at(struct mroce_tracker *tracker, uint64_t at)
@@ -110,14 +110,18 @@ void mroce_timeout_resend_all(struct mroce_tracker *tracker, uint64_t now)
 	}
 }
 
+static struct mroce_sent *newest(const struct mroce_outflow *flow)
+{
+	return mroce_list_last(&flow->sent, struct mroce_sent, link);
+}
+
 /* Setting recovery_at lets the probe's ACK resend every hole, and not only one for each probe. */
 static void fire_probe(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint64_t now)
 {
 	flow->probed = true;
 	if (tracker->settings->sack != MROCE_SACK_OFF)
 		flow->recovery_at = now;
-	mroce_tracker_mark_lost(tracker, flow,
-				mroce_list_last(&flow->sent, struct mroce_sent, link),
+	mroce_tracker_mark_lost(tracker, flow, newest(flow),
 				MROCE_SENT_TIMEOUT | MROCE_SENT_TAIL_PROBE);
 }
 
@@ -143,6 +147,10 @@ static void fire(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint
 					  .silent_timeouts = tracker->silent_timeouts,
 					  .sent_at = flow->sent_at,
 					  .length = mroce_outflow_oldest(flow)->length};
+	/* A silence counts as one loss, however many timers fire in it. */
+	if (timeout->overtaken || !tracker->silent_timeouts)
+		mroce_tracker_count_loss(tracker,
+					 timeout->rto ? mroce_outflow_oldest(flow) : newest(flow));
 	if (timeout->rto)
 		fire_rto(tracker, flow, now);
 	else

@@ -2,6 +2,9 @@
 #include "engine/reliability/tracker.h"
 
 #define QUARTER 0x4000
+/* The range of the automatic bound on the RTO. Twice the larger must fit a timestamp (§4.5.1). */
+#define AUTO_RTO_LEAST (100 * MROCE_MS)
+#define AUTO_RTO_MOST (2 * MROCE_S)
 
 void mroce_tracker_init(struct mroce_tracker *tracker, const struct mroce_qp_settings *settings,
 			struct mroce_counters *counters)
@@ -16,10 +19,22 @@ void mroce_tracker_destroy(struct mroce_tracker *tracker)
 	mroce_slots_destroy(&tracker->flows);
 }
 
-void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt)
+void mroce_tracker_bound_rto(struct mroce_tracker *tracker)
 {
-	tracker->min_rtt = (uint32_t)MROCE_MIN(rtt, tracker->settings->rto_max);
+	uint64_t needed = 2 * (tracker->rtt.srtt + 4ULL * tracker->rtt.mdev);
+	uint64_t bound = tracker->settings->rto_max;
+
+	if (bound == MROCE_AUTO)
+		bound = MROCE_CLAMP(needed, AUTO_RTO_LEAST, AUTO_RTO_MOST);
+	tracker->rto_max = (uint32_t)bound;
+}
+
+void mroce_tracker_start(struct mroce_tracker *tracker, uint64_t rtt)
+{
+	tracker->min_rtt =
+		(uint32_t)MROCE_MIN(rtt, MROCE_MIN(tracker->settings->rto_max, AUTO_RTO_MOST));
 	tracker->rtt = (struct mroce_rtt){tracker->min_rtt, tracker->min_rtt / 2, tracker->min_rtt};
+	mroce_tracker_bound_rto(tracker);
 }
 
 struct mroce_outflow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id)
@@ -138,6 +153,7 @@ struct mroce_sent *mroce_outflow_find(const struct mroce_outflow *flow, uint16_t
 
 void mroce_tracker_clear_counts(struct mroce_tracker *tracker)
 {
+	tracker->losses = 0;
 	for (uint32_t id = 0; id < tracker->flows.count; id++)
 		mroce_tracker_flow(tracker, id)->counts = (struct metaroce_cc_counts){0};
 }

@@ -72,6 +72,12 @@ struct mroce_tracker {
 	struct mroce_list resend;
 	struct mroce_rtt rtt;
 	uint32_t min_rtt;
+	/* The bound on the RTO (§4.5.2), and when it was last set. */
+	uint32_t rto_max;
+	uint64_t rto_max_at;
+	/* Losses since mroce_tracker_clear_counts, among the packets sent from losses_from on. */
+	uint64_t losses_from;
+	uint32_t losses;
 	/* Packets in flight; those that await retransmission; and those that a timer marked. */
 	uint32_t in_flight;
 	uint32_t lost;
@@ -99,8 +105,10 @@ void mroce_tracker_init(struct mroce_tracker *tracker, const struct mroce_qp_set
 			struct mroce_counters *counters);
 /* No packet may be in flight. */
 void mroce_tracker_destroy(struct mroce_tracker *tracker);
-/* Starts from an RTT that was measured elsewhere. */
-void mroce_tracker_seed_rtt(struct mroce_tracker *tracker, uint64_t rtt);
+/* The settings are final. rtt was measured elsewhere, or is 0. */
+void mroce_tracker_start(struct mroce_tracker *tracker, uint64_t rtt);
+/* Fits the bound on the RTO to the RTT, unless it is a setting. */
+void mroce_tracker_bound_rto(struct mroce_tracker *tracker);
 /* Opens the flow if need be, and gives it the QP's RTT for its new path. NULL without memory. */
 struct mroce_outflow *mroce_tracker_restart_flow(struct mroce_tracker *tracker, uint32_t id);
 /* Binds sent to the flow's next FSN, as it leaves at this time. */
@@ -123,6 +131,13 @@ static inline struct mroce_outflow *mroce_tracker_flow(const struct mroce_tracke
 						       uint32_t id)
 {
 	return mroce_slots_get(&tracker->flows, id);
+}
+
+/* The packet is believed lost in the network. */
+static inline void mroce_tracker_count_loss(struct mroce_tracker *tracker,
+					    const struct mroce_sent *sent)
+{
+	tracker->losses += sent->at >= tracker->losses_from && !(sent->flags & MROCE_SENT_LOST);
 }
 
 /* The setting stands in until an RTT is measured. */

@@ -12,7 +12,7 @@ void sender_init(void)
 {
 	fixture_init();
 	mroce_tracker_init(&tracker, &settings, &counters);
-	mroce_tracker_seed_rtt(&tracker, RTT);
+	mroce_tracker_start(&tracker, RTT);
 	flows[0] = mroce_tracker_restart_flow(&tracker, 0);
 	flows[1] = mroce_tracker_restart_flow(&tracker, 1);
 }

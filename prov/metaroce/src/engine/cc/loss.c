@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "engine/cc/loss.h"
+
+#include <math.h>
+
+#include "util/base.h"
+
+#define EPOCH_PACKETS 256
+/* A loss shows up to so many round trips after the packets that were sent with it. */
+#define LAG 3
+
+/* The range of own_max, which starts at the top. */
+#define OWN_LEAST 0.025F
+#define OWN_MOST 0.3F
+/* Loss that passes for the link's is put to a trial after so many epochs, and then less often. */
+#define TRIAL_EPOCHS 8
+#define TRIAL_DOUBLINGS 4
+#define TRIAL_CUT 0.6
+/*
+ * A small window may be one of many, and then its own cuts hardly change the loss. It is believed
+ * only once the loss has outlasted a fall by this factor, as by then the others have cut too.
+ */
+#define SMALL_WINDOW 12
+#define PROOF 64.0
+
+/* Each row of cuts divides the pace, and each good epoch raises it. */
+#define PACE_MAX 4096
+#define PACE_CUT 32
+#define PACE_GAIN 0.2
+
+void mroce_cc_loss_init(struct mroce_cc_loss *loss)
+{
+	*loss = (struct mroce_cc_loss){.limit = INFINITY, .pace = PACE_MAX, .own_max = OWN_MOST};
+}
+
+/* A step is 3% of a window of one packet, and less of a larger one, so that shares converge. */
+void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double window)
+{
+	double epochs = fmin((double)delivered / EPOCH_PACKETS, 1);
+	double step = window / (24 + 12 * sqrt(window));
+
+	if (!loss->window_before)
+		loss->limit += (float)(epochs * (loss->pace + 1) * step);
+}
+
+/* The loss rate is very likely below this. */
+static float upper_bound(double lost, double sent)
+{
+	return sent > 0 ? (float)((lost + 2 * sqrt(lost + 1)) / sent) : INFINITY;
+}
+
+/* The most losses in the epoch that the link and chance explain. */
+static double tolerated(const struct mroce_cc_loss *loss, double window)
+{
+	double own = fminf(loss->own_max,
+			   upper_bound(loss->since_cut.lost, loss->since_cut.sent - LAG * window));
+	double expected = loss->epoch.sent * (1.3 * own + 0.002);
+
+	return expected + 1.5 * sqrt(expected);
+}
+
+/* Cuts have brought the window next to nothing, and the loss is still too high to be believed. */
+static bool at_last_resort(const struct mroce_cc_loss *loss, double window)
+{
+	return loss->window_before && loss->rate_before > OWN_MOST && window < 1 / PROOF;
+}
+
+/* An epoch ends early once it is clear that the loss is too high, or that a cut has ended it. */
+static bool epoch_is_over(const struct mroce_cc_loss *loss, double most, double window)
+{
+	const struct mroce_cc_sample *epoch = &loss->epoch;
+	bool gone = epoch->lost + 2 <= epoch->sent * loss->rate_before / 2;
+
+	if (at_last_resort(loss, window))
+		most = fmax(most, epoch->sent / 2);
+	return epoch->sent >= EPOCH_PACKETS || epoch->lost >= 1.5 * most + 4 ||
+	       (gone && loss->window_before && !loss->on_trial);
+}
+
+static void set_own_max(struct mroce_cc_loss *loss, double rate)
+{
+	loss->own_max = (float)MROCE_CLAMP(rate, OWN_LEAST, OWN_MOST);
+}
+
+static void pass(struct mroce_cc_loss *loss, double most)
+{
+	const struct mroce_cc_sample *epoch = &loss->epoch;
+
+	if (loss->own_max > OWN_LEAST && loss->own_max < OWN_MOST)
+		set_own_max(loss, 1.02 * loss->own_max);
+	/* What is gone altogether was a passing fault, or a crowd's start. */
+	if (!epoch->lost)
+		loss->limit = fmaxf(loss->limit, loss->window_before / 2);
+	loss->window_before = 0;
+	loss->pace += (float)(1 + PACE_GAIN * loss->pace * (1 - epoch->lost / most));
+	loss->pace = fminf(loss->pace, PACE_MAX);
+}
+
+static bool begin_trial(struct mroce_cc_loss *loss)
+{
+	const struct mroce_cc_sample *seen = &loss->since_cut;
+
+	loss->rate_before = seen->lost / seen->sent;
+	loss->on_trial = seen->sent >= (float)(TRIAL_EPOCHS * EPOCH_PACKETS << loss->trials) &&
+			 loss->rate_before > 2 * OWN_LEAST;
+	return loss->on_trial;
+}
+
+/* Only a clear fall counts, since a link whose loss is disbelieved is hardly used. */
+static bool end_trial(struct mroce_cc_loss *loss)
+{
+	float bound = upper_bound(loss->epoch.lost, loss->epoch.sent);
+	bool reduced = bound < 0.65 * loss->rate_before;
+
+	loss->on_trial = false;
+	loss->trials = reduced ? 0 : MROCE_MIN(loss->trials + 1, TRIAL_DOUBLINGS);
+	if (reduced)
+		set_own_max(loss, bound);
+	return reduced;
+}
+
+static bool is_proof(const struct mroce_cc_loss *loss, double rate, double window)
+{
+	if (rate <= OWN_MOST)
+		return window <= loss->peak / PROOF && rate > loss->rate_before / 2;
+	return at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS &&
+	       fabs(rate - loss->rate_before) < 0.05;
+}
+
+/* Generously, since the next epochs can only lower it. */
+static void believe(struct mroce_cc_loss *loss, double rate)
+{
+	loss->own_max = (float)fmax(fmin(1.6 * rate, OWN_MOST), rate);
+	loss->proved = true;
+	loss->peak = 0;
+	loss->window_before = 0;
+}
+
+/* Senders that all take their own loss for the link's keep it up, so each row of cuts casts doubt.
+ */
+static void blame(struct mroce_cc_loss *loss, double rate)
+{
+	if (!loss->window_before) {
+		set_own_max(loss, loss->own_max / 2);
+		loss->pace /= PACE_CUT;
+	}
+	if (rate > OWN_MOST)
+		loss->peak = 0;
+}
+
+/* Returns the factor on the window. */
+static double end_epoch(struct mroce_cc_loss *loss, double window, double most)
+{
+	double rate = loss->epoch.lost / loss->epoch.sent;
+
+	loss->since_cut.sent += loss->epoch.sent;
+	loss->since_cut.lost += loss->epoch.lost;
+	loss->peak = fmaxf(loss->peak, (float)window);
+	if (loss->on_trial && !end_trial(loss)) {
+		double restored = fmax(loss->window_before / window, 1);
+
+		loss->window_before = 0;
+		return restored;
+	}
+	if (loss->epoch.lost <= most) {
+		pass(loss, most);
+		return begin_trial(loss) ? TRIAL_CUT : 1;
+	}
+	if (is_proof(loss, rate, window)) {
+		believe(loss, rate);
+		return 1;
+	}
+	blame(loss, rate);
+	loss->rate_before = (float)rate;
+	return fmax(0.95 - rate, 0.25);
+}
+
+static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+		  double window, double factor)
+{
+	/* Taking away what was not in use would change nothing. */
+	double used = signals->window_limited ? window
+					      : MROCE_CLAMP(signals->in_flight, window / 2, window);
+
+	if (!loss->window_before)
+		loss->window_before = (float)window;
+	loss->since_cut = (struct mroce_cc_sample){0};
+	loss->limit = (float)(used * factor);
+	return loss->limit;
+}
+
+double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			   struct metaroce_cc_controls *controls, double window)
+{
+	double lost = fmax((double)signals->lost - signals->counts.spurious, -loss->epoch.lost);
+	double factor;
+	double most;
+
+	/* The losses of the smaller window have yet to show. */
+	if (signals->last_evaluation < controls->losses_from + (LAG - 1) * signals->srtt)
+		return window;
+	loss->epoch.sent += (float)(signals->counts.delivered + lost);
+	loss->epoch.lost += (float)lost;
+	if (window < SMALL_WINDOW && !loss->on_trial && !loss->proved)
+		loss->own_max = OWN_LEAST;
+	most = tolerated(loss, window);
+	if (!epoch_is_over(loss, most, window))
+		return window;
+	factor = end_epoch(loss, window, most);
+	loss->epoch = (struct mroce_cc_sample){0};
+	if (factor >= 1) {
+		loss->limit = fmaxf(loss->limit, (float)(window * factor));
+		return window * factor;
+	}
+	controls->losses_from = signals->now;
+	return cut(loss, signals, window, factor);
+}
