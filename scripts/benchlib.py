@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""What bench-link and bench-fabric share: isolation, running metaroce bench, results and docs."""
+"""What the bench-* scripts share: isolation, running metaroce bench, results and docs."""
 
 import argparse
 import importlib
@@ -25,6 +25,7 @@ COLOURS = {
     "xdp": "#2e8b57",
     "limit": "#777777",
 }
+SMALL_BUFFERS = {"LD_PRELOAD": str(BUILD / ".libs/small_buffers.so")}
 CLOSE_LINE = re.compile(
     r"closed: sent (\d+) packets \((\d+) bytes\), received \d+ packets \((\d+) bytes\), "
     r"retransmitted (\d+)"
@@ -52,6 +53,10 @@ def run(*command: str | Path, env: dict[str, str] | None = None, stdin: str = ""
 
 def last_line(text: str) -> str:
     return (text.strip().splitlines() or ["failed in silence"])[-1]
+
+
+def sleep_until(moment: float) -> None:
+    time.sleep(max(0, moment - time.monotonic()))
 
 
 def isolate() -> None:
@@ -84,9 +89,11 @@ def await_links(namespaces: Iterable[str]) -> None:
 
 
 class Bench:
-    """One run of metaroce bench, in the background."""
+    """One run of metaroce bench, in the background. It fails if it lasts over limit seconds."""
 
-    def __init__(self, arguments: str, env: dict[str, str]) -> None:
+    def __init__(self, arguments: str, env: dict[str, str], limit: float = 1e6) -> None:
+        self.limit = limit
+        self.deadline = time.monotonic() + limit
         handle, name = tempfile.mkstemp(dir="/run")
         self.log = Path(name)
         logging = {"FI_LOG_LEVEL": "info", "FI_LOG_PROV": "metaroce"}
@@ -102,15 +109,30 @@ class Bench:
     def await_start(self) -> float:
         """Returns the time, once the measurement has begun or the run has failed."""
         while self.process.poll() is None and " messages\n" not in self.log.read_text():
+            if time.monotonic() > self.deadline:
+                raise self.overdue()
             time.sleep(0.02)
         return time.monotonic()
+
+    def stop(self) -> None:
+        """Its servers end with it."""
+        self.process.kill()
+        self.process.communicate()
+        self.log.unlink(missing_ok=True)
+
+    def overdue(self) -> Failure:
+        self.stop()
+        return Failure(f"did not finish in {self.limit:.0f} s")
 
     def result(self) -> Record:
         return self.results()[0]
 
     def results(self) -> list[Record]:
         """One for each size."""
-        output, _ = self.process.communicate()
+        try:
+            output, _ = self.process.communicate(timeout=max(1, self.deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            raise self.overdue() from None
         log = self.log.read_text(errors="replace")
         self.log.unlink()
         if self.process.returncode:
@@ -156,6 +178,10 @@ class Results:
         draft.write_text(json.dumps(self.records))
         draft.replace(self.path)
 
+    def forget(self, prefix: str) -> None:
+        for name in [name for name in self.records if name.startswith(prefix + "/")]:
+            del self.records[name]
+
     def under(self, prefix: str) -> list[Record]:
         return [each for name, each in self.records.items() if name.startswith(prefix + "/")]
 
@@ -163,7 +189,7 @@ class Results:
 def parser(
     description: str | None, rows: Iterable[str], duration: float
 ) -> argparse.ArgumentParser:
-    """The options that both scripts have."""
+    """The options that all the scripts have."""
     names = list(rows)
     result = argparse.ArgumentParser(description=description)
     result.add_argument(

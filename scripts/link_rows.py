@@ -4,7 +4,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from benchlib import BUILD, Record
+from benchlib import SMALL_BUFFERS, Record
 
 KIB, MIB = 1 << 10, 1 << 20
 JUMBO = 9000
@@ -131,7 +131,6 @@ GROUPS = {
     "mpi": ["mpi-pingpong", "mpi-allreduce", "mpi-alltoall"],
 }
 
-SMALL_BUFFERS = {"LD_PRELOAD": str(BUILD / ".libs/small_buffers.so")}
 # By default these two stop reading a connection after a few unexpected messages.
 SAVE_ALL = {"FI_NET_MAX_SAVED": "20000", "FI_TCP_MAX_SAVED": "20000"}
 PING = "-t latency -s 8"
