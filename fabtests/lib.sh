@@ -109,11 +109,16 @@ on() { ip netns exec "$@"; }
 
 # veth_pair [MTU=9000]: hosts a (10.0.0.1, fd00::1) and b (10.0.0.2, fd00::2), each with an eth0.
 veth_pair() {
-	local host n=0
 	need_isolation
 	ip netns add a
 	ip netns add b
 	ip -n a link add eth0 mtu "${1:-9000}" type veth peer name eth0 mtu "${1:-9000}" netns b
+	address_pair
+}
+
+# Gives the eth0 of hosts a and b those addresses, and sets them up.
+address_pair() {
+	local host n=0
 	for host in a b; do
 		n=$((n + 1))
 		ip -n $host -batch - <<-END
