@@ -54,6 +54,13 @@ comparison() {
 		--compare tcp --endpoint msg --op send --size 64 --iterations 20
 }
 
+longest_calls() {
+	"${bench[@]}" --iterations 10 --size 1m --time-calls >/dev/null 2>"$tmp/err"
+	for side in client server; do
+		grep -E "the $side's longest call took [0-9.]*[1-9][0-9.]* ms" "$tmp/err"
+	done
+}
+
 table() {
 	"${bench[@]}" --iterations 10 --inject --size 0:4 >"$tmp/out" 2>"$tmp/err"
 	[[ ! -s $tmp/err ]] || fail "progress was shown off a terminal"
@@ -163,6 +170,7 @@ for op in tagged send write read; do run_case "$op: a stream and round trips" op
 run_case "rate, bandwidth and timeline agree" figures_agree
 run_case "--compare gives the ratio of the medians" comparison
 run_case "the table has a line for each size" table
+run_case "--time-calls reports for both sides" longest_calls
 run_case "progress shows on a terminal, and is erased" progress_on_a_terminal
 run_case "deep queues, many addresses, bursts and idle peers" scaling
 run_case "many connections share their descriptors" many_connections

@@ -23,6 +23,7 @@ enum {
 	TIMEOUT,
 	TIMELINE,
 	PROGRESS,
+	TIME_CALLS,
 	JSON,
 	PORT,
 	NETNS,
@@ -56,6 +57,7 @@ static const struct option table[] = {
 	{"json", no_argument, NULL, JSON},
 	{"timeline", required_argument, NULL, TIMELINE},
 	{"progress", no_argument, NULL, PROGRESS},
+	{"time-calls", no_argument, NULL, TIME_CALLS},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -91,6 +93,7 @@ static const char usage[] =
 	"      --cpu A,B...      pin this process, then each server that it starts\n"
 	"      --json            one JSON object on a line for each result\n"
 	"      --timeline TIME   with --json: the bandwidth in bins of this width\n"
+	"      --time-calls      each side prints the CPU time of its longest call\n"
 	"      --progress        show progress even when not on a terminal\n";
 
 static bool split(char *text, struct mroce_bench_list *list)
@@ -238,6 +241,7 @@ static void set_flag(struct mroce_bench_options *options, int option)
 	options->listen |= option == 'l';
 	options->json |= option == JSON;
 	options->progress |= option == PROGRESS;
+	options->time_calls |= option == TIME_CALLS;
 }
 
 static const char *take(void *options, int option, const char *value)

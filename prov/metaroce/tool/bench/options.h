@@ -23,6 +23,7 @@ struct mroce_bench_options {
 	uint64_t bin;
 	bool json;
 	bool progress;
+	bool time_calls;
 
 	bool listen;
 	uint64_t port;

@@ -184,6 +184,14 @@ void mroce_bench_report_heading(const struct mroce_bench_options *options,
 	       options->providers[1] ? "   ratio" : "");
 }
 
+void mroce_bench_report_longest_call(const struct mroce_bench_run *run)
+{
+	mroce_bench_progress_clear();
+	fprintf(stderr, "%s, %" PRIu64 " bytes: the %s's longest call took %.3f ms of CPU time\n",
+		run->plan->provider, mroce_bench_plan_largest(run->plan),
+		run->client ? "client" : "server", (double)run->longest_call / MROCE_MS);
+}
+
 void mroce_bench_progress_show(const struct mroce_bench_run *run, uint64_t elapsed,
 			       uint64_t messages)
 {

@@ -20,6 +20,9 @@ void mroce_bench_report(const struct mroce_bench_options *options,
 void mroce_bench_report_heading(const struct mroce_bench_options *options,
 				const struct mroce_bench_test *test);
 
+/* On standard error, as a server has no other output. */
+void mroce_bench_report_longest_call(const struct mroce_bench_run *run);
+
 void mroce_bench_progress_show(const struct mroce_bench_run *run, uint64_t elapsed,
 			       uint64_t messages);
 void mroce_bench_progress_clear(void);

@@ -50,6 +50,7 @@ struct mroce_bench_run {
 	const struct mroce_bench_plan *plan;
 	const struct mroce_bench_place *place;
 	bool client;
+	bool time_calls;
 	/* The client has one to each server. */
 	struct mroce_bench_control *controls;
 	size_t control_count;
@@ -81,6 +82,8 @@ struct mroce_bench_run {
 	/* Whether the first control socket had a message at the last glance. */
 	bool called;
 
+	/* With time_calls: the most CPU time that a post or a read of the CQ has taken. */
+	uint64_t longest_call;
 	uint64_t setup_time;
 	uint64_t memory_before_setup;
 };

@@ -78,10 +78,13 @@ static bool take_part(const struct mroce_bench_options *options,
 	struct mroce_bench_run run = {.plan = plan,
 				      .place = &place,
 				      .client = result != NULL,
+				      .time_calls = options->time_calls,
 				      .controls = controls,
 				      .control_count = result ? plan->servers : 1};
 	bool ok = mroce_bench_run_open(&run) && play(&run, result) && finish(&run);
 
+	if (ok && run.time_calls)
+		mroce_bench_report_longest_call(&run);
 	/* Before closing, which would show at the peer as a failure of its own. */
 	for (size_t i = 0; !ok && i < run.control_count; i++)
 		mroce_bench_control_put_failure(&controls[i]);

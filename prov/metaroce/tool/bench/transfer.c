@@ -34,6 +34,29 @@ static void mark_due(struct mroce_bench_run *run, struct mroce_bench_lane *lane)
 	run->due = lane;
 }
 
+/* The thread's CPU time leaves out sleep, and the turns of other threads. */
+static uint64_t begin_call(const struct mroce_bench_run *run)
+{
+	return run->time_calls ? mroce_read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
+}
+
+static void end_call(struct mroce_bench_run *run, uint64_t began)
+{
+	uint64_t time = begin_call(run) - began;
+
+	run->longest_call = MROCE_MAX(run->longest_call, time);
+}
+
+static ssize_t timed_post(struct mroce_bench_run *run, struct mroce_bench_slot *slot,
+			  ssize_t (*post)(struct mroce_bench_run *, struct mroce_bench_slot *))
+{
+	uint64_t began = begin_call(run);
+	ssize_t result = post(run, slot);
+
+	end_call(run, began);
+	return result;
+}
+
 static ssize_t post_outbound(struct mroce_bench_run *run, struct mroce_bench_slot *slot)
 {
 	const struct mroce_bench_lane *lane = slot->lane;
@@ -92,7 +115,7 @@ static ssize_t send_more(struct mroce_bench_run *run, struct mroce_bench_lane *l
 		if (count == plan->window)
 			return -FI_EAGAIN;
 		prepare_outbound(run, slot, lane->sent);
-		result = post_outbound(run, slot);
+		result = timed_post(run, slot, post_outbound);
 		if (result)
 			return result;
 		slot->busy = !plan->inject;
@@ -137,7 +160,7 @@ static ssize_t receive_more(struct mroce_bench_run *run, struct mroce_bench_lane
 		if (slot->busy)
 			return 0;
 		slot->number = lane->posted;
-		result = post_inbound(run, slot);
+		result = timed_post(run, slot, post_inbound);
 		if (result)
 			return result;
 		slot->busy = true;
@@ -269,6 +292,7 @@ static bool glance(struct mroce_bench_run *run)
 static bool poll_once(struct mroce_bench_run *run, uint64_t wait)
 {
 	struct fi_cq_data_entry entries[BATCH];
+	uint64_t began;
 	int wait_ms = 0;
 	int count;
 
@@ -277,7 +301,9 @@ static bool poll_once(struct mroce_bench_run *run, uint64_t wait)
 	/* Nothing wakes a sleeper when a provider has room again. */
 	if (wait == MROCE_BENCH_SLEEP && !run->due)
 		wait_ms = SLEEP_MS;
+	began = begin_call(run);
 	count = mroce_bench_link_read(&run->link, entries, BATCH, wait_ms);
+	end_call(run, began);
 	if (count < 0)
 		return false;
 	run->now = mroce_monotonic();
