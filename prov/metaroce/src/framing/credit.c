@@ -4,7 +4,16 @@
 #include "framing/outbox.h"
 #include "framing/peer.h"
 
-#define WINDOW_MAX (2U << 20)
+/* Any window may reach this. On a short link the hosts' pauses need it, and not the RTT. */
+#define WINDOW_BASE (2U << 20)
+/* Keeps a window, and a sender's balance, within 32 bits. */
+#define WINDOW_MAX (1U << 30)
+/* A window lasts so many round trips: one for the grant, two for losses, and one to speed up. */
+#define WINDOW_TRIPS 4
+/* A holder that needed no grant for so many round trips is idle. */
+#define IDLE_TRIPS (2 * WINDOW_TRIPS)
+/* The most that one frame can grant. */
+#define GRANT_MAX ((size_t)UINT16_MAX * MROCE_CREDIT_UNIT)
 /* A sender gets credit for messages of up to this cost without asking. */
 #define NEED_MIN (MROCE_CREDIT_FLOOR / 2)
 /* A peer may hold this many times the room that is still free, so some always is. */
@@ -33,6 +42,7 @@ static void set_blocked(struct mroce_peer *peer, bool blocked)
 static void shrink_window(struct mroce_credit *credit)
 {
 	credit->window = MROCE_CREDIT_FLOOR;
+	credit->wanted = 0;
 	credit->need = NEED_MIN;
 	credit->recalled = false;
 	mroce_list_remove(&credit->holder);
@@ -139,6 +149,7 @@ static uint32_t grantable(const struct mroce_peer *peer)
 		return 0;
 	if (held < MROCE_CREDIT_FLOOR)
 		allowed = MROCE_MAX(allowed, MROCE_CREDIT_FLOOR - held);
+	allowed = MROCE_MIN(allowed, GRANT_MAX);
 	return (uint32_t)MROCE_MIN(allowed, credit->window - credit->unused) &
 	       ~(MROCE_CREDIT_UNIT - 1);
 }
@@ -153,6 +164,7 @@ uint16_t mroce_credit_grant(struct mroce_peer *peer)
 		return 0;
 	credit->unused += amount;
 	pool->promised += amount;
+	credit->granted_at = mroce_device_now(peer->ep->device);
 	if (credit->window > MROCE_CREDIT_FLOOR && !credit->recalled) {
 		mroce_list_remove(&credit->holder);
 		mroce_list_append(&pool->holders, &credit->holder);
@@ -160,36 +172,95 @@ uint16_t mroce_credit_grant(struct mroce_peer *peer)
 	return (uint16_t)(amount / MROCE_CREDIT_UNIT);
 }
 
-/* Whether windows may grow. If not, asks the peer that has been idle longest to give back. */
+/* Asks the peer that has been idle longest to give back, if it has been for this long. */
+static void recall(struct mroce_peer *asker, uint64_t idle_time)
+{
+	struct mroce_ep *ep = asker->ep;
+	struct mroce_peer *idle =
+		mroce_list_first(&ep->credit.holders, struct mroce_peer, credit.holder);
+
+	if (!idle || idle == asker ||
+	    mroce_device_now(ep->device) - idle->credit.granted_at < idle_time)
+		return;
+	mroce_list_remove(&idle->credit.holder);
+	idle->credit.recalled = true;
+	mroce_outbox_send(idle, &(struct mroce_frame){.type = MROCE_FRAME_RECALL});
+}
+
+/* Whether windows may grow. If not, one is recalled. */
 static bool may_promise(struct mroce_peer *asker)
 {
-	struct mroce_credit_pool *pool = &asker->ep->credit;
-	struct mroce_peer *idle;
+	const struct mroce_credit_pool *pool = &asker->ep->credit;
 
 	if (pool->promised < pool->size / 2)
 		return true;
-	idle = mroce_list_first(&pool->holders, struct mroce_peer, credit.holder);
-	if (idle && idle != asker) {
-		mroce_list_remove(&idle->credit.holder);
-		idle->credit.recalled = true;
-		mroce_outbox_send(idle, &(struct mroce_frame){.type = MROCE_FRAME_RECALL});
-	}
+	recall(asker, 0);
 	return false;
 }
 
-/* Whether a grant is worth a frame of its own. If so the window was too small, and doubles. */
-static bool refill_due(struct mroce_peer *peer)
+/*
+ * Follows what receives take in a round trip, as TCP's receive window does. A stored message counts
+ * only once it is taken, so a flood earns nothing. A loss holds messages up for a round trip or
+ * two, which is why the estimate falls slowly.
+ */
+static void measure_round_trip(struct mroce_credit *credit, uint64_t now, uint64_t rtt)
+{
+	uint64_t elapsed = now - credit->round_began;
+	uint64_t received = credit->spent - credit->stored;
+	double wanted;
+
+	if (elapsed <= rtt)
+		return;
+	/* Negative if no credit paid for what was stored, as with a write's CQ data. */
+	wanted = WINDOW_TRIPS * (double)(int64_t)(received - credit->round_received) * (double)rtt /
+		 (double)elapsed;
+	credit->wanted -= credit->wanted / 8;
+	if (wanted > credit->wanted)
+		credit->wanted = (uint32_t)MROCE_MIN(wanted, WINDOW_MAX);
+	credit->round_received = received;
+	credit->round_began = now;
+}
+
+/*
+ * What the others leave of the half of the pool that may be promised, less a part for newcomers.
+ * So busy peers come to equal windows, and need not recall each other's.
+ */
+static size_t fair_window(const struct mroce_peer *peer)
+{
+	const struct mroce_credit_pool *pool = &peer->ep->credit;
+	size_t others = pool->promised - peer->credit.unused;
+
+	return others < pool->size / 2 ? (pool->size / 2 - others) / (SHARE + 1) * SHARE : 0;
+}
+
+/* Doubles the window, up to what the peer's rate calls for; or narrows it to that. */
+static void tune_window(struct mroce_peer *peer)
 {
 	struct mroce_credit *credit = &peer->credit;
-	size_t worthwhile = MROCE_MIN(credit->window / 2, credit->stored / 64);
-	size_t window_max = MROCE_MIN(WINDOW_MAX, peer->ep->credit.size / 8);
+	size_t base = MROCE_MIN(WINDOW_BASE, peer->ep->credit.size / 8);
+	size_t fair = MROCE_MAX(fair_window(peer), base);
+	struct mroce_qp_info info;
+	size_t limit;
 
-	if (credit->unused >= credit->window / 2 ||
-	    grantable(peer) < MROCE_MAX(worthwhile, NEED_MIN))
-		return false;
-	if (credit->window <= window_max / 2 && may_promise(peer))
-		credit->window *= 2;
-	return true;
+	mroce_qp_query(peer->qp, &info);
+	measure_round_trip(credit, mroce_device_now(peer->ep->device), info.srtt);
+	if (credit->wanted > fair)
+		recall(peer, IDLE_TRIPS * info.srtt);
+	limit = MROCE_CLAMP(credit->wanted, base, fair);
+	if (credit->window >= limit || may_promise(peer))
+		credit->window = (uint32_t)MROCE_MIN(2 * credit->window, limit);
+}
+
+/* Whether a grant is worth a frame of its own. A wide window is refilled long before half is gone.
+ */
+static bool refill_due(const struct mroce_peer *peer)
+{
+	const struct mroce_credit *credit = &peer->credit;
+	size_t step = MROCE_MIN(credit->window, WINDOW_BASE) / 2;
+	size_t worthwhile = MROCE_MIN(step, credit->stored / 64);
+
+	return credit->unused + step < credit->window &&
+	       grantable(peer) >= MROCE_MAX(worthwhile, NEED_MIN);
 }
 
 void mroce_credit_review(struct mroce_peer *peer)
@@ -201,8 +272,10 @@ void mroce_credit_review(struct mroce_peer *peer)
 
 	if (!peer->conn)
 		return;
-	if (refill_due(peer))
+	if (refill_due(peer)) {
+		tune_window(peer);
 		units = mroce_credit_grant(peer);
+	}
 	/* Data stops well before headers do, so that later messages can still be announced. */
 	throttle = credit->unused < credit->need ||
 		   credit->stored > (credit->throttling ? room(pool) / 4 : room(pool) / 2);
@@ -215,13 +288,19 @@ void mroce_credit_review(struct mroce_peer *peer)
 	send_credit(peer, units);
 }
 
-bool mroce_credit_charge(struct mroce_peer *peer, uint32_t cost)
+static bool take_back(struct mroce_peer *peer, uint32_t cost)
 {
 	if (cost > peer->credit.unused)
 		return false;
 	peer->credit.unused -= cost;
 	peer->ep->credit.promised -= cost;
 	return true;
+}
+
+bool mroce_credit_charge(struct mroce_peer *peer, uint32_t cost)
+{
+	peer->credit.spent += cost;
+	return take_back(peer, cost);
 }
 
 void mroce_credit_store(struct mroce_peer *peer, uint32_t cost)
@@ -253,7 +332,7 @@ static void take_want(struct mroce_peer *peer, uint32_t amount)
 	uint32_t window = need * (may_promise(peer) ? 4 : 2);
 
 	credit->need = MROCE_MAX(credit->need, need);
-	credit->window = MROCE_MAX(credit->window, MROCE_MIN(window, WINDOW_MAX));
+	credit->window = MROCE_MAX(credit->window, MROCE_MIN(window, WINDOW_BASE));
 	mroce_credit_review(peer);
 }
 
@@ -291,7 +370,7 @@ bool mroce_credit_input(struct mroce_peer *peer, const struct mroce_frame *frame
 		take_recall(peer);
 		return true;
 	default:
-		if (!mroce_credit_charge(peer, frame->amount))
+		if (!take_back(peer, frame->amount))
 			return false;
 		shrink_window(&peer->credit);
 		mroce_credit_review(peer);

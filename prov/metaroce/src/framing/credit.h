@@ -44,6 +44,13 @@ struct mroce_credit {
 	/* We have throttled the peer; we have sent it a RECALL and await its RETURN. */
 	bool throttling;
 	bool recalled;
+	/* How wide the window may be: see measure_round_trip. */
+	uint32_t wanted;
+	/* The cost of all its messages; and of those received when this round trip began. */
+	uint64_t spent;
+	uint64_t round_received;
+	uint64_t round_began;
+	uint64_t granted_at;
 	/* Outlives the connection, as the messages do. */
 	size_t stored;
 	struct mroce_list holder;
