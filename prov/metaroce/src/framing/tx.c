@@ -10,6 +10,8 @@
 
 /* Places that a peer may take in a full queue, so that a stalled one does not stop the others. */
 #define PEER_SLOTS 16
+/* A send keeps its place for a round trip, so a peer may take one for each such part of it. */
+#define PLACE_TIME (10 * MROCE_US)
 #define REFUSED_FLAGS (FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST)
 /*
  * A copied send completes at once only towards a peer that has shown life this recently. Otherwise
@@ -416,17 +418,30 @@ static int find_peer(struct mroce_ep *ep, fi_addr_t addr, struct mroce_peer **pe
 	return mroce_ep_connected(ep) ? 0 : -FI_ENOTCONN;
 }
 
+/* Whether the queue is full only because its framed sends take so long to reach this peer. */
+static bool is_far(const struct mroce_peer *peer)
+{
+	struct mroce_qp_info info;
+
+	if (!peer->conn || !(peer->channel->extras & FI_TAGGED))
+		return false;
+	mroce_qp_query(peer->qp, &info);
+	return peer->slots < info.min_rtt / PLACE_TIME;
+}
+
 /*
- * A receiver that can store no more may be retrying sends to us, and post no receive until they are
- * taken. So sends to it queue up as receives do, unless the application asked for a short queue.
+ * Sends may go past the depth, unless the application asked for a short queue. Those that have
+ * credit do so to fill a long link. The others queue up as receives do if the receiver can store no
+ * more: it may be retrying sends to us, and post no receive until they are taken.
  */
 static bool may_overflow(const struct mroce_peer *peer, const struct mroce_request *request)
 {
 	const struct mroce_ep *ep = peer->ep;
 
-	return request->kind & FI_SEND && peer->credit.throttled &&
-	       !mroce_list_empty(&peer->backlog) && ep->tx.depth >= MROCE_TX_SIZE &&
-	       ep->tx.used < MROCE_RX_SIZE;
+	if (!(request->kind & FI_SEND) || ep->tx.depth < MROCE_TX_SIZE ||
+	    ep->tx.used >= MROCE_RX_SIZE)
+		return false;
+	return mroce_list_empty(&peer->backlog) ? is_far(peer) : peer->credit.throttled;
 }
 
 static bool has_place(const struct mroce_peer *peer, const struct mroce_request *request)
