@@ -166,6 +166,8 @@ struct mroce_reservations mroce_check_ep(struct mroce_ep *ep)
 	assert(ep->rx.used == all.rx_used);
 	assert(ep->credit.promised == all.promised);
 	assert(ep->credit.stored == all.stored);
+	assert(ep->stream.held_limit - ep->credit.held_reserve ==
+	       ep->credit.size - MROCE_MIN(all.promised + all.stored, ep->credit.size));
 	assert(length_of(&ep->credit.holders) == all.holders);
 	assert(length_of(&ep->credit.starved) == all.starved);
 	assert(ep->by_name.count == (ep->av ? length_of(&ep->peers) : 0));

@@ -24,11 +24,44 @@ bool mroce_credit_pool_exhausted(const struct mroce_credit_pool *pool)
 	return pool->stored > pool->size + pool->size / 8;
 }
 
-static size_t room(const struct mroce_credit_pool *pool)
+static size_t unclaimed(const struct mroce_credit_pool *pool)
 {
 	size_t taken = pool->promised + pool->stored;
 
 	return taken < pool->size ? pool->size - taken : 0;
+}
+
+/*
+ * After a loss, a long link's round trip of packets is held, and that is more than the reserve. So
+ * the engine may also use what is unclaimed. Call this whenever that changes.
+ */
+static void lend(struct mroce_ep *ep)
+{
+	ep->stream.held_limit = ep->credit.held_reserve + unclaimed(&ep->credit);
+}
+
+/* What is neither claimed nor lent. */
+static size_t room(const struct mroce_ep *ep)
+{
+	size_t used = MROCE_MAX(ep->stream.held, ep->credit.held_reserve);
+
+	return used < ep->stream.held_limit ? ep->stream.held_limit - used : 0;
+}
+
+void mroce_credit_init(struct mroce_ep *ep, size_t limit)
+{
+	ep->credit.size = limit / 8 * 5;
+	ep->credit.held_reserve = limit / 8;
+	mroce_list_init(&ep->credit.holders);
+	mroce_list_init(&ep->credit.starved);
+	lend(ep);
+}
+
+static void set_unused(struct mroce_peer *peer, uint32_t unused)
+{
+	peer->ep->credit.promised += (size_t)unused - peer->credit.unused;
+	peer->credit.unused = unused;
+	lend(peer->ep);
 }
 
 static void set_blocked(struct mroce_peer *peer, bool blocked)
@@ -55,17 +88,16 @@ void mroce_credit_start(struct mroce_peer *peer)
 	credit->balance = MROCE_CREDIT_FLOOR;
 	credit->asked = NEED_MIN;
 	credit->throttled = false;
-	credit->unused = MROCE_CREDIT_FLOOR;
 	credit->throttling = false;
 	shrink_window(credit);
-	peer->ep->credit.promised += credit->unused;
+	set_unused(peer, MROCE_CREDIT_FLOOR);
 }
 
-/* After a RETURN or a close. No further release may follow, so every starved peer is served now. */
+/* After a RETURN, a close or a loan. No release may follow, so every starved peer is served now. */
 static void share_room(struct mroce_ep *ep)
 {
 	mroce_list_for_each (&ep->credit.starved, peer, struct mroce_peer, credit.starved) {
-		if (ep->closing || !room(&ep->credit))
+		if (ep->closing || !room(ep))
 			break;
 		mroce_credit_review(peer);
 	}
@@ -76,8 +108,7 @@ void mroce_credit_stop(struct mroce_peer *peer)
 	struct mroce_credit *credit = &peer->credit;
 
 	set_blocked(peer, false);
-	peer->ep->credit.promised -= credit->unused;
-	credit->unused = 0;
+	set_unused(peer, 0);
 	mroce_list_remove(&credit->holder);
 	mroce_list_remove(&credit->starved);
 	share_room(peer->ep);
@@ -141,7 +172,7 @@ bool mroce_credit_gain(struct mroce_peer *peer, uint16_t units)
 static uint32_t grantable(const struct mroce_peer *peer)
 {
 	const struct mroce_credit *credit = &peer->credit;
-	size_t share = SHARE * room(&peer->ep->credit);
+	size_t share = SHARE * room(peer->ep);
 	size_t held = credit->unused + credit->stored;
 	size_t allowed = share > held ? (share - held) / (SHARE + 1) : 0;
 
@@ -162,8 +193,7 @@ uint16_t mroce_credit_grant(struct mroce_peer *peer)
 
 	if (!amount)
 		return 0;
-	credit->unused += amount;
-	pool->promised += amount;
+	set_unused(peer, credit->unused + amount);
 	credit->granted_at = mroce_device_now(peer->ep->device);
 	if (credit->window > MROCE_CREDIT_FLOOR && !credit->recalled) {
 		mroce_list_remove(&credit->holder);
@@ -251,8 +281,7 @@ static void tune_window(struct mroce_peer *peer)
 		credit->window = (uint32_t)MROCE_MIN(2 * credit->window, limit);
 }
 
-/* Whether a grant is worth a frame of its own. A wide window is refilled long before half is gone.
- */
+/* Whether a grant is worth a frame of its own. For a wide window, that is before half is gone. */
 static bool refill_due(const struct mroce_peer *peer)
 {
 	const struct mroce_credit *credit = &peer->credit;
@@ -278,7 +307,7 @@ void mroce_credit_review(struct mroce_peer *peer)
 	}
 	/* Data stops well before headers do, so that later messages can still be announced. */
 	throttle = credit->unused < credit->need ||
-		   credit->stored > (credit->throttling ? room(pool) / 4 : room(pool) / 2);
+		   credit->stored > room(peer->ep) / (credit->throttling ? 4 : 2);
 	if (!units && throttle == credit->throttling)
 		return;
 	credit->throttling = throttle;
@@ -292,8 +321,7 @@ static bool take_back(struct mroce_peer *peer, uint32_t cost)
 {
 	if (cost > peer->credit.unused)
 		return false;
-	peer->credit.unused -= cost;
-	peer->ep->credit.promised -= cost;
+	set_unused(peer, peer->credit.unused - cost);
 	return true;
 }
 
@@ -307,6 +335,7 @@ void mroce_credit_store(struct mroce_peer *peer, uint32_t cost)
 {
 	peer->credit.stored += cost;
 	peer->ep->credit.stored += cost;
+	lend(peer->ep);
 }
 
 void mroce_credit_release(struct mroce_peer *peer, uint32_t cost)
@@ -317,12 +346,22 @@ void mroce_credit_release(struct mroce_peer *peer, uint32_t cost)
 
 	peer->credit.stored -= cost;
 	pool->stored -= cost;
+	lend(peer->ep);
 	/* The room may also help others, who take turns. */
 	if (starved && starved != peer) {
 		mroce_list_rotate(&pool->starved, &starved->credit.starved);
 		mroce_credit_review(starved);
 	}
 	mroce_credit_review(peer);
+}
+
+void mroce_credit_unhold(struct mroce_ep *ep)
+{
+	bool borrowing = ep->stream.held > ep->credit.held_reserve;
+
+	if (ep->credit.lent && !borrowing)
+		share_room(ep);
+	ep->credit.lent = borrowing;
 }
 
 static void take_want(struct mroce_peer *peer, uint32_t amount)

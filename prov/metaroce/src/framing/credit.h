@@ -14,6 +14,7 @@
 /* What storing a message takes beyond its bytes. */
 #define MROCE_CREDIT_OVERHEAD 120U
 
+struct mroce_ep;
 struct mroce_peer;
 
 /* The memory from which an endpoint grants credit to all its peers. */
@@ -22,6 +23,9 @@ struct mroce_credit_pool {
 	/* Granted but not spent, and spent on messages that are still stored. */
 	size_t promised;
 	size_t stored;
+	/* For packets that come ahead of their turn; whether they have borrowed from the pool. */
+	size_t held_reserve;
+	bool lent;
 	/* Peers with more than the floor, the longest idle first; peers that wait for room. */
 	struct mroce_list holders;
 	struct mroce_list starved;
@@ -50,6 +54,7 @@ struct mroce_credit {
 	uint64_t spent;
 	uint64_t round_received;
 	uint64_t round_began;
+	/* Since when it has been idle, if it is a holder. */
 	uint64_t granted_at;
 	/* Outlives the connection, as the messages do. */
 	size_t stored;
@@ -63,6 +68,8 @@ static inline uint32_t mroce_credit_cost(size_t stored_bytes)
 	       ~(MROCE_CREDIT_UNIT - 1);
 }
 
+/* Divides limit, the memory for messages that no receive awaits. */
+void mroce_credit_init(struct mroce_ep *ep, size_t limit);
 /* Stored messages exceed it by far, as each peer may store its floor: new peers must wait. */
 bool mroce_credit_pool_exhausted(const struct mroce_credit_pool *pool);
 
@@ -90,6 +97,9 @@ void mroce_credit_review(struct mroce_peer *peer);
 /* A message of this cost has been stored, or taken out of the store. */
 void mroce_credit_store(struct mroce_peer *peer, uint32_t cost);
 void mroce_credit_release(struct mroce_peer *peer, uint32_t cost);
+
+/* Packets that came ahead of their turn may be leaving, and giving back the room that they took. */
+void mroce_credit_unhold(struct mroce_ep *ep);
 
 /* A CREDIT frame that grants these units, and repeats whether we throttle the peer. */
 struct mroce_frame mroce_credit_frame(const struct mroce_peer *peer, uint16_t units);

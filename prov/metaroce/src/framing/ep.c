@@ -34,9 +34,7 @@ void mroce_ep_init(struct mroce_ep *ep)
 	mroce_list_init(&ep->av_link);
 	mroce_index_init(&ep->tx.cancelable);
 	mroce_index_init(&ep->rx.cancelable);
-	ep->credit.size = settings->unexpected_limit / 8 * 5;
-	mroce_list_init(&ep->credit.holders);
-	mroce_list_init(&ep->credit.starved);
+	mroce_credit_init(ep, settings->unexpected_limit);
 	for (size_t i = 0; i < MROCE_COUNT(ep->matchers); i++)
 		mroce_matcher_init(&ep->matchers[i]);
 	mroce_pool_init(&ep->rx.pool, sizeof(struct mroce_rx), SPARE_RECEIVES);

@@ -111,12 +111,12 @@ static void receive(struct mroce_qp *qp, const uint8_t *bytes, size_t size)
 		bytes += taken;
 		size -= taken;
 	}
+	mroce_credit_unhold(peer->ep);
 }
 
 void mroce_unpacker_init(struct mroce_ep *ep)
 {
 	ep->stream.receive = receive;
-	ep->stream.held_limit = mroce_device_settings(ep->device)->unexpected_limit / 8;
 	mroce_pool_init(&ep->gathers, MROCE_RECORD_WHOLE_MAX, SPARE_GATHERS);
 }
 
