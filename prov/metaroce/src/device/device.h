@@ -53,7 +53,7 @@ void mroce_device_assert_locked(const struct mroce_device *device);
 
 /*
  * Receives and sends what it can without waiting, until a callback notes a completion that the
- * application will see. Not from a callback.
+ * application will see, or for about a millisecond. Not from a callback.
  */
 void mroce_device_progress(struct mroce_device *device);
 void mroce_device_note_completion(struct mroce_device *device);

@@ -12,8 +12,7 @@
 #define ALL_PLANES 0xffff
 #define ARRIVALS 32
 #define ICMP_ERRORS 16
-/* One call does a bounded amount of work, and sending alternates with receiving. */
-#define RECEIVE_ROUNDS 64
+/* Within a turn, sending makes way for receiving after so much. */
 #define FLUSH_BATCHES 8
 #define FLUSH_BYTES (400 * 1024)
 #define ICMP_POLL_PERIOD (20 * MROCE_MS)
@@ -26,7 +25,18 @@
 #define TIMER_YIELD (2 * MROCE_MS)
 #define WAIT_SLICE (10 * MROCE_MS)
 
-void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
+static void begin_turn(struct mroce_device *device)
+{
+	device->turn_ends = device->now + MROCE_TURN;
+}
+
+static bool turn_is_over(const struct mroce_device *device)
+{
+	return device->now >= device->turn_ends;
+}
+
+/* One batch leaves however late it is, so that a flood of arrivals cannot keep their ACKs back. */
+static void flush(struct mroce_device *device, unsigned int kinds)
 {
 	struct mroce_batch *batch = &device->batch;
 	size_t bytes = 0;
@@ -34,11 +44,11 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 	mroce_device_assert_locked(device);
 	device->held_since = MROCE_NEVER;
 	for (int i = 0; mroce_engine_pending(device->engine) & kinds && !device->forked; i++) {
-		if (i == FLUSH_BATCHES || bytes >= FLUSH_BYTES) {
+		mroce_device_tick(device);
+		if (i == FLUSH_BATCHES || bytes >= FLUSH_BYTES || (i && turn_is_over(device))) {
 			device->holding = true;
 			return;
 		}
-		mroce_device_tick(device);
 		mroce_batch_reset(batch);
 		mroce_engine_output(device->engine, batch, kinds, ALL_PLANES, device->now);
 		if (!batch->burst_count)
@@ -49,6 +59,13 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 			device->ops->send(device->datapath, batch->bursts, batch->burst_count);
 	}
 	device->holding = false;
+}
+
+void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
+{
+	mroce_device_tick(device);
+	begin_turn(device);
+	flush(device, kinds);
 }
 
 static size_t receive(struct mroce_device *device)
@@ -109,24 +126,23 @@ static unsigned int between_arrivals(struct mroce_device *device)
  */
 static bool progress(struct mroce_device *device, bool eager)
 {
-	bool more = true;
+	bool more;
 
 	if (device->forked)
 		return false;
 	device->completed = false;
-	for (int round = 0; more && round < RECEIVE_ROUNDS; round++) {
-		mroce_progress_flush(device, between_arrivals(device));
+	begin_turn(device);
+	do {
+		flush(device, between_arrivals(device));
 		more = receive(device);
 		mroce_engine_dispatch(device->engine);
 		run_timers(device, more);
 		if (eager ? device->completed : mroce_device_contended(device))
 			break;
-	}
+	} while (more && !turn_is_over(device));
 	if (!more)
 		device->caught_up_at = device->empty_at = device->now;
-	mroce_progress_flush(device, !eager		 ? MROCE_OUTPUT_ALL
-				     : device->completed ? MROCE_PROMPT
-							 : DUE);
+	flush(device, !eager ? MROCE_OUTPUT_ALL : device->completed ? MROCE_PROMPT : DUE);
 	if (device->waiters)
 		pthread_cond_broadcast(&device->progressed);
 	return more;
@@ -194,13 +210,13 @@ void mroce_device_submit(struct mroce_device *device, bool more)
 		device->traffic_at = device->submit_at = device->now;
 		return;
 	}
-	mroce_progress_flush(device, DUE);
+	flush(device, DUE);
 	mroce_device_note_send(device);
 }
 
 void mroce_device_yield(struct mroce_device *device)
 {
-	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
+	flush(device, MROCE_OUTPUT_ALL);
 	mroce_thread_take_over(device);
 }
 
@@ -246,6 +262,7 @@ void mroce_device_lock(struct mroce_device *device)
 	pthread_mutex_lock(&device->lock);
 	atomic_fetch_sub_explicit(&device->contenders, 1, memory_order_relaxed);
 	mroce_device_tick(device);
+	begin_turn(device);
 }
 
 bool mroce_device_try_lock(struct mroce_device *device)
@@ -253,6 +270,7 @@ bool mroce_device_try_lock(struct mroce_device *device)
 	if (pthread_mutex_trylock(&device->lock))
 		return false;
 	mroce_device_tick(device);
+	begin_turn(device);
 	return true;
 }
 
@@ -267,7 +285,7 @@ void mroce_device_unlock(struct mroce_device *device)
 	mroce_device_assert_locked(device);
 	mroce_engine_dispatch(device->engine);
 	if (!device->holding)
-		mroce_progress_flush(device, MROCE_PROMPT);
+		flush(device, MROCE_PROMPT);
 	mroce_thread_schedule(device);
 	mroce_device_release(device);
 }

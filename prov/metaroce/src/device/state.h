@@ -35,6 +35,8 @@ struct mroce_device {
 	uint64_t progress_at;
 	uint64_t submit_at;
 	uint64_t traffic_at;
+	/* When the work that is under way must stop: see MROCE_TURN. */
+	uint64_t turn_ends;
 	/* When timers were first seen to be due, or 0. */
 	uint64_t timers_due_since;
 	/* When the datapath last had nothing. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "device/crowding.h"
+#include "device/progress.h"
 #include "device/state.h"
 #include "test/conn/scene.h"
 
@@ -12,6 +13,16 @@ static struct metaroce_datapath_ops flooded;
 /* Receive calls that will yet bring a datagram. */
 static unsigned int flood;
 
+/* What each call of the datapath takes at least. A slow machine fits fewer of them into a turn. */
+static uint64_t call_time;
+static unsigned int batches;
+
+static void take_time(void)
+{
+	if (call_time)
+		usleep((useconds_t)(call_time / MROCE_US));
+}
+
 /* Bytes that are no packet, and so complete nothing. */
 static size_t receive_noise(void *datapath, struct metaroce_arrival *arrivals, size_t count)
 {
@@ -19,14 +30,24 @@ static size_t receive_noise(void *datapath, struct metaroce_arrival *arrivals, s
 
 	(void)datapath;
 	(void)count;
+	take_time();
 	arrivals[0] = (struct metaroce_arrival){
 		.data = noise, .length = sizeof(noise), .segment_size = sizeof(noise)};
 	return flood && flood--;
 }
 
+static size_t send_nowhere(void *datapath, const struct metaroce_burst *bursts, size_t count)
+{
+	(void)datapath, (void)bursts, (void)count;
+	take_time();
+	batches++;
+	return 0;
+}
+
 static struct mroce_device *open_flooded(unsigned int datagrams)
 {
-	open_as(&a, MROCE_SERVICE_MESH);
+	if (!a.device)
+		open_as(&a, MROCE_SERVICE_MESH);
 	flooded = *a.device->ops;
 	flooded.receive = receive_noise;
 	a.device->ops = &flooded;
@@ -39,8 +60,10 @@ Test(progress, reads_on_until_something_completes_or_nothing_is_left)
 	struct mroce_device *device = open_flooded(20);
 
 	mroce_device_progress(device);
-	EXPECT(!flood && mroce_device_caught_up(device));
+	/* The turn ends first only if the test was off its CPU. */
+	EXPECT((!flood && mroce_device_caught_up(device)) || device->now >= device->turn_ends);
 	flood = 1000;
+	call_time = 100 * MROCE_US;
 	usleep(1000);
 	mroce_device_progress(device);
 	EXPECT(flood && !mroce_device_caught_up(device));
@@ -51,12 +74,49 @@ Test(progress, a_flood_puts_off_timers_by_time_and_not_by_calls)
 {
 	struct mroce_device *device = open_flooded(1000);
 
+	call_time = 100 * MROCE_US;
 	device->icmp_poll_at = 1;
 	mroce_device_progress(device);
 	usleep(3000);
 	mroce_device_progress(device);
 	EXPECT(flood && device->icmp_poll_at > 1);
 	flood = 0;
+}
+
+Test(progress, a_call_reads_for_one_turn_and_the_thread_does_too)
+{
+	struct mroce_device *device = open_flooded(1000);
+
+	call_time = MROCE_TURN / 4;
+	mroce_device_progress(device);
+	EXPECT_WITHIN(flood, 1000 - 4, 1000 - 1);
+	flood = 1000;
+	EXPECT(mroce_progress_all(device));
+	EXPECT_WITHIN(flood, 1000 - 4, 1000 - 1);
+	flood = 0;
+}
+
+Test(progress, a_call_sends_for_one_turn_and_leaves_the_rest_to_the_thread)
+{
+	const struct metaroce_datapath_ops *real;
+	struct mroce_device *device;
+
+	node_settings()->qp.initial_window = 4 << 20;
+	node_settings()->qp.timeout = 30 * MROCE_S;
+	expect_working(mesh_dial(), b.links);
+	real = a.device->ops;
+	device = open_flooded(1000);
+	flooded.send = send_nowhere;
+	for (int i = 0; i < 32; i++)
+		link_send(a.links, 65536);
+	call_time = MROCE_TURN;
+	batches = 0;
+	mroce_device_progress(device);
+	mroce_device_yield(device);
+	/* One before the arrivals, one after them, and one before the sleep. */
+	EXPECT_WITHIN(batches, 1, 3);
+	device->ops = real;
+	AWAIT(a.sent == a.posted);
 }
 
 /* How long after the application's last poll the thread would take over. */
