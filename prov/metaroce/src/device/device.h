@@ -39,9 +39,9 @@ void mroce_device_lock(struct mroce_device *device);
 /* False if someone holds the lock, perhaps this very thread. */
 bool mroce_device_try_lock(struct mroce_device *device);
 /*
- * Does more than its name says. Still under the lock, it runs the callbacks of all that has
- * completed, which may free connections and work requests; sends data and control packets, unless
- * submit holds them back; and sets the thread's timer. Not from a callback.
+ * Does more than its name says. Still under the lock, it runs the callbacks of what has completed,
+ * as far as its turn lasts, which may free connections and work requests; sends data and control
+ * packets, unless submit holds them back; and sets the thread's timer. Not from a callback.
  */
 void mroce_device_unlock(struct mroce_device *device);
 /* Asserts that the lock is held. */

@@ -12,6 +12,8 @@
 #define ALL_PLANES 0xffff
 #define ARRIVALS 32
 #define ICMP_ERRORS 16
+/* Callbacks between two looks at the clock. */
+#define CALLBACKS 16
 /* Within a turn, sending makes way for receiving after so much. */
 #define FLUSH_BATCHES 8
 #define FLUSH_BYTES (400 * 1024)
@@ -68,6 +70,16 @@ void mroce_progress_flush(struct mroce_device *device, unsigned int kinds)
 	flush(device, kinds);
 }
 
+/* One packet can release all that waited for it, which on a long link is many megabytes. */
+static void dispatch(struct mroce_device *device)
+{
+	while ((device->behind = mroce_engine_dispatch_some(device->engine, CALLBACKS))) {
+		mroce_device_tick(device);
+		if (turn_is_over(device))
+			return;
+	}
+}
+
 static size_t receive(struct mroce_device *device)
 {
 	struct metaroce_arrival arrivals[ARRIVALS];
@@ -108,7 +120,7 @@ static void run_timers(struct mroce_device *device, bool more)
 	if (device->icmp_poll_at <= device->now)
 		take_icmp_errors(device);
 	mroce_manager_expire(&device->manager);
-	mroce_engine_dispatch(device->engine);
+	dispatch(device);
 }
 
 /* What may leave while packets may be waiting to be read. */
@@ -134,9 +146,12 @@ static bool progress(struct mroce_device *device, bool eager)
 	begin_turn(device);
 	do {
 		flush(device, between_arrivals(device));
-		more = receive(device);
-		mroce_engine_dispatch(device->engine);
-		run_timers(device, more);
+		more = device->behind || receive(device);
+		dispatch(device);
+		/* The ACK that a timer awaits cannot be read before the callbacks are done. */
+		if (!device->behind)
+			run_timers(device, more);
+		more |= device->behind;
 		if (eager ? device->completed : mroce_device_contended(device))
 			break;
 	} while (more && !turn_is_over(device));
@@ -229,7 +244,7 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		uint64_t until;
 		struct timespec time;
 
-		mroce_engine_dispatch(device->engine);
+		dispatch(device);
 		mroce_device_tick(device);
 		mroce_device_progress(device);
 		if (done(context))
@@ -283,7 +298,8 @@ void mroce_device_release(struct mroce_device *device)
 void mroce_device_unlock(struct mroce_device *device)
 {
 	mroce_device_assert_locked(device);
-	mroce_engine_dispatch(device->engine);
+	if (!device->behind)
+		dispatch(device);
 	if (!device->holding)
 		flush(device, MROCE_PROMPT);
 	mroce_thread_schedule(device);

@@ -23,6 +23,8 @@ struct mroce_device {
 	bool forked;
 	/* Output is held back, to share a system call or to let receiving have a turn. */
 	bool holding;
+	/* A turn ended with callbacks left. They may point into the datapath's buffers. */
+	bool behind;
 	/* The running progress has given the application a completion. */
 	bool completed;
 	/* When the oldest send that is held back was made, or MROCE_NEVER. */

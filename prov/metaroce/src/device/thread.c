@@ -118,7 +118,7 @@ void mroce_thread_schedule(struct mroce_device *device)
 	lead = lead_of(device, pending);
 	if (thread->watching)
 		at = MROCE_MIN(mroce_manager_deadline(&device->manager),
-			       pending ? now + lead : MROCE_NEVER);
+			       pending || device->behind ? now + lead : MROCE_NEVER);
 	else
 		at = device->progress_at + lead;
 	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&

@@ -74,6 +74,8 @@ void mroce_engine_expire(struct mroce_engine *engine, uint64_t now);
 uint64_t mroce_engine_deadline(const struct mroce_engine *engine);
 /* Runs the callbacks of what has completed, in order. */
 void mroce_engine_dispatch(struct mroce_engine *engine);
+/* Runs up to count of them. While it returns true some may be left, and input's bytes must last. */
+bool mroce_engine_dispatch_some(struct mroce_engine *engine, size_t count);
 
 enum {
 	/* Control packets, NAKs, and the ACKs that must go at once. */

@@ -119,6 +119,37 @@ Test(progress, a_call_sends_for_one_turn_and_leaves_the_rest_to_the_thread)
 	AWAIT(a.sent == a.posted);
 }
 
+static unsigned int callbacks;
+
+static void slow_callback(struct mroce_wr *wr)
+{
+	(void)wr;
+	callbacks++;
+	usleep(100);
+}
+
+Test(progress, callbacks_take_turns_too_and_nothing_is_read_before_they_end)
+{
+	static struct mroce_wr wrs[200];
+	struct mroce_device *device;
+	struct mroce_qp *qp;
+
+	expect_working(mesh_dial(), b.links);
+	qp = mroce_conn_qp(a.links[0].conn);
+	device = open_flooded(1000);
+	for (size_t i = 0; i < MROCE_COUNT(wrs); i++) {
+		wrs[i].done = slow_callback;
+		EXPECT_EQ(mroce_qp_post_send(qp, &wrs[i]), 0);
+	}
+	mroce_qp_fail(qp, MROCE_CANCELED);
+	mroce_device_progress(device);
+	mroce_device_progress(device);
+	EXPECT_WITHIN(callbacks, 1, MROCE_COUNT(wrs) / 4);
+	EXPECT_EQ(flood, 1000 - 1);
+	flood = 0;
+	AWAIT(callbacks == MROCE_COUNT(wrs));
+}
+
 /* How long after the application's last poll the thread would take over. */
 static uint64_t lead(struct mroce_device *device)
 {

@@ -115,9 +115,9 @@ static void dispatch_event(struct mroce_qp *qp)
 	}
 }
 
-void mroce_engine_dispatch(struct mroce_engine *engine)
+bool mroce_engine_dispatch_some(struct mroce_engine *engine, size_t count)
 {
-	for (;;) {
+	for (; count; count--) {
 		struct mroce_wr *wr =
 			mroce_list_first(&engine->resources.completed, struct mroce_wr, link);
 
@@ -128,9 +128,15 @@ void mroce_engine_dispatch(struct mroce_engine *engine)
 			dispatch_event(
 				mroce_list_first(&engine->events, struct mroce_qp, event_link));
 		} else {
-			return;
+			return false;
 		}
 	}
+	return true;
+}
+
+void mroce_engine_dispatch(struct mroce_engine *engine)
+{
+	mroce_engine_dispatch_some(engine, SIZE_MAX);
 }
 
 struct mroce_counters *mroce_engine_counters(struct mroce_engine *engine)
