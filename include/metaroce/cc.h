@@ -91,7 +91,7 @@ struct metaroce_cc_controls {
 	/* Bytes per second, for new data and retransmissions alike; 0 sets no limit. */
 	uint64_t rate_limit;
 
-	/* Version 2. Every lower sample replaces min_rtt, and only the algorithm can raise it. */
+	/* Version 2. Only samples can lower min_rtt, and only the algorithm can raise it. */
 	uint64_t min_rtt;
 	/* A packet that was last sent before this time is left out of signals->lost. */
 	uint64_t losses_from;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A plug-in that counts the QPs that it starts. The build also makes two faulty ones from it. */
+/* A plug-in that counts the QPs that it starts. The build also makes old and faulty ones of it. */
 #include <metaroce/cc.h>
 
 #ifndef SERVES

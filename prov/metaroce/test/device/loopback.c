@@ -235,6 +235,13 @@ Test(opening, loads_a_congestion_control_plug_in)
 	EXPECT_EQ(a.counters->cc[0], 1);
 }
 
+Test(opening, loads_a_plug_in_of_version_1)
+{
+	choose_cc(PLUGIN_DIR "/cc_first.so");
+	expect_working(mesh_dial(), b.links);
+	EXPECT_EQ(a.counters->cc[0], 1);
+}
+
 Test(opening, knows_built_in_algorithms_in_any_case)
 {
 	choose_cc("BaseLine");

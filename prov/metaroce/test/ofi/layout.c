@@ -153,7 +153,7 @@ Test(layout, of_the_congestion_control_interface)
 	AT(metaroce_cc_flow, srtt, 32);
 	AT(metaroce_cc_flow, mdev, 40);
 
-	SIZE(metaroce_cc_signals, 168);
+	SIZE(metaroce_cc_signals, 176);
 	AT(metaroce_cc_signals, last_evaluation, 8);
 	AT(metaroce_cc_signals, counts, 16);
 	AT(metaroce_cc_signals, in_flight, 36);
@@ -175,14 +175,17 @@ Test(layout, of_the_congestion_control_interface)
 	AT(metaroce_cc_signals, flow_count, 144);
 	AT(metaroce_cc_signals, read_flow, 152);
 	AT(metaroce_cc_signals, set_fwnd, 160);
+	AT(metaroce_cc_signals, lost, 168);
 
-	SIZE(metaroce_cc_controls, 56);
+	SIZE(metaroce_cc_controls, 72);
 	AT(metaroce_cc_controls, epsilon, 8);
 	AT(metaroce_cc_controls, beta, 16);
 	AT(metaroce_cc_controls, lambda, 24);
 	AT(metaroce_cc_controls, gamma, 32);
 	AT(metaroce_cc_controls, omega, 40);
 	AT(metaroce_cc_controls, rate_limit, 48);
+	AT(metaroce_cc_controls, min_rtt, 56);
+	AT(metaroce_cc_controls, losses_from, 64);
 
 	SIZE(metaroce_cc_ops, 32);
 	AT(metaroce_cc_ops, name, 8);

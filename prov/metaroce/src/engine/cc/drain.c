@@ -6,10 +6,9 @@
 #include "util/base.h"
 
 #define ROUNDS 4
-/* The period starts at so many round trips and doubles three times, but is never below this time.
- */
+/* In rounds, but never below a time. The first is short, as until then noise passes for a queue. */
 #define FIRST_PERIOD 8
-#define DOUBLINGS 3
+#define PERIOD 64
 #define PERIOD_MIN (400 * MROCE_MS)
 /* With no queue, the mean RTT lies about three deviations above the least, and seldom five. */
 #define MEAN_DEVIATIONS 3
@@ -42,7 +41,7 @@ static bool is_due(const struct mroce_cc_drain *drain, const struct metaroce_cc_
 		   double delay)
 {
 	uint64_t round = signals->now - signals->last_evaluation;
-	uint64_t period = MROCE_MAX(round * FIRST_PERIOD << drain->count, PERIOD_MIN);
+	uint64_t period = MROCE_MAX(round * (drain->has_run ? PERIOD : FIRST_PERIOD), PERIOD_MIN);
 	double elapsed = (double)(signals->now - drain->began_at) / (double)period;
 
 	return drain->usual_delay > (double)signals->target_delay && elapsed >= 0.25 &&
@@ -57,7 +56,7 @@ static void begin(struct mroce_cc_drain *drain, const struct metaroce_cc_signals
 
 	drain->began_at = signals->now;
 	drain->rounds = ROUNDS;
-	drain->count += drain->count < DOUBLINGS;
+	drain->has_run = true;
 	drain->fraction = (float)fmax(SHALLOWEST * fmin(empty_rtt / full_rtt, 1), DEEPEST);
 	drain->noise = (float)signals->mdev;
 }

@@ -20,8 +20,7 @@ struct mroce_cc_drain {
 	/* While rounds are left, so much of the window is used. */
 	float fraction;
 	uint8_t rounds;
-	/* The drains so far, as long as that lengthens the period. */
-	uint8_t count;
+	bool has_run;
 };
 
 void mroce_cc_drain_init(struct mroce_cc_drain *drain, const struct metaroce_cc_signals *signals);

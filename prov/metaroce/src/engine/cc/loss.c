@@ -23,6 +23,9 @@
 #define SMALL_WINDOW 12
 #define PROOF 64.0
 
+/* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
+#define PATIENCE 64
+
 /* Each row of cuts divides the pace, and each good epoch raises it. */
 #define PACE_MAX 4096
 #define PACE_CUT 32
@@ -181,11 +184,16 @@ static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *
 	/* Taking away what was not in use would change nothing. */
 	double used = signals->window_limited ? window
 					      : MROCE_CLAMP(signals->in_flight, window / 2, window);
+	double least = 0;
 
-	if (!loss->window_before)
+	if (!loss->window_before) {
 		loss->window_before = (float)window;
+		loss->duration = 0;
+	}
+	if (loss->duration < (float)(PATIENCE * signals->target_delay))
+		least = fmin(window, 1);
 	loss->since_cut = (struct mroce_cc_sample){0};
-	loss->limit = (float)(used * factor);
+	loss->limit = (float)fmax(used * factor, least);
 	return loss->limit;
 }
 
@@ -196,6 +204,7 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	double factor;
 	double most;
 
+	loss->duration += (float)(signals->now - signals->last_evaluation);
 	/* The losses of the smaller window have yet to show. */
 	if (signals->last_evaluation < controls->losses_from + (LAG - 1) * signals->srtt)
 		return window;

@@ -27,6 +27,8 @@ struct mroce_cc_loss {
 	struct mroce_cc_sample since_cut;
 	/* During a row of cuts, and else 0: the window before it. */
 	float window_before;
+	/* How long the row has lasted. */
+	float duration;
 	/* The loss rate that caused the last cut. */
 	float rate_before;
 	/* The largest window since the loss was last proved the link's, or too high to be so. */

@@ -22,6 +22,8 @@
 #define IDLE_ROUNDS_MAX 64
 /* Past so many senders to one receiver, they divide that many target queues among them. */
 #define CROWD 3
+/* A link is slow if the target queue would wait longer than this. */
+#define SLOW_DELAY (10.0 * MROCE_MS)
 /* With a longer RTT, a window sent at once would overflow a switch. */
 #define PACED_RTT (2 * MROCE_MS)
 #define PACING_GAIN 1.25
@@ -95,9 +97,8 @@ static double target_queue(const struct metaroce_cc_signals *signals, double rat
 {
 	double packets = (double)signals->target_queue * MROCE_MAX(signals->port_count, 1) /
 			 signals->mtu / fmax(senders(signals) / CROWD, 1);
-	double delay = fmax(8 * (double)signals->target_delay, MROCE_US);
 
-	return fmin(packets, sqrt(packets * rate * delay));
+	return fmin(packets, sqrt(packets * rate * SLOW_DELAY));
 }
 
 static void measure(const struct state *state, const struct metaroce_cc_signals *signals,

@@ -25,13 +25,18 @@ void mroce_window_start(struct mroce_window *window, uint32_t mtu,
 	window->controls.qwnd = mroce_window_initial(window);
 }
 
-/* A peer in software drops what its socket buffers cannot hold while it is off its CPU. */
+/*
+ * A peer in software drops what its socket buffers cannot hold while it is off its CPU. On a path
+ * that is longer than such a pause, that must not keep the window from doubling.
+ */
 static double buffer_limit(const struct mroce_window *window,
 			   const struct mroce_window_bounds *bounds)
 {
+	double growth = fmax((double)bounds->min_rtt - HOST_OMEGA, 0);
+
 	if (!bounds->buffer_bytes)
 		return INFINITY;
-	return (double)bounds->buffer_bytes / window->mtu + window->rate * bounds->min_rtt;
+	return (double)bounds->buffer_bytes / window->mtu + window->rate * (bounds->min_rtt + growth);
 }
 
 /* Where it may, the least RTT stands in for RateWeightedRTT, so queues do not raise the cap. */
@@ -173,7 +178,7 @@ void mroce_window_run(struct mroce_window *window, bool start, struct metaroce_c
 	controls->lambda = bound(controls->lambda, 0, 1);
 	controls->gamma = bound(controls->gamma, 1, 2);
 	controls->omega = MROCE_MIN(controls->omega, MROCE_S);
-	controls->min_rtt = MROCE_MIN(controls->min_rtt, UINT32_MAX);
+	controls->min_rtt = MROCE_CLAMP(controls->min_rtt, signals->min_rtt, UINT32_MAX);
 	mroce_window_restart_round(window, signals->now);
 }
 

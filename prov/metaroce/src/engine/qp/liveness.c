@@ -58,16 +58,20 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 		(qp->tags.messages || qp->liveness.watched));
 }
 
+/* On a slow link that works, a lost packet can wait longer than the timeout to be resent. */
+static bool awaits_its_turn(const struct mroce_qp *qp, const struct mroce_outflow *flow, uint64_t now)
+{
+	return now - mroce_outflow_oldest(flow)->at > 2ULL * qp->tracker.rto_max &&
+	       now - qp->tracker.longest_acked_at < mroce_qp_timeout(qp) / 2;
+}
+
 /* The peer answers, yet some packet has not got through in all that time. */
 static enum mroce_status check_flows(struct mroce_qp *qp, uint64_t now)
 {
-	bool delivering = now - qp->tracker.newest_acked_at < mroce_qp_timeout(qp) / 2;
-
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
 		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
 
-		/* On a slow link, a lost packet can wait longer than that for its turn. */
-		if (flow->lost && delivering)
+		if (flow->in_flight && awaits_its_turn(qp, flow, now))
 			flow->progress_at = now;
 		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;

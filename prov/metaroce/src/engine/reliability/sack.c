@@ -117,6 +117,8 @@ static void take_acked(struct mroce_sack *sack, struct mroce_sent *sent)
 {
 	if ((sent->flags & MROCE_SENT_AGAIN) && sack->echo_at < sent->at)
 		note_spurious(sack, sent);
+	if (sent->length == sack->tracker->longest)
+		sack->tracker->longest_acked_at = sack->now;
 	sack->feedback.acked++;
 	sack->feedback.bytes += sent->length;
 	mroce_tracker_remove(sack->tracker, sack->flow, sent, sack->now);

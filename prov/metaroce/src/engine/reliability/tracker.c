@@ -67,6 +67,7 @@ void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_outflow *flow
 {
 	if (!flow->in_flight++)
 		flow->progress_at = now;
+	tracker->longest = MROCE_MAX(tracker->longest, sent->length);
 	sent->flags = 0;
 	sent->fsn = flow->nxt++;
 	if (!(flow->nxt % QUARTER)) {

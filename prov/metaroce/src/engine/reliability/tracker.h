@@ -78,6 +78,9 @@ struct mroce_tracker {
 	/* Losses since mroce_tracker_clear_counts, among the packets sent from losses_from on. */
 	uint64_t losses_from;
 	uint32_t losses;
+	/* The longest payload that was sent, and when one as long was last acknowledged. */
+	uint32_t longest;
+	uint64_t longest_acked_at;
 	/* Packets in flight; those that await retransmission; and those that a timer marked. */
 	uint32_t in_flight;
 	uint32_t lost;

@@ -85,5 +85,5 @@ Test(cc_window, the_pacer_saves_up_only_a_little_while_idle)
 	window.controls.rate_limit = 1000000;
 	mroce_window_pace(&window, 1000, RTT, now);
 	mroce_window_pace(&window, 1000, RTT, now);
-	EXPECT_EQ(window.paced_until, now + 2 * MROCE_MS - RTT / 8);
+	EXPECT_EQ(window.paced_until, now + 2 * MROCE_MS - RTT / 16);
 }

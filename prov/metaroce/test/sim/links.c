@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Links with delay, shallow buffers and policers, under the provider's own settings. */
+#include "test/sim/cluster.h"
+
+TestSuite(links, .fini = cluster_close, .timeout = CLUSTER_TIMEOUT);
+
+#define SITES "--software --tiers 1 --pattern pairs --gbps 10 --buffer 64m --mtu 1024 --no-ecn "
+#define ONE SITES "--hosts 2 "
+#define TWO SITES "--hosts 4 "
+#define LINK_100M "--haul-gbps 0.1 --haul-rtt-us 20000 "
+/* The payload that 100 Mbit/s carry. */
+#define FULL_100M (0.1 * 1024 / 1142)
+
+static const struct mroce_sim_results *check_filled(struct mroce_sim *sim, double use, double resent)
+{
+	const struct mroce_sim_results *results = cluster_finish(sim);
+
+	cr_assert(results->haul_use >= use && results->steady_resent <= resent,
+		  "seed %u uses %.3f and resends %.3f", (unsigned int)sim->scenario.fabric.seed,
+		  results->haul_use, results->steady_resent);
+	return results;
+}
+
+static void lengthen(struct mroce_sim *sim, enum mroce_sim_tier from, uint32_t index, uint64_t by)
+{
+	for (size_t i = 0; i < sim->network->link_count; i++) {
+		struct mroce_sim_link *link = &sim->network->links[i];
+
+		if (link->from->tier == from && link->from->index == index &&
+		    (from == MROCE_SIM_HOST || link->to->tier == from))
+			link->delay += by;
+	}
+}
+
+Test(links, a_slow_one_is_filled_from_every_start)
+{
+	for (unsigned int seed = 1; seed <= 6; seed++)
+		check_filled(cluster_open(ONE "--haul-gbps 0.01 --haul-rtt-us 2000 --haul-buffer 64k "
+					      "--duration 6s --seed %u",
+					  seed),
+			     0.95, 0.03);
+}
+
+Test(links, a_shallow_buffer_is_not_overrun_for_good)
+{
+	check_filled(cluster_open(ONE LINK_100M "--haul-buffer 32k --duration 6s"), 0.9, 0.03);
+}
+
+Test(links, a_policer_is_not_overrun_for_good)
+{
+	check_filled(cluster_open(ONE "--haul-gbps 1 --haul-police 0.05 --haul-bucket 64k "
+				      "--haul-rtt-us 2000 --duration 6s"),
+		     0.9, 0.05);
+}
+
+Test(links, an_rtt_above_100_ms_causes_no_timeout)
+{
+	struct mroce_sim *sim = cluster_open(
+		ONE "--haul-gbps 0.05 --haul-rtt-us 300000 --haul-buffer 2m --duration 20s");
+
+	cr_assert_eq(check_filled(sim, 0.9, 0.01)->sent.timeouts, 0);
+}
+
+Test(links, jitter_and_unequal_paths_are_no_queue)
+{
+	check_filled(cluster_open(ONE LINK_100M "--haul-buffer 512k --haul-jitter-us 10000 "
+						"--duration 6s"),
+		     0.9, 0.01);
+	check_filled(cluster_open(ONE LINK_100M "--haul-buffer 512k --haul-spread-us 10000 "
+						"--duration 6s"),
+		     0.9, 0.01);
+}
+
+Test(links, an_early_mark_does_not_empty_a_long_one)
+{
+	check_filled(cluster_open("--software --tiers 1 --pattern pairs --gbps 10 --buffer 64m "
+				  "--mtu 1024 --hosts 2 " LINK_100M "--haul-buffer 1m "
+				  "--haul-kmin 30k --haul-kmax 30k --duration 6s"),
+		     0.9, 0.01);
+}
+
+Test(links, a_longer_route_is_filled_again)
+{
+	struct mroce_sim *sim = cluster_open(
+		ONE "--haul-gbps 0.1 --haul-rtt-us 2000 --haul-buffer 512k --duration 20s");
+
+	cluster_run_to(sim, 2000);
+	lengthen(sim, MROCE_SIM_BORDER, 0, 18 * MROCE_SIM_MS);
+	cluster_run_to(sim, 8000);
+	assert_at_least(cluster_run_to(sim, 10000).gbps, 0.9 * FULL_100M);
+}
+
+Test(links, are_shared_fairly_at_rtts_of_four_to_one)
+{
+	struct mroce_sim *sim = cluster_open(TWO "--haul-gbps 0.1 --haul-rtt-us 10000 "
+						 "--haul-buffer 512k --stagger 1s --duration 10s");
+
+	lengthen(sim, MROCE_SIM_HOST, 1, 30 * MROCE_SIM_MS);
+	assert_at_least(check_filled(sim, 0.9, 0.03)->fairness, 0.95);
+}
+
+/* Their first windows alone take a minute, twice the time after which a peer is given up. */
+Test(links, many_senders_on_a_slow_one_all_survive)
+{
+	check_filled(cluster_open(SITES "--hosts 64 --haul-gbps 0.001 --haul-rtt-us 10000 "
+					"--haul-buffer 16k --duration 600s"),
+		     0.8, 0.2);
+}
+
+Test(links, ten_percent_loss_with_no_queue_is_the_links_own)
+{
+	for (unsigned int seed = 1; seed <= 3; seed++)
+		assert_at_least(cluster_finish(cluster_open("--software --tiers 0 --hosts 2 --gbps 10 "
+							    "--rtt-us 30 --mtu 8192 --pattern pairs "
+							    "--loss 0.1 --duration 300ms --seed %u",
+							    seed))
+					->gbps,
+				8.4);
+}
+
+Test(links, forty_percent_loss_is_no_standstill)
+{
+	assert_at_least(
+		cluster_finish(cluster_open(KERNEL_PAIR "--loss 0.4 --duration 30s"))->steady_gbps,
+		0.001);
+}
+
+/* The first cases of the sweep, but for those that take more than a moment. */
+Test(links, drawn_bottlenecks_are_filled)
+{
+	for (unsigned int seed = 1, cases = 0; cases < 36; seed++) {
+		struct mroce_sim *sim = cluster_open("--draw --seed %u", seed);
+		const struct mroce_sim_fabric *fabric = &sim->scenario.fabric;
+
+		if (mroce_sim_bytes_in(sim->end, mroce_sim_fabric_haul_gbps(fabric)) >
+		    80000.0 * fabric->mtu)
+			continue;
+		check_filled(sim, 0.8, 0.1);
+		cases++;
+	}
+}
