@@ -11,7 +11,8 @@ TestSuite(links, .fini = cluster_close, .timeout = CLUSTER_TIMEOUT);
 /* The payload that 100 Mbit/s carry. */
 #define FULL_100M (0.1 * 1024 / 1142)
 
-static const struct mroce_sim_results *check_filled(struct mroce_sim *sim, double use, double resent)
+static const struct mroce_sim_results *check_filled(struct mroce_sim *sim, double use,
+						    double resent)
 {
 	const struct mroce_sim_results *results = cluster_finish(sim);
 
@@ -35,8 +36,9 @@ static void lengthen(struct mroce_sim *sim, enum mroce_sim_tier from, uint32_t i
 Test(links, a_slow_one_is_filled_from_every_start)
 {
 	for (unsigned int seed = 1; seed <= 6; seed++)
-		check_filled(cluster_open(ONE "--haul-gbps 0.01 --haul-rtt-us 2000 --haul-buffer 64k "
-					      "--duration 6s --seed %u",
+		check_filled(cluster_open(ONE
+					  "--haul-gbps 0.01 --haul-rtt-us 2000 --haul-buffer 64k "
+					  "--duration 6s --seed %u",
 					  seed),
 			     0.95, 0.03);
 }
@@ -110,12 +112,13 @@ Test(links, many_senders_on_a_slow_one_all_survive)
 Test(links, ten_percent_loss_with_no_queue_is_the_links_own)
 {
 	for (unsigned int seed = 1; seed <= 3; seed++)
-		assert_at_least(cluster_finish(cluster_open("--software --tiers 0 --hosts 2 --gbps 10 "
-							    "--rtt-us 30 --mtu 8192 --pattern pairs "
-							    "--loss 0.1 --duration 300ms --seed %u",
-							    seed))
-					->gbps,
-				8.4);
+		assert_at_least(
+			cluster_finish(cluster_open("--software --tiers 0 --hosts 2 --gbps 10 "
+						    "--rtt-us 30 --mtu 8192 --pattern pairs "
+						    "--loss 0.1 --duration 300ms --seed %u",
+						    seed))
+				->gbps,
+			8.4);
 }
 
 Test(links, forty_percent_loss_is_no_standstill)

@@ -22,6 +22,8 @@
  */
 #define SMALL_WINDOW 12
 #define PROOF 64.0
+/* Below this window, even a rate above OWN_MOST is believed, if whole epochs agree on it. */
+#define LAST_RESORT 0.125
 
 /* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
 #define PATIENCE 64
@@ -62,10 +64,10 @@ static double tolerated(const struct mroce_cc_loss *loss, double window)
 	return expected + 1.5 * sqrt(expected);
 }
 
-/* Cuts have brought the window next to nothing, and the loss is still too high to be believed. */
+/* Cuts have brought the window next to nothing, and the loss is still high. */
 static bool at_last_resort(const struct mroce_cc_loss *loss, double window)
 {
-	return loss->window_before && loss->rate_before > OWN_MOST && window < 1 / PROOF;
+	return loss->window_before && loss->rate_before > OWN_MOST && window < LAST_RESORT;
 }
 
 /* An epoch ends early once it is clear that the loss is too high, or that a cut has ended it. */
@@ -124,10 +126,9 @@ static bool end_trial(struct mroce_cc_loss *loss)
 
 static bool is_proof(const struct mroce_cc_loss *loss, double rate, double window)
 {
-	if (rate <= OWN_MOST)
-		return window <= loss->peak / PROOF && rate > loss->rate_before / 2;
-	return at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS &&
-	       fabs(rate - loss->rate_before) < 0.05;
+	if (at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS)
+		return fabs(rate - loss->rate_before) < 0.05;
+	return rate <= OWN_MOST && window <= loss->peak / PROOF && rate > loss->rate_before / 2;
 }
 
 /* Generously, since the next epochs can only lower it. */
@@ -197,6 +198,14 @@ static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *
 	return loss->limit;
 }
 
+/* A window that only passes through, as after a silence, does not count. */
+static bool is_small(const struct mroce_cc_loss *loss, double window)
+{
+	bool settled = loss->epoch.sent >= EPOCH_PACKETS;
+
+	return !loss->on_trial && !loss->proved && (settled ? window : loss->limit) < SMALL_WINDOW;
+}
+
 double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
 			   struct metaroce_cc_controls *controls, double window)
 {
@@ -210,7 +219,7 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 		return window;
 	loss->epoch.sent += (float)(signals->counts.delivered + lost);
 	loss->epoch.lost += (float)lost;
-	if (window < SMALL_WINDOW && !loss->on_trial && !loss->proved)
+	if (is_small(loss, window))
 		loss->own_max = OWN_LEAST;
 	most = tolerated(loss, window);
 	if (!epoch_is_over(loss, most, window))

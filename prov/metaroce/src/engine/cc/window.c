@@ -36,7 +36,8 @@ static double buffer_limit(const struct mroce_window *window,
 
 	if (!bounds->buffer_bytes)
 		return INFINITY;
-	return (double)bounds->buffer_bytes / window->mtu + window->rate * (bounds->min_rtt + growth);
+	return (double)bounds->buffer_bytes / window->mtu +
+	       window->rate * (bounds->min_rtt + growth);
 }
 
 /* Where it may, the least RTT stands in for RateWeightedRTT, so queues do not raise the cap. */

@@ -4,7 +4,7 @@
 #include "engine/multipath/paths.h"
 
 #define SUSPECT_PATHS 64
-#define EXPLORING_ECHOES 8
+#define EXPLORING_ECHOES 16
 #define PLANE_TIMEOUTS 8
 #define DEAD_AFTER_PROBES 6
 #define PROBE_PERIOD (10 * MROCE_MS)

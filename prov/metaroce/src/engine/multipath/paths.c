@@ -183,12 +183,8 @@ void mroce_paths_take_next(struct mroce_paths *paths, struct mroce_flow *flow,
 	const struct mroce_qp_settings *settings = paths->settings;
 
 	/* In a silence, the flows take turns to time out, and each turn counts. */
-	if (MROCE_MAX(timeout->timeouts, timeout->silent_timeouts) >= settings->port_retries) {
-		/* The planes that were given up may be the ones that work now. */
-		if (timeout->silent_timeouts >= 2 * settings->port_retries)
-			mroce_health_forget_planes(paths);
+	if (MROCE_MAX(timeout->timeouts, timeout->silent_timeouts) >= settings->port_retries)
 		fail_over(paths, flow);
-	}
 	if (timeout->timeouts % (settings->entropy_retries + 1))
 		return;
 	change_entropy(paths, flow);

@@ -34,6 +34,9 @@ static void on_timeout(struct mroce_tracker *tracker, const struct mroce_timeout
 	if (timeout->rto)
 		mroce_path_mtu_suspect(&qp->paths, flow->port, timeout->length,
 				       mroce_tracker_srtt(tracker), now);
+	/* The planes that were given up may be the ones that work now. */
+	if (timeout->silent_timeouts >= 2 * qp->settings->port_retries)
+		mroce_health_forget_planes(&qp->paths);
 	qp->scheduler.policy->timeout(&qp->paths, flow, timeout, now);
 	mroce_qp_schedule(qp);
 	if (timeout->overtaken || timeout->rto)

@@ -59,7 +59,8 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 }
 
 /* On a slow link that works, a lost packet can wait longer than the timeout to be resent. */
-static bool awaits_its_turn(const struct mroce_qp *qp, const struct mroce_outflow *flow, uint64_t now)
+static bool awaits_its_turn(const struct mroce_qp *qp, const struct mroce_outflow *flow,
+			    uint64_t now)
 {
 	return now - mroce_outflow_oldest(flow)->at > 2ULL * qp->tracker.rto_max &&
 	       now - qp->tracker.longest_acked_at < mroce_qp_timeout(qp) / 2;
