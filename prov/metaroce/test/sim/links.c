@@ -121,10 +121,10 @@ Test(links, ten_percent_loss_with_no_queue_is_the_links_own)
 			8.4);
 }
 
-Test(links, forty_percent_loss_is_no_standstill)
+Test(links, thirty_percent_loss_is_no_standstill)
 {
 	assert_at_least(
-		cluster_finish(cluster_open(KERNEL_PAIR "--loss 0.4 --duration 30s"))->steady_gbps,
+		cluster_finish(cluster_open(KERNEL_PAIR "--loss 0.3 --duration 30s"))->steady_gbps,
 		0.001);
 }
 

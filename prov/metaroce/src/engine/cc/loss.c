@@ -23,7 +23,8 @@
 #define SMALL_WINDOW 12
 #define PROOF 64.0
 /* Below this window, even a rate above OWN_MOST is believed, if whole epochs agree on it. */
-#define LAST_RESORT 0.125
+#define LAST_RESORT (1.0 / 32)
+#define NEVER_OWN 0.66
 
 /* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
 #define PATIENCE 64
@@ -77,7 +78,7 @@ static bool epoch_is_over(const struct mroce_cc_loss *loss, double most, double 
 	bool gone = epoch->lost + 2 <= epoch->sent * loss->rate_before / 2;
 
 	if (at_last_resort(loss, window))
-		most = fmax(most, epoch->sent / 2);
+		most = fmax(most, epoch->sent * NEVER_OWN / 1.5);
 	return epoch->sent >= EPOCH_PACKETS || epoch->lost >= 1.5 * most + 4 ||
 	       (gone && loss->window_before && !loss->on_trial);
 }
@@ -124,10 +125,15 @@ static bool end_trial(struct mroce_cc_loss *loss)
 	return reduced;
 }
 
-static bool is_proof(const struct mroce_cc_loss *loss, double rate, double window)
+static bool is_proof(struct mroce_cc_loss *loss, double rate, double window)
 {
-	if (at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS)
-		return fabs(rate - loss->rate_before) < 0.05;
+	bool unmoved = at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS &&
+		       rate < NEVER_OWN && fabs(rate - loss->rate_before) < 0.05;
+	bool twice = unmoved && loss->unmoved;
+
+	loss->unmoved = unmoved;
+	if (twice)
+		return true;
 	return rate <= OWN_MOST && window <= loss->peak / PROOF && rate > loss->rate_before / 2;
 }
 
@@ -147,6 +153,7 @@ static void blame(struct mroce_cc_loss *loss, double rate)
 	if (!loss->window_before) {
 		set_own_max(loss, loss->own_max / 2);
 		loss->pace /= PACE_CUT;
+		loss->trials = 0;
 	}
 	if (rate > OWN_MOST)
 		loss->peak = 0;

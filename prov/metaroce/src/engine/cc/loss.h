@@ -34,6 +34,8 @@ struct mroce_cc_loss {
 	/* The largest window since the loss was last proved the link's, or too high to be so. */
 	float peak;
 	bool proved;
+	/* The last cut left a high loss rate as it was. */
+	bool unmoved;
 	/* The last cut was only to see whether the loss would fall; and how often it has not. */
 	bool on_trial;
 	uint8_t trials;
@@ -45,5 +47,11 @@ void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double 
 /* Takes a round whose loss is not left to the queue. Returns the window, perhaps cut. */
 double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
 			   struct metaroce_cc_controls *controls, double window);
+
+/* The present loss has outlasted a trial. */
+static inline bool mroce_cc_loss_is_own(const struct mroce_cc_loss *loss)
+{
+	return loss->trials;
+}
 
 #endif

@@ -168,6 +168,14 @@ static bool loss_is_left_to_queue(const struct state *state,
 				   state->loss_ceiling > 2 * CEILING_MIN);
 }
 
+static void shorten_queue(struct state *state, double lost)
+{
+	state->loss_ceiling = lower(state->loss_ceiling, INFINITY, fmax(1 - LOSS_CUT * lost, 0.85));
+	/* A full buffer hides the excess from the delay, so lost packets count as queued ones. */
+	if (state->window >= 4)
+		state->window *= fmax(1 - GAIN / 2 * lost / fmax(state->window, 8), DEEPEST_CUT);
+}
+
 static void follow_loss(struct state *state, const struct metaroce_cc_signals *signals,
 			struct metaroce_cc_controls *controls)
 {
@@ -176,12 +184,10 @@ static void follow_loss(struct state *state, const struct metaroce_cc_signals *s
 	mroce_cc_loss_relax(&state->loss, signals->counts.delivered, state->window);
 	if (!loss_is_left_to_queue(state, signals))
 		state->window = mroce_cc_loss_judge(&state->loss, signals, controls, state->window);
-	if (!state->queue_stands || lost <= 0)
-		return;
-	state->loss_ceiling = lower(state->loss_ceiling, INFINITY, fmax(1 - LOSS_CUT * lost, 0.85));
-	/* A full buffer hides the excess from the delay, so lost packets count as queued ones. */
-	if (state->window >= 4)
-		state->window *= fmax(1 - GAIN / 2 * lost / fmax(state->window, 8), DEEPEST_CUT);
+	if (mroce_cc_loss_is_own(&state->loss) && senders(signals) < 2)
+		state->loss_ceiling = INFINITY;
+	else if (state->queue_stands && lost > 0)
+		shorten_queue(state, lost);
 }
 
 static void follow_delay(struct state *state, const struct metaroce_cc_signals *signals,
