@@ -79,7 +79,7 @@ static void end(struct mroce_cc_drain *drain, const struct metaroce_cc_signals *
 }
 
 void mroce_cc_drain_round(struct mroce_cc_drain *drain, const struct metaroce_cc_signals *signals,
-			  struct metaroce_cc_controls *controls)
+			  struct metaroce_cc_controls *controls, double window)
 {
 	double delay = (double)signals->round_mean_rtt - (double)signals->min_rtt;
 
@@ -91,6 +91,9 @@ void mroce_cc_drain_round(struct mroce_cc_drain *drain, const struct metaroce_cc
 			end(drain, signals, controls);
 		return;
 	}
+	/* A window that is mostly empty has nothing to take out, and its peer may just be slow. */
+	if (!signals->window_limited || signals->in_flight + 1 < window / 2)
+		return;
 	drain->usual_delay += (float)(delay - drain->usual_delay) / 8;
 	if (is_due(drain, signals, delay))
 		begin(drain, signals);

@@ -29,6 +29,6 @@ double mroce_cc_drain_delay(const struct mroce_cc_drain *drain,
 			    const struct metaroce_cc_signals *signals);
 /* Takes every round: begins a drain, or goes on with one. Its end may raise controls->min_rtt. */
 void mroce_cc_drain_round(struct mroce_cc_drain *drain, const struct metaroce_cc_signals *signals,
-			  struct metaroce_cc_controls *controls);
+			  struct metaroce_cc_controls *controls, double window);
 
 #endif

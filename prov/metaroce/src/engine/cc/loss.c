@@ -23,7 +23,7 @@
 #define SMALL_WINDOW 12
 #define PROOF 64.0
 /* Below this window, even a rate above OWN_MOST is believed, if whole epochs agree on it. */
-#define LAST_RESORT (1.0 / 32)
+#define LAST_RESORT 0.25
 #define NEVER_OWN 0.66
 
 /* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */

@@ -288,7 +288,7 @@ static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 			follow_silence(state);
 	}
 	follow_loss(state, signals, controls);
-	mroce_cc_drain_round(&state->drain, signals, controls);
+	mroce_cc_drain_round(&state->drain, signals, controls, state->window);
 	state->window = fmin(fmax(state->window, least), signals->qwnd_max);
 	apply(state, signals, controls);
 }

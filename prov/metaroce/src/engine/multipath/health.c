@@ -4,7 +4,6 @@
 #include "engine/multipath/paths.h"
 
 #define SUSPECT_PATHS 64
-#define EXPLORING_ECHOES 16
 #define PLANE_TIMEOUTS 8
 #define DEAD_AFTER_PROBES 6
 #define PROBE_PERIOD (10 * MROCE_MS)
@@ -130,11 +129,11 @@ void mroce_health_answered(struct mroce_paths *paths, unsigned int port, uint16_
 	restore(paths, suspect);
 }
 
-void mroce_health_explore(struct mroce_paths *paths)
+void mroce_health_explore(struct mroce_paths *paths, unsigned int count)
 {
 	/* A static peer need not answer echoes. */
-	for (unsigned int i = 0;
-	     i < EXPLORING_ECHOES && mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES); i++) {
+	for (unsigned int i = 0; i < count && mroce_qp_peer_can(paths->peer, MROCE_FEATURE_ECHOES);
+	     i++) {
 		struct mroce_route route;
 
 		if (i || !paths->good_at)

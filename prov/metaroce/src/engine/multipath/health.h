@@ -28,8 +28,8 @@ struct mroce_health {
 /* A timer fired on this path, although later packets have arrived by others. */
 void mroce_health_timeout(struct mroce_paths *paths, unsigned int port, uint16_t entropy, bool rto,
 			  uint64_t now);
-/* Nothing gets through: sends echoes by several paths, in search of any that works. */
-void mroce_health_explore(struct mroce_paths *paths);
+/* Nothing gets through: sends echoes by so many paths, in search of any that works. */
+void mroce_health_explore(struct mroce_paths *paths, unsigned int count);
 bool mroce_health_avoids(const struct mroce_paths *paths, unsigned int port, uint16_t entropy);
 /* An echo by this path has returned. */
 void mroce_health_answered(struct mroce_paths *paths, unsigned int port, uint16_t entropy);

@@ -8,6 +8,13 @@
 
 /* After so many timeouts in a silence, the paths may be dead or the peer restarted. */
 #define EXPLORE_AFTER 4
+#define EXPLORING_ECHOES 8
+
+/* A lone QP may search faster. Thousands that did would swamp a peer that is only busy. */
+static unsigned int exploring_echoes(const struct mroce_engine *engine)
+{
+	return engine->qps.next == engine->qps.prev ? 2 * EXPLORING_ECHOES : EXPLORING_ECHOES;
+}
 
 static uint64_t expire_rnr(struct mroce_qp *qp, uint64_t now)
 {
@@ -47,7 +54,7 @@ static void on_timeout(struct mroce_tracker *tracker, const struct mroce_timeout
 	if (budget->newest_acked_at > timeout->sent_at)
 		mroce_budget_set_share(budget, &qp->share, tracker->in_flight, true);
 	if (tracker->silent_timeouts >= EXPLORE_AFTER)
-		mroce_health_explore(&qp->paths);
+		mroce_health_explore(&qp->paths, exploring_echoes(qp->engine));
 }
 
 static uint64_t expire_flows(struct mroce_qp *qp, uint64_t now)
