@@ -63,6 +63,29 @@ Test(links, an_rtt_above_100_ms_causes_no_timeout)
 	cr_assert_eq(check_filled(sim, 0.9, 0.01)->sent.timeouts, 0);
 }
 
+/* A flow that starts late has no RTT from a handshake, like a static QP. */
+Test(links, the_first_rtt_of_a_long_one_is_not_cut_short)
+{
+	struct mroce_sim *sim = cluster_open(
+		TWO "--haul-gbps 0.05 --haul-rtt-us 500000 --stagger 1ms --duration 2s");
+
+	cluster_finish(sim);
+	assert_at_least(cluster_sender(sim, 1).min_rtt, 500 * MROCE_MS);
+}
+
+Test(links, a_passing_heavy_loss_is_soon_forgotten)
+{
+	for (unsigned int seed = 1; seed <= 4; seed++) {
+		struct mroce_sim *sim = cluster_open(
+			ONE "--haul-gbps 0.1 --haul-rtt-us 2000 --haul-buffer 256k --duration 20s "
+			    "--fault loss=0.5,at=1s,for=1s --seed %u",
+			seed);
+
+		cluster_run_to(sim, 7000);
+		assert_at_least(cluster_run_to(sim, 8000).gbps, 0.9 * FULL_100M);
+	}
+}
+
 Test(links, jitter_and_unequal_paths_are_no_queue)
 {
 	check_filled(cluster_open(ONE LINK_100M "--haul-buffer 512k --haul-jitter-us 10000 "

@@ -182,7 +182,8 @@ static void follow_loss(struct state *state, const struct metaroce_cc_signals *s
 	double lost = (double)signals->lost - signals->counts.spurious;
 
 	mroce_cc_loss_relax(&state->loss, signals->counts.delivered, state->window);
-	if (!loss_is_left_to_queue(state, signals))
+	/* Only the judge ends a row of cuts, and lets the window grow again. */
+	if (state->loss.window_before || !loss_is_left_to_queue(state, signals))
 		state->window = mroce_cc_loss_judge(&state->loss, signals, controls, state->window);
 	if (mroce_cc_loss_is_own(&state->loss) && senders(signals) < 2)
 		state->loss_ceiling = INFINITY;

@@ -151,6 +151,7 @@ void mroce_congestion_feedback(struct mroce_qp *qp, struct mroce_flow *flow,
 		return;
 	}
 	mroce_window_restart_round(&qp->window, now);
+	qp->tracker.losses = 0;
 	mroce_scheduler_refresh(&qp->scheduler, flow);
 }
 

@@ -61,6 +61,9 @@ static void end(struct turn *turn)
 	mroce_timeout_restart(&qp->tracker, turn->tx, turn->now);
 	mroce_qp_wake_at(qp, qp->tracker.timer_at);
 	mroce_window_pace(&qp->window, turn->bytes, mroce_tracker_srtt(&qp->tracker), turn->now);
+	/* Our own pacer must not make the peer look silent. */
+	qp->window.paced_until =
+		MROCE_MIN(qp->window.paced_until, turn->now + mroce_qp_timeout(qp) / 4);
 }
 
 static bool paced(struct mroce_qp *qp, uint64_t now)
@@ -147,24 +150,22 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 	return last || turn->flow->fwnd < SMALL_FWND;
 }
 
-/* A flow may still hold a window from before QWND fell. */
-static uint32_t burst_limit(const struct turn *turn)
+/* A flow may still hold a window, or losses, from before QWND fell. */
+static uint32_t burst_limit(const struct mroce_qp *qp, uint32_t wanted)
 {
-	const struct mroce_qp *qp = turn->qp;
-	const struct mroce_burst *burst = &qp->scheduler.burst;
-	uint32_t limit = MROCE_MIN(mroce_flow_room(turn->flow), burst->most_packets);
 	uint32_t qwnd = MROCE_MAX((uint32_t)qp->window.controls.qwnd, 1);
 
 	if (qp->window.controls.rate_limit)
-		limit = MROCE_MIN(limit, burst->packets);
-	return MROCE_MIN(limit, qwnd);
+		wanted = MROCE_MIN(wanted, qp->scheduler.burst.packets);
+	return MROCE_MIN(wanted, qwnd);
 }
 
 static uint32_t send_burst(struct turn *turn)
 {
 	struct mroce_qp *qp = turn->qp;
 	const struct mroce_burst *burst = &qp->scheduler.burst;
-	uint32_t limit = burst_limit(turn);
+	uint32_t limit =
+		burst_limit(qp, MROCE_MIN(mroce_flow_room(turn->flow), burst->most_packets));
 	size_t largest = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
 	uint32_t count = 0;
 
@@ -253,11 +254,11 @@ static void resend(struct turn *turn, struct mroce_sent *sent)
 
 static uint32_t resend_burst(struct turn *turn)
 {
+	uint32_t limit = burst_limit(turn->qp, turn->qp->engine->attr.burst_packets);
 	uint32_t count = 0;
 
 	mroce_list_for_each (&turn->tx->sent, sent, struct mroce_sent, link) {
-		if (!turn->tx->lost || count == turn->qp->engine->attr.burst_packets ||
-		    !mroce_batch_has_room(turn->batch))
+		if (!turn->tx->lost || count == limit || !mroce_batch_has_room(turn->batch))
 			break;
 		if (!may_resend(turn->qp, sent, turn->now))
 			continue;

@@ -70,6 +70,9 @@ static uint32_t bounded_rtt(const struct mroce_sack *sack)
 {
 	struct mroce_tracker *tracker = sack->tracker;
 
+	/* A first sample that was cut short would become the least RTT. */
+	if (!tracker->rtt.srtt && tracker->settings->rto_max == MROCE_AUTO)
+		return (uint32_t)MROCE_MAX(sack->now - sack->echo_at, 1);
 	if (sack->echo_at >= tracker->rto_max_at) {
 		mroce_tracker_bound_rto(tracker);
 		tracker->rto_max_at = sack->now;

@@ -21,11 +21,12 @@ void mroce_tracker_destroy(struct mroce_tracker *tracker)
 
 void mroce_tracker_bound_rto(struct mroce_tracker *tracker)
 {
-	uint64_t needed = 2 * (tracker->rtt.srtt + 4ULL * tracker->rtt.mdev);
+	uint64_t needed = 2 * (mroce_tracker_srtt(tracker) + 4ULL * tracker->rtt.mdev);
 	uint64_t bound = tracker->settings->rto_max;
 
 	if (bound == MROCE_AUTO)
-		bound = MROCE_CLAMP(needed, AUTO_RTO_LEAST, AUTO_RTO_MOST);
+		bound = MROCE_CLAMP(MROCE_MAX(needed, tracker->settings->rto_min), AUTO_RTO_LEAST,
+				    AUTO_RTO_MOST);
 	tracker->rto_max = (uint32_t)bound;
 }
 
