@@ -22,6 +22,12 @@ THREAD_TESTS =
 CONSUMER_TESTS =
 TEST_EXTENSIONS = .sh .py
 
+# A test that hangs fails alone, and the others still report.
+TEST_TIME_LIMIT = 600
+LOG_COMPILER = timeout --foreground --verbose --kill-after=10 $(TEST_TIME_LIMIT) $(TEST_WRAPPER)
+SH_LOG_COMPILER = $(LOG_COMPILER)
+PY_LOG_COMPILER = $(LOG_COMPILER)
+
 AM_TESTS_ENVIRONMENT = export METAROCE_BUILD='$(abs_builddir)' METAROCE_SOURCE='$(abs_srcdir)' \
 	FI_PROVIDER_PATH='$(abs_builddir)/.libs';
 

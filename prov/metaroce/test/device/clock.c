@@ -130,22 +130,34 @@ Test(stall, or_sleep_before_a_watch_is_no_silence)
 	expect_working(a.links, b.links);
 }
 
+/* It may take several messages: a's pacer can hold one, and one sent twice is answered at once. */
+static void leave_b_owing_an_ack(void)
+{
+	for (int step = 0; !(mroce_engine_pending(b.engine) & MROCE_OUTPUT_DUE_ACKS); step++) {
+		EXPECT(step < 100000);
+		usleep(100);
+		if (b.received == a.posted)
+			link_send(a.links, 1);
+		mroce_device_tick(a.device);
+		mroce_device_progress(a.device);
+		mroce_device_progress(b.device);
+	}
+}
+
 /* B takes in a message and then computes, with the ACK still waiting for a reply to ride on. */
 Test(stall, of_the_application_delays_no_ack_past_the_peers_probe)
 {
 	struct mroce_settings defaults;
-	unsigned int received;
+	struct mroce_thread *thread;
 
 	mroce_settings_init(&defaults);
 	expect_working(mesh_dial(), b.links);
-	received = b.received;
-	link_send(a.links, 1);
-	mroce_device_progress(a.device);
-	while (b.received == received)
-		mroce_device_progress(b.device);
-	EXPECT(mroce_engine_pending(b.device->engine) & MROCE_OUTPUT_DUE_ACKS);
-	b.device->thread.armed_at = MROCE_NEVER;
-	b.device->thread.left_output_at = 0;
+	leave_b_owing_an_ack();
+	/* As on a quiet host, and at the start of the traffic. */
+	thread = &b.device->thread;
+	thread->crowded_until = thread->left_output_at = 0;
+	thread->busy_since = b.device->now;
+	thread->armed_at = MROCE_NEVER;
 	mroce_thread_schedule(b.device);
-	EXPECT(b.device->thread.armed_at < b.device->now + defaults.qp.tail_probe);
+	EXPECT(thread->armed_at < b.device->now + defaults.qp.tail_probe);
 }
