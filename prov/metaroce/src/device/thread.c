@@ -79,6 +79,7 @@ void mroce_thread_note_crowding(struct mroce_device *device, uint64_t pause)
 	thread->crowded_lead =
 		MROCE_CLAMP(2 * pause, crowded(device) ? thread->crowded_lead : 0, CROWDED_MAX);
 	thread->crowded_until = device->now + CROWDED_MAX;
+	mroce_engine_set_crowded(device->engine, thread->crowded_until);
 }
 
 void mroce_thread_note_poll(struct mroce_device *device)

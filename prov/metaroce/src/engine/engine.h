@@ -60,6 +60,8 @@ void mroce_engine_close(struct mroce_engine *engine);
 
 /* For the calls that take no time of their own, such as posting. Time never goes back. */
 void mroce_engine_set_time(struct mroce_engine *engine, uint64_t now);
+/* Until then the owner often waits for a CPU, so that a short pause may become a long one. */
+void mroce_engine_set_crowded(struct mroce_engine *engine, uint64_t until);
 /* Takes in each datagram of arrival. Any bytes are safe. They must last until the next dispatch. */
 void mroce_engine_input(struct mroce_engine *engine, const struct metaroce_arrival *arrival,
 			uint64_t now);

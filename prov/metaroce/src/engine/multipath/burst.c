@@ -24,6 +24,20 @@ void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits 
 		.most_bytes = MROCE_MAX(limits->bytes, MROCE_MTU_MAX + MROCE_HEADER_MAX)};
 }
 
+static uint32_t packets_per_send(const struct mroce_send_limits *limits, uint64_t size)
+{
+	return (uint32_t)MROCE_CLAMP(limits->bytes / size, 1, limits->packets);
+}
+
+uint32_t mroce_burst_whole(const struct mroce_send_limits *limits, uint32_t mtu, uint32_t port_mbps)
+{
+	double on_link = HOST_QUANTUM * port_mbps / (8000.0 * mtu);
+
+	if (limits->sends == 1)
+		return 0;
+	return (uint32_t)fmin(on_link, limits->sends * packets_per_send(limits, mtu + OVERHEAD));
+}
+
 /* The rate comes from Little's law, so that the gaps between messages do not count. */
 static double packets_per_quantum(const struct mroce_burst_signals *signals,
 				  const struct mroce_send_limits *limits, uint32_t per_send)
@@ -58,8 +72,7 @@ void mroce_burst_update(struct mroce_burst *burst, const struct mroce_send_limit
 	uint32_t least = least_packets(signals, size);
 	/* A few short packets among full ones make no difference. */
 	bool full = size > signals->mtu * 3 / 4;
-	uint32_t per_send = (uint32_t)MROCE_CLAMP(
-		limits->bytes / (full ? signals->mtu + OVERHEAD : size), 1, limits->packets);
+	uint32_t per_send = packets_per_send(limits, full ? signals->mtu + OVERHEAD : size);
 	uint32_t half_send = (per_send + 1) / 2;
 	double packets;
 

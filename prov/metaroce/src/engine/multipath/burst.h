@@ -43,6 +43,13 @@ struct mroce_burst_signals {
 /* Before any rate is known: a turn is one send, and window is handed out in so many packets. */
 void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits *limits,
 		      uint32_t packets);
+/*
+ * The most packets that go as one burst if they are all that waits. It is 0 unless sends are
+ * costly, which limits says by allowing several. port_mbps is the speed of the link that they would
+ * take.
+ */
+uint32_t mroce_burst_whole(const struct mroce_send_limits *limits, uint32_t mtu,
+			   uint32_t port_mbps);
 void mroce_burst_update(struct mroce_burst *burst, const struct mroce_send_limits *limits,
 			const struct mroce_burst_signals *signals);
 

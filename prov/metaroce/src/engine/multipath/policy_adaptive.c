@@ -96,5 +96,8 @@ static void answered(struct mroce_paths *paths)
  * the network has been tried. Window that was not used must not be lost for that. And flows that
  * share the window evenly have no order by which some could be protected.
  */
-const struct mroce_scheduler_policy mroce_policy_adaptive = {
-	.balance = balance, .timeout = timed_out, .answered = answered, .keeps_unused = true};
+const struct mroce_scheduler_policy mroce_policy_adaptive = {.balance = balance,
+							     .timeout = timed_out,
+							     .answered = answered,
+							     .keeps_unused = true,
+							     .widens = true};

@@ -170,6 +170,22 @@ struct mroce_flow *mroce_scheduler_pick(struct mroce_scheduler *scheduler,
 	}
 }
 
+bool mroce_scheduler_widen(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
+			   uint32_t packets, uint32_t in_flight, uint32_t qwnd)
+{
+	uint32_t fwnd = MROCE_MAX(flow->load.in_flight + packets, flow->fwnd);
+	/* In fast start only the flows' windows hold the QP back, so their sum must fit. */
+	uint32_t needed = scheduler->fast_start ? scheduler->granted + fwnd - flow->fwnd
+						: in_flight + packets;
+
+	if (!scheduler->policy->widens || needed > qwnd ||
+	    fwnd > scheduler->paths->settings->fwnd_max ||
+	    flow->load.span + packets > flow->span_max)
+		return false;
+	mroce_scheduler_set_fwnd(scheduler, flow, fwnd);
+	return true;
+}
+
 void mroce_scheduler_sent(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 			  uint32_t count, bool more)
 {

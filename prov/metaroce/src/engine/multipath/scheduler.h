@@ -26,6 +26,8 @@ struct mroce_scheduler_policy {
 			    double qwnd_max);
 	/* QWND that no flow has taken up is kept. Otherwise it is not there to give back. */
 	bool keeps_unused;
+	/* A flow may be widened past its share, which balance then restores. */
+	bool widens;
 };
 
 /* Ours, in policy_adaptive.c; and the specification's, in policy_baseline.c. */
@@ -75,6 +77,13 @@ void mroce_scheduler_start(struct mroce_scheduler *scheduler,
  */
 struct mroce_flow *mroce_scheduler_pick(struct mroce_scheduler *scheduler,
 					const struct mroce_demand *demand, bool *window_open);
+/*
+ * Gives the flow room for so many more packets, beyond its share if need be, until its next ACK.
+ * False if QWND lacks that room, or the flow's limits or the policy forbid it. in_flight is the
+ * QP's.
+ */
+bool mroce_scheduler_widen(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
+			   uint32_t packets, uint32_t in_flight, uint32_t qwnd);
 /* The flow has sent count packets, and its load is up to date; more says whether others wait. */
 void mroce_scheduler_sent(struct mroce_scheduler *scheduler, struct mroce_flow *flow,
 			  uint32_t count, bool more);

@@ -154,3 +154,8 @@ void mroce_engine_set_time(struct mroce_engine *engine, uint64_t now)
 {
 	engine->now = now;
 }
+
+void mroce_engine_set_crowded(struct mroce_engine *engine, uint64_t until)
+{
+	engine->crowded_until = until;
+}

@@ -67,6 +67,8 @@ struct mroce_engine {
 	struct mroce_engine_attr attr;
 	/* The latest time handed in, for calls that bring none. */
 	uint64_t now;
+	/* See mroce_engine_set_crowded. */
+	uint64_t crowded_until;
 	uint64_t random;
 
 	struct mroce_map qp_map;

@@ -11,7 +11,7 @@
 /* §4.2.1: below this, every packet asks for an ACK. */
 #define SMALL_FWND 4
 /* In a ping-pong whose completions nobody awaits, so many messages share an ACK. */
-#define PACKETS_PER_DELAYED_ACK 4
+#define TURNS_PER_DELAYED_ACK 4
 
 struct turn {
 	struct mroce_qp *qp;
@@ -23,6 +23,14 @@ struct turn {
 	uint64_t now;
 	uint32_t rate_hint;
 	size_t bytes;
+	uint32_t count;
+	/* The turn ends at either. */
+	uint32_t most_packets;
+	size_t most_bytes;
+	/* The flow takes all that waits, in this turn and the next ones. */
+	bool whole;
+	/* Something waits for the ACK of one of its packets. */
+	bool awaited;
 };
 
 static void begin(struct turn *turn, uint32_t flow_id)
@@ -122,17 +130,16 @@ static void let_ack_ride(struct turn *turn)
 }
 
 /*
- * Neither the application nor the window waits for this short packet's ACK, so a later one may
- * cover it. The packet has joined its flow.
+ * Neither the application nor the window waits for this turn's ACK, so that of a later turn like it
+ * may cover both. Its packets have joined their flow.
  */
-static bool ack_can_wait(const struct turn *turn, const struct mroce_sent *sent)
+static bool ack_can_wait(const struct turn *turn)
 {
 	const struct mroce_qp *qp = turn->qp;
 
-	return (sent->wr->flags & MROCE_WR_UNAWAITED) &&
-	       mroce_qp_can(qp, MROCE_FEATURE_UNREQUESTED_ACKS) &&
-	       qp->tracker.in_flight < PACKETS_PER_DELAYED_ACK &&
-	       turn->flow->fwnd >= PACKETS_PER_DELAYED_ACK;
+	return !turn->awaited && mroce_qp_can(qp, MROCE_FEATURE_UNREQUESTED_ACKS) &&
+	       qp->tracker.in_flight < TURNS_PER_DELAYED_ACK * turn->count &&
+	       turn->flow->fwnd >= MROCE_MAX(turn->tx->in_flight + turn->count, SMALL_FWND);
 }
 
 /* §4.2.1. The packet has joined its flow, and last says whether it ends the burst. */
@@ -143,9 +150,10 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 	if (qp->scheduler.fast_start && turn->tx->packets == 1)
 		return true;
 	if (sent->length < qp->peer.mtu)
-		return !ack_can_wait(turn, sent);
+		return !ack_can_wait(turn);
 	/* Between our endpoints, the packets of a burst share an ACK however small the window. */
-	if (qp->scheduler.burst.packets > 1 && mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS))
+	if ((qp->scheduler.burst.packets > 1 || turn->whole) &&
+	    mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS))
 		return last;
 	return last || turn->flow->fwnd < SMALL_FWND;
 }
@@ -160,28 +168,79 @@ static uint32_t burst_limit(const struct mroce_qp *qp, uint32_t wanted)
 	return MROCE_MIN(wanted, qwnd);
 }
 
-static uint32_t send_burst(struct turn *turn)
+static bool widen(struct turn *turn, uint32_t packets)
+{
+	struct mroce_qp *qp = turn->qp;
+
+	return mroce_scheduler_widen(&qp->scheduler, turn->flow, packets, qp->tracker.in_flight,
+				     (uint32_t)qp->window.controls.qwnd);
+}
+
+/*
+ * If the window holds nothing back, spreading a message over flows gains no rate, and costs a host
+ * a send and an ACK for each. So one flow takes it whole. A pacer forbids that, unless the host is
+ * crowded: each of its pauses would then last until the process has a CPU again.
+ */
+static bool takes_whole(struct turn *turn, uint64_t packets)
+{
+	const struct mroce_qp *qp = turn->qp;
+	const struct mroce_engine *engine = qp->engine;
+
+	if (packets == 1 || !mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) ||
+	    (qp->window.controls.rate_limit && turn->now >= engine->crowded_until) ||
+	    packets > mroce_burst_whole(&engine->send_limits, qp->peer.mtu,
+					engine->ports.speeds[turn->flow->port]))
+		return false;
+	/* With room for the next message too, the two can share an ACK. */
+	if (!turn->awaited && qp->tracker.in_flight < (TURNS_PER_DELAYED_ACK - 1) * packets &&
+	    widen(turn, 2 * (uint32_t)packets))
+		return true;
+	return widen(turn, (uint32_t)packets);
+}
+
+/* Only once the first packet is taken, because a stream fills its Send then. */
+static void size_turn(struct turn *turn)
 {
 	struct mroce_qp *qp = turn->qp;
 	const struct mroce_burst *burst = &qp->scheduler.burst;
-	uint32_t limit =
-		burst_limit(qp, MROCE_MIN(mroce_flow_room(turn->flow), burst->most_packets));
+
+	turn->whole = takes_whole(turn, mroce_tags_backlog(&qp->tags) + 1);
+	turn->most_packets = mroce_flow_room(turn->flow);
+	turn->most_bytes = SIZE_MAX;
+	/* The pacer would hold a second turn. Otherwise short turns let the peer begin sooner. */
+	if (turn->whole && qp->window.controls.rate_limit)
+		return;
+	turn->most_packets = burst_limit(qp, MROCE_MIN(turn->most_packets, burst->most_packets));
+	turn->most_bytes = burst->most_bytes;
+}
+
+static bool ends_turn(const struct turn *turn, const struct mroce_sent *sent)
+{
+	const struct mroce_qp *qp = turn->qp;
 	size_t largest = qp->peer.mtu + MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE;
-	uint32_t count = 0;
+
+	return turn->count == turn->most_packets || !mroce_tags_have_packet(&qp->tags) ||
+	       !mroce_batch_has_room_for(turn->batch, 2) ||
+	       turn->bytes + sent->length + MROCE_DATA_HEADER_MAX + largest > turn->most_bytes;
+}
+
+static uint32_t send_burst(struct turn *turn)
+{
+	struct mroce_qp *qp = turn->qp;
 
 	for (bool last = false; !last;) {
 		struct mroce_sent *sent = mroce_tags_take(&qp->tags, turn->now);
 
 		if (!sent)
 			break;
-		last = ++count == limit || !mroce_tags_have_packet(&qp->tags) ||
-		       !mroce_batch_has_room_for(turn->batch, 2) ||
-		       turn->bytes + sent->length + MROCE_DATA_HEADER_MAX + largest >
-			       burst->most_bytes;
+		turn->awaited |= !(sent->wr->flags & MROCE_WR_UNAWAITED);
+		if (!turn->count++)
+			size_turn(turn);
+		last = ends_turn(turn, sent);
 		mroce_tracker_add(&qp->tracker, turn->tx, sent, turn->now);
 		emit(turn, sent, requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0);
 	}
-	return count;
+	return turn->count;
 }
 
 uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint16_t open_ports,
@@ -210,7 +269,10 @@ uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint
 	}
 	end(&turn);
 	let_ack_ride(&turn);
-	mroce_scheduler_sent(&qp->scheduler, mroce_qp_note_load(qp, turn.tx), count, more);
+	if (turn.whole && more)
+		mroce_qp_refresh_flow(qp, turn.tx);
+	else
+		mroce_scheduler_sent(&qp->scheduler, mroce_qp_note_load(qp, turn.tx), count, more);
 	mroce_tags_rotate(&qp->tags);
 	mroce_liveness_arm(qp);
 	mroce_health_resume(&qp->paths, now);
