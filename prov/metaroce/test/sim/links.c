@@ -151,6 +151,23 @@ Test(links, thirty_percent_loss_is_no_standstill)
 		0.001);
 }
 
+/* Most of the window is lost packets, so a cut of the window alone would not slow the sender. */
+Test(links, a_lone_sender_does_not_take_its_heavy_overflow_for_the_links_loss)
+{
+	check_filled(cluster_open(SITES "--hosts 2 --mtu 8192 --gbps 18 --haul-gbps 7 "
+					"--haul-rtt-us 620 --haul-buffer 630k --duration 100ms"),
+		     0.9, 0.1);
+}
+
+Test(links, jitter_is_no_queue_before_the_first_drain_either)
+{
+	check_filled(cluster_open(SITES
+				  "--hosts 2 --mtu 8192 --gbps 40 --haul-gbps 10 "
+				  "--haul-rtt-us 4000 --haul-buffer 10m --haul-jitter-us 1900 "
+				  "--duration 200ms"),
+		     0.8, 0.1);
+}
+
 /* The first cases of the sweep, but for those that take more than a moment. */
 Test(links, drawn_bottlenecks_are_filled)
 {

@@ -6,7 +6,7 @@
 #include "util/base.h"
 
 #define ROUNDS 4
-/* In rounds, but never below a time. The first is short, as until then noise passes for a queue. */
+/* In rounds, but never below a time. The first is short, as a QP may start behind a queue. */
 #define FIRST_PERIOD 8
 #define PERIOD 64
 #define PERIOD_MIN (400 * MROCE_MS)
@@ -24,11 +24,19 @@ void mroce_cc_drain_init(struct mroce_cc_drain *drain, const struct metaroce_cc_
 		.least = {UINT32_MAX, signals->min_rtt ? (uint32_t)signals->min_rtt : UINT32_MAX}};
 }
 
+/* So many deviations of the RTT, but no path is believed to vary by more than its length. */
+static double variation(const struct mroce_cc_drain *drain,
+			const struct metaroce_cc_signals *signals, double deviations)
+{
+	return deviations * fmin(drain->noise, (double)signals->min_rtt / MOST_DEVIATIONS);
+}
+
 double mroce_cc_drain_delay(const struct mroce_cc_drain *drain,
 			    const struct metaroce_cc_signals *signals)
 {
 	/* The target delay is free already. */
-	double own = fmax(MOST_DEVIATIONS * drain->noise - (double)signals->target_delay, 0);
+	double own =
+		fmax(variation(drain, signals, MOST_DEVIATIONS) - (double)signals->target_delay, 0);
 
 	return fmax((double)signals->round_mean_rtt - (double)signals->min_rtt - own, 0);
 }
@@ -51,28 +59,20 @@ static bool is_due(const struct mroce_cc_drain *drain, const struct metaroce_cc_
 static void begin(struct mroce_cc_drain *drain, const struct metaroce_cc_signals *signals)
 {
 	double least = (double)signals->min_rtt;
-	double empty_rtt = least + MEAN_DEVIATIONS * drain->noise;
+	double empty_rtt = least + variation(drain, signals, MEAN_DEVIATIONS);
 	double full_rtt = least + drain->usual_delay;
 
 	drain->began_at = signals->now;
 	drain->rounds = ROUNDS;
 	drain->has_run = true;
 	drain->fraction = (float)fmax(SHALLOWEST * fmin(empty_rtt / full_rtt, 1), DEEPEST);
-	drain->noise = (float)signals->mdev;
 }
 
-/*
- * The drain itself moves the RTT, and a queue does before it, so the lesser deviation counts; no
- * path is believed to vary by more than its length. One drain that others did not join must not
- * raise the least RTT, so that is the least of two periods.
- */
-static void end(struct mroce_cc_drain *drain, const struct metaroce_cc_signals *signals,
-		struct metaroce_cc_controls *controls)
+/* One drain that others did not join must not raise the least RTT, so two periods count. */
+static void end(struct mroce_cc_drain *drain, struct metaroce_cc_controls *controls)
 {
 	uint32_t least = MROCE_MIN(drain->least[0], drain->least[1]);
 
-	drain->noise = (float)fmin(fmin(drain->noise, (double)signals->mdev),
-				   (double)signals->min_rtt / MOST_DEVIATIONS);
 	controls->min_rtt = least;
 	drain->least[1] = drain->least[0];
 	drain->least[0] = UINT32_MAX;
@@ -88,9 +88,11 @@ void mroce_cc_drain_round(struct mroce_cc_drain *drain, const struct metaroce_cc
 	drain->least[0] = (uint32_t)MROCE_MIN(drain->least[0], signals->round_min_rtt);
 	if (drain->rounds) {
 		if (!--drain->rounds)
-			end(drain, signals, controls);
+			end(drain, controls);
 		return;
 	}
+	/* A drain itself moves the RTT, so its rounds are left out. */
+	drain->noise += ((float)signals->mdev - drain->noise) / 4;
 	/* A window that is mostly empty has nothing to take out, and its peer may just be slow. */
 	if (!signals->window_limited || signals->in_flight + 1 < window / 2)
 		return;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Delay is a queue only if sending less reduces it. While a queue seems to stand, the default
- * algorithm therefore takes its data out of it now and then, and measures what the paths do by
- * themselves: their least RTT, and how much their RTTs differ from it.
+ * algorithm therefore takes its data out of it now and then, and measures the paths' least RTT.
+ * A queue delays neighbouring packets alike, so what varies between them is the paths' own too.
  */
 #ifndef MROCE_CC_DRAIN_H
 #define MROCE_CC_DRAIN_H
@@ -13,7 +13,7 @@ struct mroce_cc_drain {
 	uint64_t began_at;
 	/* The least RTT since the last drain, and in the period before. */
 	uint32_t least[2];
-	/* The deviation of the RTT with no queue: jitter, and paths of unequal length. */
+	/* How much the RTT varies from one ACK to the next: jitter, and unequal paths. */
 	float noise;
 	/* The mean RTT of late, less the least. */
 	float usual_delay;

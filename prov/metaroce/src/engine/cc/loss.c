@@ -12,6 +12,8 @@
 /* The range of own_max, which starts at the top. */
 #define OWN_LEAST 0.025F
 #define OWN_MOST 0.3F
+/* A rate that has proved the link's is granted generously, as later epochs can only lower it. */
+#define MARGIN 1.6
 /* Loss that passes for the link's is put to a trial after so many epochs, and then less often. */
 #define TRIAL_EPOCHS 8
 #define TRIAL_DOUBLINGS 4
@@ -28,6 +30,8 @@
 
 /* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
 #define PATIENCE 64
+/* A cut starts from what was sent in a round trip, but from at least this part of the window. */
+#define USED_LEAST 0.3
 
 /* Each row of cuts divides the pace, and each good epoch raises it. */
 #define PACE_MAX 4096
@@ -47,6 +51,15 @@ void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double 
 
 	if (!loss->window_before)
 		loss->limit += (float)(epochs * (loss->pace + 1) * step);
+}
+
+/*
+ * The packets that the epoch sent in a round trip. That may be far less than the window: lost
+ * packets fill it until they are found, timers wait, and the application may leave it empty.
+ */
+static float sending(const struct mroce_cc_loss *loss)
+{
+	return loss->epoch.sent / loss->trips;
 }
 
 /* The loss rate is very likely below this. */
@@ -96,7 +109,7 @@ static void pass(struct mroce_cc_loss *loss, double most)
 		set_own_max(loss, 1.02 * loss->own_max);
 	/* What is gone altogether was a passing fault, or a crowd's start. */
 	if (!epoch->lost)
-		loss->limit = fmaxf(loss->limit, loss->window_before / 2);
+		loss->limit = fmaxf(loss->limit, loss->window_before / 4);
 	loss->window_before = 0;
 	loss->pace += (float)(1 + PACE_GAIN * loss->pace * (1 - epoch->lost / most));
 	loss->pace = fminf(loss->pace, PACE_MAX);
@@ -112,7 +125,10 @@ static bool begin_trial(struct mroce_cc_loss *loss)
 	return loss->on_trial;
 }
 
-/* Only a clear fall counts, since a link whose loss is disbelieved is hardly used. */
+/*
+ * Only a clear fall counts, since a link whose loss is disbelieved is hardly used. Either way the
+ * trial vouches only for about the loss that it saw.
+ */
 static bool end_trial(struct mroce_cc_loss *loss)
 {
 	float bound = upper_bound(loss->epoch.lost, loss->epoch.sent);
@@ -120,34 +136,35 @@ static bool end_trial(struct mroce_cc_loss *loss)
 
 	loss->on_trial = false;
 	loss->trials = reduced ? 0 : MROCE_MIN(loss->trials + 1, TRIAL_DOUBLINGS);
-	if (reduced)
-		set_own_max(loss, bound);
+	set_own_max(loss, reduced ? bound : MARGIN * loss->rate_before);
 	return reduced;
 }
 
-static bool is_proof(struct mroce_cc_loss *loss, double rate, double window)
+/* A whole epoch at the last resort has sent clearly less, and lost just as much. */
+static bool is_unmoved(const struct mroce_cc_loss *loss, double rate, double window)
 {
-	bool unmoved = at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS &&
-		       rate < NEVER_OWN && fabs(rate - loss->rate_before) < 0.05;
-	bool twice = unmoved && loss->unmoved;
-
-	loss->unmoved = unmoved;
-	if (twice)
-		return true;
-	return rate <= OWN_MOST && window <= loss->peak / PROOF && rate > loss->rate_before / 2;
+	return at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS &&
+	       sending(loss) < 0.8 * loss->sending_before && rate < NEVER_OWN &&
+	       fabs(rate - loss->rate_before) < 0.05;
 }
 
-/* Generously, since the next epochs can only lower it. */
+/* The loss has outlasted cuts so deep that the other senders must have cut too. */
+static bool is_proof(const struct mroce_cc_loss *loss, double rate, double window)
+{
+	if (rate > OWN_MOST)
+		return loss->unmoved && is_unmoved(loss, rate, window);
+	return sending(loss) <= loss->peak / PROOF && rate > loss->rate_before / 2;
+}
+
 static void believe(struct mroce_cc_loss *loss, double rate)
 {
-	loss->own_max = (float)fmax(fmin(1.6 * rate, OWN_MOST), rate);
+	loss->own_max = (float)fmax(fmin(MARGIN * rate, OWN_MOST), rate);
 	loss->proved = true;
 	loss->peak = 0;
 	loss->window_before = 0;
 }
 
-/* Senders that all take their own loss for the link's keep it up, so each row of cuts casts doubt.
- */
+/* Senders that all take their loss for the link's keep it up, so each row of cuts casts doubt. */
 static void blame(struct mroce_cc_loss *loss, double rate)
 {
 	if (!loss->window_before) {
@@ -166,7 +183,7 @@ static double end_epoch(struct mroce_cc_loss *loss, double window, double most)
 
 	loss->since_cut.sent += loss->epoch.sent;
 	loss->since_cut.lost += loss->epoch.lost;
-	loss->peak = fmaxf(loss->peak, (float)window);
+	loss->peak = fmaxf(loss->peak, sending(loss));
 	if (loss->on_trial && !end_trial(loss)) {
 		double restored = fmax(loss->window_before / window, 1);
 
@@ -181,17 +198,24 @@ static double end_epoch(struct mroce_cc_loss *loss, double window, double most)
 		believe(loss, rate);
 		return 1;
 	}
+	loss->unmoved = is_unmoved(loss, rate, window);
 	blame(loss, rate);
 	loss->rate_before = (float)rate;
+	loss->sending_before = sending(loss);
 	return fmax(0.95 - rate, 0.25);
+}
+
+/* Taking away what was not in use would change nothing. Small windows are too coarse to tell. */
+static double window_in_use(const struct mroce_cc_loss *loss, double window)
+{
+	double used = fmax(sending(loss), USED_LEAST * window);
+
+	return fmin(fmax(used, SMALL_WINDOW), window);
 }
 
 static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
 		  double window, double factor)
 {
-	/* Taking away what was not in use would change nothing. */
-	double used = signals->window_limited ? window
-					      : MROCE_CLAMP(signals->in_flight, window / 2, window);
 	double least = 0;
 
 	if (!loss->window_before) {
@@ -201,7 +225,7 @@ static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *
 	if (loss->duration < (float)(PATIENCE * signals->target_delay))
 		least = fmin(window, 1);
 	loss->since_cut = (struct mroce_cc_sample){0};
-	loss->limit = (float)fmax(used * factor, least);
+	loss->limit = (float)fmax(window_in_use(loss, window) * factor, least);
 	return loss->limit;
 }
 
@@ -224,6 +248,7 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	/* The losses of the smaller window have yet to show. */
 	if (signals->last_evaluation < controls->losses_from + (LAG - 1) * signals->srtt)
 		return window;
+	loss->trips += (float)(signals->now - signals->last_evaluation) / (float)signals->srtt;
 	loss->epoch.sent += (float)(signals->counts.delivered + lost);
 	loss->epoch.lost += (float)lost;
 	if (is_small(loss, window))
@@ -232,11 +257,14 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	if (!epoch_is_over(loss, most, window))
 		return window;
 	factor = end_epoch(loss, window, most);
-	loss->epoch = (struct mroce_cc_sample){0};
 	if (factor >= 1) {
-		loss->limit = fmaxf(loss->limit, (float)(window * factor));
-		return window * factor;
+		window *= factor;
+		loss->limit = fmaxf(loss->limit, (float)window);
+	} else {
+		controls->losses_from = signals->now;
+		window = cut(loss, signals, window, factor);
 	}
-	controls->losses_from = signals->now;
-	return cut(loss, signals, window, factor);
+	loss->epoch = (struct mroce_cc_sample){0};
+	loss->trips = 0;
+	return window;
 }

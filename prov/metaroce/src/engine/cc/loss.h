@@ -25,13 +25,18 @@ struct mroce_cc_loss {
 	/* Loss is judged an epoch at a time, against the epochs since the last cut. */
 	struct mroce_cc_sample epoch;
 	struct mroce_cc_sample since_cut;
+	/* How many round trips the epoch has lasted. */
+	float trips;
 	/* During a row of cuts, and else 0: the window before it. */
 	float window_before;
 	/* How long the row has lasted. */
 	float duration;
-	/* The loss rate that caused the last cut. */
+	/* The loss rate that caused the last cut, and the packets that were sent in a round trip.
+	 */
 	float rate_before;
-	/* The largest window since the loss was last proved the link's, or too high to be so. */
+	float sending_before;
+	/* The most sent in a round trip since the loss was last proved the link's, or too high to
+	 * be so. */
 	float peak;
 	bool proved;
 	/* The last cut left a high loss rate as it was. */

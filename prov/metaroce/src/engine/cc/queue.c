@@ -244,13 +244,14 @@ static void apply(const struct state *state, const struct metaroce_cc_signals *s
 	/* A change in the delay lengthens the gap between packets by as much, and no more. */
 	double rate = window * signals->mtu * MROCE_S / (srtt + fmin(window, 1) * (latest - srtt));
 	bool near_loss = state->loss.limit < 1.5 * window;
+	/* Marks that allow less than a target queue would be set off by a host's bursts alone. */
+	bool spaced = signals->min_rtt > PACED_RTT || state->mark_ceiling < 1;
 
 	controls->qwnd = near_loss ? ceil(2 * window) : window;
 	if (window < 1 || near_loss || in_debt(signals, window))
 		controls->rate_limit = (uint64_t)rate + 1;
 	else
-		controls->rate_limit =
-			signals->min_rtt > PACED_RTT ? (uint64_t)(PACING_GAIN * rate) : 0;
+		controls->rate_limit = spaced ? (uint64_t)(PACING_GAIN * rate) : 0;
 }
 
 static void start(void *memory, const struct metaroce_cc_signals *signals,

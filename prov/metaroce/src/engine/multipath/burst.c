@@ -12,7 +12,7 @@
  */
 #define HOST_QUANTUM (200.0 * MROCE_US)
 #define BURSTS_PER_WINDOW 4
-#define BURSTS_PER_PACED_WINDOW 16
+#define BURSTS_PER_PACED_WINDOW 32
 #define OVERHEAD (MROCE_DATA_HEADER_MAX + MROCE_MCRC_SIZE)
 
 void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits *limits,

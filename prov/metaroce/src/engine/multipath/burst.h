@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * How much a flow sends at a time: what its QP delivers in one quantum, but no more than a quarter
- * of the window, or a sixteenth if it is paced. That is one packet on a slow path, and one or more
+ * of the window, or a 32nd if it is paced. That is one packet on a slow path, and one or more
  * GSO sends on a fast one. Short packets, and those to a shared receiver, go a few at a time
  * whatever the rate.
  */

@@ -8,12 +8,14 @@
 
 /* After so many timeouts in a silence, the paths may be dead or the peer restarted. */
 #define EXPLORE_AFTER 4
-#define EXPLORING_ECHOES 8
+/* The echoes that a device's QPs divide among them at such a timeout, and the fewest for each. */
+#define DEVICE_ECHOES 32
+#define QP_ECHOES 8
 
-/* A lone QP may search faster. Thousands that did would swamp a peer that is only busy. */
+/* Thousands of QPs that searched fast would swamp a peer that is only busy. */
 static unsigned int exploring_echoes(const struct mroce_engine *engine)
 {
-	return engine->qps.next == engine->qps.prev ? 2 * EXPLORING_ECHOES : EXPLORING_ECHOES;
+	return (unsigned int)MROCE_MAX(DEVICE_ECHOES / engine->qp_map.count, QP_ECHOES);
 }
 
 static uint64_t expire_rnr(struct mroce_qp *qp, uint64_t now)

@@ -58,23 +58,17 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 		(qp->tags.messages || qp->liveness.watched));
 }
 
-/* On a slow link that works, a lost packet can wait longer than the timeout to be resent. */
-static bool awaits_its_turn(const struct mroce_qp *qp, const struct mroce_outflow *flow,
-			    uint64_t now)
-{
-	return now - mroce_outflow_oldest(flow)->at > 2ULL * qp->tracker.rto_max &&
-	       now - qp->tracker.longest_acked_at < mroce_qp_timeout(qp) / 2;
-}
-
-/* The peer answers, yet some packet has not got through in all that time. */
-static enum mroce_status check_flows(struct mroce_qp *qp, uint64_t now)
+/*
+ * The peer answers, yet some packet has not got through in all that time. While others of the
+ * greatest length do, it only waits for its turn on a slow link.
+ */
+static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
 {
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
-		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
+		const struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
+		uint64_t progress_at = MROCE_MAX(flow->progress_at, qp->tracker.longest_acked_at);
 
-		if (flow->in_flight && awaits_its_turn(qp, flow, now))
-			flow->progress_at = now;
-		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
+		if (!flow->in_flight || now - progress_at < mroce_qp_timeout(qp))
 			continue;
 		return mroce_outflow_oldest(flow)->length > SMALL_PAYLOAD &&
 				       now - qp->liveness.heard_at < mroce_qp_timeout(qp) / 2

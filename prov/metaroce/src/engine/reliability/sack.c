@@ -116,9 +116,18 @@ static void note_spurious(struct mroce_sack *sack, const struct mroce_sent *sent
 	tracker->reorder_quarters = MROCE_MIN(tracker->reorder_quarters + 1, REORDER_QUARTERS_MAX);
 }
 
+/*
+ * A first copy leaves a round trip before the second. An ACK that echoes a packet from just before
+ * the second only shows that the second overtook it.
+ */
+static bool first_copy_arrived(const struct mroce_sack *sack, const struct mroce_sent *sent)
+{
+	return sack->echo_at + sack->tracker->min_rtt * 3ULL / 4 < sent->at;
+}
+
 static void take_acked(struct mroce_sack *sack, struct mroce_sent *sent)
 {
-	if ((sent->flags & MROCE_SENT_AGAIN) && sack->echo_at < sent->at)
+	if ((sent->flags & MROCE_SENT_AGAIN) && first_copy_arrived(sack, sent))
 		note_spurious(sack, sent);
 	if (sent->length == sack->tracker->longest)
 		sack->tracker->longest_acked_at = sack->now;

@@ -43,6 +43,14 @@ Test(sack, a_resend_whose_own_timestamp_returns_was_needed)
 	EXPECT(sack.feedback.acked == 1 && !sack.feedback.spurious);
 }
 
+Test(sack, a_resend_that_overtook_the_packet_before_it_was_not_spurious)
+{
+	resend_a_hole();
+	now += RTT;
+	EXPECT(receive(0, ack_of(2, 0, packets[0].at - RTT / 10)));
+	EXPECT(sack.feedback.acked == 1 && !sack.feedback.spurious);
+}
+
 Test(sack, after_a_spurious_resend_a_hole_may_stay_open_longer)
 {
 	resend_a_hole();
