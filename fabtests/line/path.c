@@ -1,23 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "path.h"
 
+#include "util/base.h"
+
 #define MS 1e-3
 #define KIB 1024
 /* In bytes a second. */
 #define MBIT (1e6 / 8)
 
-/* SplitMix64's finalizer, as a number in [0, 1). */
-static double hash(uint64_t x)
-{
-	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-	x = (x ^ x >> 27) * 0x94d049bb133111eb;
-	return (double)((x ^ x >> 31) >> 11) * 0x1p-53;
-}
-
 static double draw(struct path *path)
 {
-	path->random += 0x9e3779b97f4a7c15;
-	return hash(path->random + ((uint64_t)path->settings->seed << 32));
+	uint64_t seed = (uint64_t)path->settings->seed << 32;
+
+	return mroce_fraction(mroce_hash(mroce_random(&path->random) + seed));
 }
 
 /* Gilbert's model: the link is either losing everything, or nothing. */
@@ -72,7 +67,8 @@ static bool pass_bottleneck(struct path *path, struct frame *frame, double *time
 static double propagation(struct path *path, const struct frame *frame)
 {
 	const struct settings *settings = path->settings;
-	double delay = settings->delay + settings->spread * hash(frame_ports(frame));
+	double delay =
+		settings->delay + settings->spread * mroce_fraction(mroce_hash(frame_ports(frame)));
 
 	if (frame_has_host(frame, (uint8_t)settings->host))
 		delay += settings->detour;

@@ -2,8 +2,9 @@
 #include "settings.h"
 
 #include <stddef.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "util/quantity.h"
 
 #define LARGE 1e9
 #define FIELD(name) #name, offsetof(struct settings, name)
@@ -49,12 +50,10 @@ bool settings_parse(struct settings *settings, const char *word)
 	for (const struct setting *setting = table; setting < table_end; setting++) {
 		size_t length = strlen(setting->name);
 		double value;
-		char *end;
 
 		if (strncmp(word, setting->name, length) != 0 || word[length] != '=')
 			continue;
-		value = strtod(word + length + 1, &end);
-		if (end == word + length + 1 || *end || !(value >= 0 && value <= setting->most))
+		if (!mroce_parse_real(word + length + 1, &value) || value > setting->most)
 			return false;
 		*field(settings, setting) = value;
 		return true;

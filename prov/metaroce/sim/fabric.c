@@ -31,7 +31,7 @@ static uint32_t site_hosts(const struct mroce_sim_fabric *fabric)
 	return fabric->haul_rtt ? fabric->hosts / 2 : fabric->hosts;
 }
 
-static uint32_t packet_bytes(const struct mroce_sim_fabric *fabric)
+uint32_t mroce_sim_fabric_packet_bytes(const struct mroce_sim_fabric *fabric)
 {
 	return fabric->mtu + MROCE_SIM_WRITE_HEADERS + MROCE_SIM_FRAMING;
 }
@@ -52,7 +52,7 @@ static uint32_t default_leaf_hosts(const struct mroce_sim_fabric *fabric)
 static const char *complete_queueing(const struct mroce_sim_fabric *fabric,
 				     struct mroce_sim_queueing *queueing, uint64_t rtt, double gbps)
 {
-	uint64_t packet = packet_bytes(fabric);
+	uint64_t packet = mroce_sim_fabric_packet_bytes(fabric);
 	double packets = fmax(ceil(mroce_sim_bytes_in(rtt, gbps) / (double)packet), 8);
 
 	if (!queueing->buffer)
@@ -109,7 +109,7 @@ const char *mroce_sim_fabric_complete(struct mroce_sim_fabric *fabric)
 				  mroce_sim_fabric_base_rtt(fabric, true), fabric->haul_gbps);
 	if (!fabric->haul_bucket)
 		fabric->haul_bucket = fabric->haul_queueing.buffer;
-	if (!error && fabric->haul_bucket < packet_bytes(fabric))
+	if (!error && fabric->haul_bucket < mroce_sim_fabric_packet_bytes(fabric))
 		return "a policer's bucket must hold a packet";
 	return error;
 }
@@ -165,7 +165,7 @@ static uint64_t rtt_through(const struct mroce_sim_fabric *fabric, uint32_t tier
 {
 	uint64_t links = MROCE_MAX(2 * tiers, 1);
 	uint64_t host_links = MROCE_MIN(links, 2);
-	double bytes = packet_bytes(fabric) + ACK_BYTES;
+	double bytes = mroce_sim_fabric_packet_bytes(fabric) + ACK_BYTES;
 	uint64_t rtt = 2 * links * mroce_sim_fabric_link_delay(fabric) +
 		       host_links * mroce_sim_wire_time(bytes, fabric->gbps) +
 		       (links - host_links) * mroce_sim_wire_time(bytes, fabric->switch_gbps);

@@ -119,5 +119,7 @@ static inline double mroce_sim_bytes_in(uint64_t time, double gbps)
 {
 	return (double)time * gbps / 8000;
 }
+/* A full packet on the wire. */
+uint32_t mroce_sim_fabric_packet_bytes(const struct mroce_sim_fabric *fabric);
 
 #endif

@@ -157,7 +157,7 @@ void mroce_sim_network_close(struct mroce_sim_network *network);
 /* Uniform from 0 to below 1. */
 static inline double mroce_sim_uniform(struct mroce_sim_network *network)
 {
-	return (double)(mroce_random(&network->random) >> 11) * 0x1p-53;
+	return mroce_fraction(mroce_random(&network->random));
 }
 
 /* With its header zeroed and room for stored bytes; or NULL, having stopped the clock. */

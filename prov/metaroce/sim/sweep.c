@@ -26,7 +26,7 @@ struct draw {
 
 static double uniform(struct draw *draw, double low, double high)
 {
-	return low + (high - low) * (double)(mroce_random(&draw->random) >> 11) * 0x1p-53;
+	return low + (high - low) * mroce_fraction(mroce_random(&draw->random));
 }
 
 static double log_uniform(struct draw *draw, double low, double high)
@@ -54,7 +54,7 @@ static void draw_path(struct draw *draw)
 	fabric->mtu = draw->gbps < 0.1 ? 1024 : 1024U << mroce_random(&draw->random) % 4;
 	if (bdp > BDP_MAX / 64)
 		fabric->mtu = 8192;
-	draw->packet = fabric->mtu + MROCE_SIM_WRITE_HEADERS + MROCE_SIM_FRAMING;
+	draw->packet = mroce_sim_fabric_packet_bytes(fabric);
 	fabric->haul_gbps = draw->gbps;
 	fabric->haul_rtt -= SITE_RTT;
 }

@@ -46,4 +46,10 @@ static inline uint64_t mroce_random(uint64_t *state)
 	return mroce_hash(*state);
 }
 
+/* Random bits as a number in [0, 1). */
+static inline double mroce_fraction(uint64_t bits)
+{
+	return (double)(bits >> 11) * 0x1p-53;
+}
+
 #endif

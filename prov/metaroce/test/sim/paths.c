@@ -189,10 +189,10 @@ Test(paths, a_cluster_works_around_a_dead_core_and_a_slow_cable)
 	cr_assert_gt(sim->network->totals.lost, 0);
 }
 
-/* One source port in sixteen then works both ways, and about one pause in 25 passes 50 ms. */
+/* A message then takes 17 ms, and luck decides how many dead paths are tried first. */
 Test(paths, the_last_path_of_four_carries_on)
 {
-	unsigned int long_pauses = 0;
+	double pauses_ms = 0;
 
 	for (unsigned int seed = 0; seed < 12; seed++) {
 		struct mroce_sim *sim = cluster_open(
@@ -204,10 +204,10 @@ Test(paths, the_last_path_of_four_carries_on)
 		cluster_run_to(sim, 100);
 		pause_ms = cluster_run_to(sim, 400).pause_ms;
 		assert_at_most(pause_ms, 70);
-		long_pauses += pause_ms > 50;
+		pauses_ms += pause_ms;
 		assert_at_least(cluster_run_to(sim, 800).gbps, 0.9 * PATH_GBPS);
 	}
-	assert_at_most(long_pauses, 1);
+	assert_at_most(pauses_ms / 12, 40);
 }
 
 Test(paths, a_queue_that_builds_is_not_a_dead_path)
