@@ -132,7 +132,7 @@ class Delay(LineTest):
     def test_a_detour_holds_back_one_host(self) -> None:
         far = [frame(0, v, **{end: 3}) for v in (4, 6) for end in ("source", "destination")]
         near = [frame(1, 4), frame(1, 6)]
-        self.offer("detour=1e6 host=3", far + near)
+        self.offer("detour=1000000 host=3", far + near)
         self.assertEqual(self.take_all(2), near)
 
 

@@ -95,6 +95,8 @@ void mroce_sim_fabric_shape(const struct mroce_sim_fabric *fabric, struct mroce_
 /* Where a host is plugged in: positions count along the leaves, site by site. */
 uint32_t mroce_sim_fabric_position(const struct mroce_sim_fabric *fabric, uint32_t host);
 bool mroce_sim_fabric_crosses(const struct mroce_sim_fabric *fabric, uint32_t from, uint32_t to);
+/* A full packet on the wire. */
+uint32_t mroce_sim_fabric_packet_bytes(const struct mroce_sim_fabric *fabric);
 /* Propagation on one link within a site. */
 uint64_t mroce_sim_fabric_link_delay(const struct mroce_sim_fabric *fabric);
 /* From a full packet's first bit to its ACK on the longest idle path, in or between sites. */
@@ -119,7 +121,5 @@ static inline double mroce_sim_bytes_in(uint64_t time, double gbps)
 {
 	return (double)time * gbps / 8000;
 }
-/* A full packet on the wire. */
-uint32_t mroce_sim_fabric_packet_bytes(const struct mroce_sim_fabric *fabric);
 
 #endif
