@@ -117,12 +117,15 @@ static void note_spurious(struct mroce_sack *sack, const struct mroce_sent *sent
 }
 
 /*
- * A first copy leaves a round trip before the second. An ACK that echoes a packet from just before
- * the second only shows that the second overtook it.
+ * The ACK came too soon for the second copy, or echoes a packet about as old as the first. One that
+ * echoes a packet from just before the second may only show that the second overtook it.
  */
 static bool first_copy_arrived(const struct mroce_sack *sack, const struct mroce_sent *sent)
 {
-	return sack->echo_at + sack->tracker->min_rtt * 3ULL / 4 < sent->at;
+	uint64_t soon = sack->tracker->min_rtt * 3ULL / 4;
+
+	return sack->echo_at + soon < sent->at ||
+	       (sack->echo_at < sent->at && sack->now < sent->at + soon);
 }
 
 static void take_acked(struct mroce_sack *sack, struct mroce_sent *sent)
