@@ -24,8 +24,12 @@
  */
 #define SMALL_WINDOW 12
 #define PROOF 64.0
-/* Below this window, even a rate above OWN_MOST is believed, if whole epochs agree on it. */
-#define LAST_RESORT 0.25
+/*
+ * Even a rate above OWN_MOST is believed if whole epochs agree on it, once packets are so many
+ * round trips and so many target delays apart.
+ */
+#define LAST_RESORT_TRIPS 4
+#define LAST_RESORT_DELAYS 2
 #define NEVER_OWN 0.66
 
 /* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
@@ -55,7 +59,7 @@ void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double 
 
 /*
  * The packets that the epoch sent in a round trip. That may be far less than the window: lost
- * packets fill it until they are found, timers wait, and the application may leave it empty.
+ * packets fill it until they are found, timers wait, and the application may not fill it.
  */
 static float sending(const struct mroce_cc_loss *loss)
 {
@@ -79,18 +83,23 @@ static double tolerated(const struct mroce_cc_loss *loss, double window)
 }
 
 /* Cuts have brought the window next to nothing, and the loss is still high. */
-static bool at_last_resort(const struct mroce_cc_loss *loss, double window)
+static bool at_last_resort(const struct mroce_cc_loss *loss,
+			   const struct metaroce_cc_signals *signals, double window)
 {
-	return loss->window_before && loss->rate_before > OWN_MOST && window < LAST_RESORT;
+	uint64_t gap = MROCE_MAX(LAST_RESORT_TRIPS * signals->srtt,
+				 LAST_RESORT_DELAYS * signals->target_delay);
+
+	return loss->window_before && loss->rate_before > OWN_MOST &&
+	       (double)signals->srtt > window * (double)gap;
 }
 
 /* An epoch ends early once it is clear that the loss is too high, or that a cut has ended it. */
-static bool epoch_is_over(const struct mroce_cc_loss *loss, double most, double window)
+static bool epoch_is_over(const struct mroce_cc_loss *loss, double most)
 {
 	const struct mroce_cc_sample *epoch = &loss->epoch;
 	bool gone = epoch->lost + 2 <= epoch->sent * loss->rate_before / 2;
 
-	if (at_last_resort(loss, window))
+	if (loss->last_resort)
 		most = fmax(most, epoch->sent * NEVER_OWN / 1.5);
 	return epoch->sent >= EPOCH_PACKETS || epoch->lost >= 1.5 * most + 4 ||
 	       (gone && loss->window_before && !loss->on_trial);
@@ -125,10 +134,13 @@ static bool begin_trial(struct mroce_cc_loss *loss)
 	return loss->on_trial;
 }
 
-/*
- * Only a clear fall counts, since a link whose loss is disbelieved is hardly used. Either way the
- * trial vouches only for about the loss that it saw.
- */
+/* Loss at about this rate is the link's own, and no more is until that has been shown too. */
+static void accept_rate(struct mroce_cc_loss *loss, double rate)
+{
+	loss->own_max = (float)fmax(fmin(MARGIN * rate, OWN_MOST), rate);
+}
+
+/* Only a clear fall counts, since a link whose loss is disbelieved is hardly used. */
 static bool end_trial(struct mroce_cc_loss *loss)
 {
 	float bound = upper_bound(loss->epoch.lost, loss->epoch.sent);
@@ -136,14 +148,17 @@ static bool end_trial(struct mroce_cc_loss *loss)
 
 	loss->on_trial = false;
 	loss->trials = reduced ? 0 : MROCE_MIN(loss->trials + 1, TRIAL_DOUBLINGS);
-	set_own_max(loss, reduced ? bound : MARGIN * loss->rate_before);
+	if (reduced)
+		set_own_max(loss, bound);
+	else
+		accept_rate(loss, loss->rate_before);
 	return reduced;
 }
 
 /* A whole epoch at the last resort has sent clearly less, and lost just as much. */
-static bool is_unmoved(const struct mroce_cc_loss *loss, double rate, double window)
+static bool is_unmoved(const struct mroce_cc_loss *loss, double rate)
 {
-	return at_last_resort(loss, window) && loss->epoch.sent >= EPOCH_PACKETS &&
+	return loss->last_resort && loss->epoch.sent >= EPOCH_PACKETS &&
 	       sending(loss) < 0.8 * loss->sending_before && rate < NEVER_OWN &&
 	       fabs(rate - loss->rate_before) < 0.05;
 }
@@ -152,13 +167,13 @@ static bool is_unmoved(const struct mroce_cc_loss *loss, double rate, double win
 static bool is_proof(const struct mroce_cc_loss *loss, double rate, double window)
 {
 	if (rate > OWN_MOST)
-		return loss->unmoved && is_unmoved(loss, rate, window);
-	return sending(loss) <= loss->peak / PROOF && rate > loss->rate_before / 2;
+		return loss->unmoved && is_unmoved(loss, rate);
+	return window <= loss->peak / PROOF && rate > loss->rate_before / 2;
 }
 
 static void believe(struct mroce_cc_loss *loss, double rate)
 {
-	loss->own_max = (float)fmax(fmin(MARGIN * rate, OWN_MOST), rate);
+	accept_rate(loss, rate);
 	loss->proved = true;
 	loss->peak = 0;
 	loss->window_before = 0;
@@ -198,7 +213,7 @@ static double end_epoch(struct mroce_cc_loss *loss, double window, double most)
 		believe(loss, rate);
 		return 1;
 	}
-	loss->unmoved = is_unmoved(loss, rate, window);
+	loss->unmoved = is_unmoved(loss, rate);
 	blame(loss, rate);
 	loss->rate_before = (float)rate;
 	loss->sending_before = sending(loss);
@@ -237,6 +252,14 @@ static bool is_small(const struct mroce_cc_loss *loss, double window)
 	return !loss->on_trial && !loss->proved && (settled ? window : loss->limit) < SMALL_WINDOW;
 }
 
+/* The round's length in round trips, less any pause that no timer and no pacer explains. */
+static double busy_trips(const struct metaroce_cc_signals *signals, double window)
+{
+	double trips = (double)(signals->now - signals->last_evaluation) / (double)signals->srtt;
+
+	return signals->counts.retransmitted ? trips : fmin(trips, 2 / fmin(window, 1));
+}
+
 double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
 			   struct metaroce_cc_controls *controls, double window)
 {
@@ -248,13 +271,14 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	/* The losses of the smaller window have yet to show. */
 	if (signals->last_evaluation < controls->losses_from + (LAG - 1) * signals->srtt)
 		return window;
-	loss->trips += (float)(signals->now - signals->last_evaluation) / (float)signals->srtt;
+	loss->trips += (float)busy_trips(signals, window);
 	loss->epoch.sent += (float)(signals->counts.delivered + lost);
 	loss->epoch.lost += (float)lost;
 	if (is_small(loss, window))
 		loss->own_max = OWN_LEAST;
+	loss->last_resort = at_last_resort(loss, signals, window);
 	most = tolerated(loss, window);
-	if (!epoch_is_over(loss, most, window))
+	if (!epoch_is_over(loss, most))
 		return window;
 	factor = end_epoch(loss, window, most);
 	if (factor >= 1) {

@@ -39,7 +39,8 @@ struct mroce_cc_loss {
 	 * be so. */
 	float peak;
 	bool proved;
-	/* The last cut left a high loss rate as it was. */
+	/* Cuts have left next to no window; and the last left a high loss rate as it was. */
+	bool last_resort;
 	bool unmoved;
 	/* The last cut was only to see whether the loss would fall; and how often it has not. */
 	bool on_trial;

@@ -178,6 +178,10 @@ bool mroce_scheduler_widen(struct mroce_scheduler *scheduler, struct mroce_flow 
 	uint32_t needed = scheduler->fast_start ? scheduler->granted + fwnd - flow->fwnd
 						: in_flight + packets;
 
+	/* §6.1.3: the initial window must reach every port. */
+	if (scheduler->fast_start &&
+	    scheduler->active_flows < (uint32_t)__builtin_popcount(scheduler->paths->usable))
+		return false;
 	if (!scheduler->policy->widens || needed > qwnd ||
 	    fwnd > scheduler->paths->settings->fwnd_max ||
 	    flow->load.span + packets > flow->span_max)

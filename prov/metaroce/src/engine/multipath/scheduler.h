@@ -78,7 +78,7 @@ void mroce_scheduler_start(struct mroce_scheduler *scheduler,
 struct mroce_flow *mroce_scheduler_pick(struct mroce_scheduler *scheduler,
 					const struct mroce_demand *demand, bool *window_open);
 /*
- * Gives the flow room for so many more packets, beyond its share if need be, until its next ACK.
+ * Gives the flow room for so many more packets, beyond its share until the next balance.
  * False if QWND lacks that room, or the flow's limits or the policy forbid it. in_flight is the
  * QP's.
  */

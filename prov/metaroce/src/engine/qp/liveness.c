@@ -59,16 +59,26 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 }
 
 /*
- * The peer answers, yet some packet has not got through in all that time. While others of the
- * greatest length do, it only waits for its turn on a slow link.
+ * On a slow link that works, a lost packet can wait longer than the timeout to be resent. While it
+ * does, the progress of others as long counts as its own.
  */
-static enum mroce_status check_flows(const struct mroce_qp *qp, uint64_t now)
+static void excuse_waiting(const struct mroce_tracker *tracker, struct mroce_outflow *flow,
+			   uint64_t now)
+{
+	if (now - mroce_outflow_oldest(flow)->at > 2ULL * tracker->rto_max)
+		flow->progress_at = MROCE_MAX(flow->progress_at, tracker->longest_acked_at);
+}
+
+/* The peer answers, yet some packet has not got through in all that time. */
+static enum mroce_status check_flows(struct mroce_qp *qp, uint64_t now)
 {
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
-		const struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
-		uint64_t progress_at = MROCE_MAX(flow->progress_at, qp->tracker.longest_acked_at);
+		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
 
-		if (!flow->in_flight || now - progress_at < mroce_qp_timeout(qp))
+		if (!flow->in_flight)
+			continue;
+		excuse_waiting(&qp->tracker, flow, now);
+		if (now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;
 		return mroce_outflow_oldest(flow)->length > SMALL_PAYLOAD &&
 				       now - qp->liveness.heard_at < mroce_qp_timeout(qp) / 2

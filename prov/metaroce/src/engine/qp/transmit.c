@@ -24,7 +24,9 @@ struct turn {
 	uint32_t rate_hint;
 	size_t bytes;
 	uint32_t count;
-	/* The turn ends at either. */
+	/* What the QP's window had free when the turn began. */
+	uint32_t room;
+	/* The turn ends at whichever limit comes first. */
 	uint32_t most_packets;
 	size_t most_bytes;
 	/* The flow takes all that waits, in this turn and the next ones. */
@@ -83,14 +85,14 @@ static bool paced(struct mroce_qp *qp, uint64_t now)
 	return true;
 }
 
-/* A flow with room on an open port. The QP leaves the ready list if no flow has room. */
-static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, uint64_t now)
+/* Picks a flow with room on an open port. The QP leaves the ready list if no flow has room. */
+static void pick_flow(struct turn *turn, uint16_t open_ports)
 {
+	struct mroce_qp *qp = turn->qp;
 	struct mroce_demand demand = {.in_flight = qp->tracker.in_flight,
 				      .qwnd = (uint32_t)qp->window.controls.qwnd,
 				      .open_ports = open_ports};
 	bool fast_start = qp->scheduler.fast_start;
-	struct mroce_flow *flow;
 	bool window_open;
 
 	for (uint32_t id = 0; qp->tags.hrnr.until && id < qp->paths.flows.count; id++)
@@ -103,9 +105,10 @@ static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, ui
 		demand.backlog = shares_acks ? UINT32_MAX : qp->tags.backlog;
 		demand.initial_window = mroce_window_initial(&qp->window);
 		demand.srtt = mroce_tracker_srtt(&qp->tracker);
-		demand.now = now;
+		demand.now = turn->now;
 	}
-	flow = mroce_scheduler_pick(&qp->scheduler, &demand, &window_open);
+	turn->flow = mroce_scheduler_pick(&qp->scheduler, &demand, &window_open);
+	turn->room = mroce_scheduler_window(&qp->scheduler, demand.qwnd) - demand.in_flight;
 	if (fast_start && !qp->scheduler.fast_start)
 		mroce_congestion_end_fast_start(qp, false);
 	/* A window that costs an ACK for every packet is a limit too, though never full. */
@@ -113,7 +116,6 @@ static struct mroce_flow *pick_flow(struct mroce_qp *qp, uint16_t open_ports, ui
 		mroce_window_note_limited(&qp->window);
 	if (!window_open)
 		mroce_list_remove(&qp->ready_link);
-	return flow;
 }
 
 /* The ACK of the peer's last message shares our reply's system call, if both take one plane. */
@@ -198,14 +200,16 @@ static bool takes_whole(struct turn *turn, uint64_t packets)
 	return widen(turn, (uint32_t)packets);
 }
 
-/* Only once the first packet is taken, because a stream fills its Send then. */
+/* Called after the first packet is taken, because a stream fills its Send only then. */
 static void size_turn(struct turn *turn)
 {
 	struct mroce_qp *qp = turn->qp;
 	const struct mroce_burst *burst = &qp->scheduler.burst;
+	uint64_t waiting = mroce_tags_backlog(&qp->tags) + 1;
 
-	turn->whole = takes_whole(turn, mroce_tags_backlog(&qp->tags) + 1);
-	turn->most_packets = mroce_flow_room(turn->flow);
+	turn->whole = takes_whole(turn, waiting);
+	turn->most_packets = turn->whole ? (uint32_t)waiting
+					 : MROCE_MIN(mroce_flow_room(turn->flow), turn->room);
 	turn->most_bytes = SIZE_MAX;
 	/* The pacer would hold a second turn. Otherwise short turns let the peer begin sooner. */
 	if (turn->whole && qp->window.controls.rate_limit)
@@ -251,7 +255,7 @@ uint32_t mroce_transmit_new(struct mroce_qp *qp, struct mroce_batch *batch, uint
 	bool more;
 
 	if (mroce_tags_have_packet(&qp->tags) && !paced(qp, now))
-		turn.flow = pick_flow(qp, open_ports, now);
+		pick_flow(&turn, open_ports);
 	else
 		mroce_list_remove(&qp->ready_link);
 	if (!turn.flow || !mroce_budget_admits(&qp->engine->budget, &qp->share, &qp->window,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* On a host, a message that the window does not hold back goes whole on one flow. */
+#include "engine/cc/algorithms.h"
 #include "test/engine/qp/peer.h"
 
 #define PER_SEND 8
@@ -76,6 +77,33 @@ Test(whole, never_passes_the_initial_window)
 	EXPECT_EQ(flows_taken_by(3 * PER_SEND), 1);
 	POST(MROCE_OP_WRITE, .length = 3 * PER_SEND * MTU);
 	EXPECT_EQ(collect(), 40 - 3 * PER_SEND);
+}
+
+Test(whole, waits_until_fast_start_has_reached_every_plane)
+{
+	uint16_t ports = 0;
+
+	planes(4);
+	start();
+	flows_taken_by(3 * PER_SEND);
+	for (size_t i = 0; i < rig.count; i++)
+		ports |= 1U << rig.out[i].route.port;
+	EXPECT_EQ(ports, 0xf);
+}
+
+Test(whole, leaves_the_other_flows_only_the_rest_of_qwnd)
+{
+	rig.attr.cc = &mroce_cc_baseline;
+	set("epsilon", "0");
+	set("initial_window", "40k");
+	start();
+	POST(MROCE_OP_WRITE, .length = 41 * MTU);
+	for (collect(); rig.count; ACK_ALL())
+		rig.now += RTT;
+	EXPECT_EQ(flows_taken_by(SENDS * PER_SEND - 1), 1);
+	POST(MROCE_OP_WRITE, .length = 1000 * MTU);
+	collect();
+	EXPECT_EQ(qp_info().in_flight, 40);
 }
 
 Test(whole, leaves_the_flow_only_its_share_once_acknowledged)
