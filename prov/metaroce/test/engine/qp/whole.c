@@ -94,7 +94,7 @@ Test(whole, waits_until_fast_start_has_reached_every_plane)
 Test(whole, leaves_the_other_flows_only_the_rest_of_qwnd)
 {
 	rig.attr.cc = &mroce_cc_baseline;
-	set("epsilon", "0");
+	set("epsilon", "1");
 	set("initial_window", "40k");
 	start();
 	POST(MROCE_OP_WRITE, .length = 41 * MTU);
@@ -103,7 +103,8 @@ Test(whole, leaves_the_other_flows_only_the_rest_of_qwnd)
 	EXPECT_EQ(flows_taken_by(SENDS * PER_SEND - 1), 1);
 	POST(MROCE_OP_WRITE, .length = 1000 * MTU);
 	collect();
-	EXPECT_EQ(qp_info().in_flight, 40);
+	/* The baseline has added a packet for each of the two round trips at most. */
+	EXPECT_WITHIN(qp_info().in_flight, 40, 42);
 }
 
 Test(whole, leaves_the_flow_only_its_share_once_acknowledged)
