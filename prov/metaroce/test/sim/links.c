@@ -132,6 +132,16 @@ Test(links, many_senders_on_a_slow_one_all_survive)
 		     0.8, 0.2);
 }
 
+/* A packet of its first window is resent only just before the timeout, and lost again. */
+Test(links, a_late_turn_to_be_resent_does_not_end_a_connection)
+{
+	struct mroce_sim *sim = cluster_open("--draw --seed 939");
+
+	cluster_run_to(sim, 100000);
+	for (unsigned int host = 0; host < sim->scenario.senders; host++)
+		cr_assert_eq(cluster_sender(sim, host).status, MROCE_OK);
+}
+
 Test(links, ten_percent_loss_with_no_queue_is_the_links_own)
 {
 	for (unsigned int seed = 1; seed <= 3; seed++)

@@ -62,23 +62,24 @@ static bool waits_on_peer(const struct mroce_qp *qp)
  * On a slow link that works, a lost packet can wait longer than the timeout to be resent. While it
  * does, the progress of others as long counts as its own.
  */
-static void excuse_waiting(const struct mroce_tracker *tracker, struct mroce_outflow *flow,
-			   uint64_t now)
+static void excuse_waiting(const struct mroce_tracker *tracker, uint64_t now)
 {
-	if (now - mroce_outflow_oldest(flow)->at > 2ULL * tracker->rto_max)
-		flow->progress_at = MROCE_MAX(flow->progress_at, tracker->longest_acked_at);
+	for (uint32_t id = 0; id < tracker->flows.count; id++) {
+		struct mroce_outflow *flow = mroce_tracker_flow(tracker, id);
+
+		if (flow->in_flight &&
+		    now - mroce_outflow_oldest(flow)->at > 2ULL * tracker->rto_max)
+			flow->progress_at = MROCE_MAX(flow->progress_at, tracker->longest_acked_at);
+	}
 }
 
 /* The peer answers, yet some packet has not got through in all that time. */
 static enum mroce_status check_flows(struct mroce_qp *qp, uint64_t now)
 {
 	for (uint32_t id = 0; id < qp->tracker.flows.count; id++) {
-		struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
+		const struct mroce_outflow *flow = mroce_tracker_flow(&qp->tracker, id);
 
-		if (!flow->in_flight)
-			continue;
-		excuse_waiting(&qp->tracker, flow, now);
-		if (now - flow->progress_at < mroce_qp_timeout(qp))
+		if (!flow->in_flight || now - flow->progress_at < mroce_qp_timeout(qp))
 			continue;
 		return mroce_outflow_oldest(flow)->length > SMALL_PAYLOAD &&
 				       now - qp->liveness.heard_at < mroce_qp_timeout(qp) / 2
@@ -95,6 +96,7 @@ static enum mroce_status check_peer(struct mroce_qp *qp, uint64_t now)
 
 	if (now - liveness->heard_at >= check_period(qp))
 		mroce_qp_confirm(qp);
+	excuse_waiting(&qp->tracker, now);
 	if (now - liveness->waiting_since < timeout)
 		return MROCE_OK;
 	if (now - liveness->heard_at >= timeout)
