@@ -63,6 +63,14 @@ Test(links, an_rtt_above_100_ms_causes_no_timeout)
 	cr_assert_eq(check_filled(sim, 0.9, 0.01)->sent.timeouts, 0);
 }
 
+Test(links, the_start_on_a_long_one_stops_at_the_first_queue)
+{
+	struct mroce_sim *sim = cluster_open(
+		ONE "--haul-gbps 0.06 --haul-rtt-us 300000 --haul-buffer 2m --duration 10s");
+
+	cr_assert_eq(check_filled(sim, 0.9, 0.01)->sent.retransmitted, 0);
+}
+
 /* A flow that starts late has no RTT from a handshake, like a static QP. */
 Test(links, the_first_rtt_of_a_long_one_is_not_cut_short)
 {

@@ -93,6 +93,8 @@ void mroce_cc_drain_round(struct mroce_cc_drain *drain, const struct metaroce_cc
 	}
 	/* A drain itself moves the RTT, so its rounds are left out. */
 	drain->noise += ((float)signals->mdev - drain->noise) / 4;
+	/* The deviation starts as a guess of half the RTT, which must not hide the first queue. */
+	drain->noise = fminf(drain->noise, 3 * (float)signals->mdev);
 	/* A window that is mostly empty has nothing to take out, and its peer may just be slow. */
 	if (!signals->window_limited || signals->in_flight + 1 < window / 2)
 		return;

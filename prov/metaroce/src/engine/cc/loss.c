@@ -36,6 +36,8 @@
 #define PATIENCE 64
 /* A cut starts from what was sent in a round trip, but from at least this part of the window. */
 #define USED_LEAST 0.3
+/* The last losses of an overshoot may make up a whole epoch, so no cut leaves less than this. */
+#define DEEPEST_CUT 0.18
 
 /* Each row of cuts divides the pace, and each good epoch raises it. */
 #define PACE_MAX 4096
@@ -231,14 +233,14 @@ static double window_in_use(const struct mroce_cc_loss *loss, double window)
 static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
 		  double window, double factor)
 {
-	double least = 0;
+	double least = DEEPEST_CUT * window;
 
 	if (!loss->window_before) {
 		loss->window_before = (float)window;
 		loss->duration = 0;
 	}
 	if (loss->duration < (float)(PATIENCE * signals->target_delay))
-		least = fmin(window, 1);
+		least = fmax(least, fmin(window, 1));
 	loss->since_cut = (struct mroce_cc_sample){0};
 	loss->limit = (float)fmax(window_in_use(loss, window) * factor, least);
 	return loss->limit;
