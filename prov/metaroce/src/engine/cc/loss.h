@@ -31,12 +31,10 @@ struct mroce_cc_loss {
 	float window_before;
 	/* How long the row has lasted. */
 	float duration;
-	/* The loss rate that caused the last cut, and the packets that were sent in a round trip.
-	 */
+	/* The loss rate that caused the last cut, and the packets then sent in a round trip. */
 	float rate_before;
 	float sending_before;
-	/* The most sent in a round trip since the loss was last proved the link's, or too high to
-	 * be so. */
+	/* The most sent in a round trip since the loss was proved the link's, or too high. */
 	float peak;
 	bool proved;
 	/* Cuts have left next to no window; and the last left a high loss rate as it was. */

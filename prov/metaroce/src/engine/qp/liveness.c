@@ -60,7 +60,7 @@ static bool waits_on_peer(const struct mroce_qp *qp)
 
 /*
  * On a slow link that works, a lost packet can wait longer than the timeout to be resent. While it
- * does, the progress of others as long counts as its own.
+ * does, an ACK of any packet of the greatest length counts as progress for its flow too.
  */
 static void excuse_waiting(const struct mroce_tracker *tracker, uint64_t now)
 {
