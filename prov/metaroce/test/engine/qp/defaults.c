@@ -248,19 +248,8 @@ Test(defaults, an_ack_that_was_not_requested_waits_for_a_later_one)
 /* Returns how many of eight Sends that nobody awaits ask for an ACK. */
 static unsigned int requests_towards(uint32_t features)
 {
-	unsigned int requests = 0;
-
 	rig.peer.features = features;
-	start();
-	for (int i = 0; i < 8; i++) {
-		POST(MROCE_OP_SEND, .length = 8, .flags = MROCE_WR_UNAWAITED);
-		EXPECT_EQ(collect(), 1);
-		if (!(OUT(0).data.flags & MROCE_ACK_REQUEST))
-			continue;
-		requests++;
-		ACK_ALL(.delivered = i + 1);
-	}
-	return requests;
+	return ack_requests_of_eight_sends(8, MROCE_WR_UNAWAITED);
 }
 
 Test(defaults, sends_that_nobody_awaits_share_an_ack)

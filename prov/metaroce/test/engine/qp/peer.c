@@ -215,3 +215,20 @@ struct mroce_qp *second_qp(void)
 	EXPECT_EQ(mroce_qp_start(qp, &rig.peer, rig.now), 0);
 	return qp;
 }
+
+unsigned int ack_requests_of_eight_sends(uint32_t length, uint8_t flags)
+{
+	size_t packets = (length + MTU - 1) / MTU;
+	unsigned int requests = 0;
+
+	start();
+	for (int i = 0; i < 8; i++) {
+		POST(MROCE_OP_SEND, .length = length, .flags = flags);
+		EXPECT_EQ(collect(), packets);
+		if (!(OUT(packets - 1).data.flags & MROCE_ACK_REQUEST))
+			continue;
+		requests++;
+		ACK_ALL(.delivered = i + 1);
+	}
+	return requests;
+}

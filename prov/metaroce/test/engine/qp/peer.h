@@ -91,5 +91,7 @@ struct mroce_qp *second_qp(void);
 void fill_window(unsigned int packets);
 /* The same on flow 0 alone. */
 void fill_flow(unsigned int packets);
+/* Starts the QP, and acknowledges each Send whose last packet asks; returns how many did. */
+unsigned int ack_requests_of_eight_sends(uint32_t length, uint8_t flags);
 
 #endif

@@ -146,31 +146,14 @@ Test(whole, on_a_crowded_host_goes_ahead_of_the_pacer_and_is_paid_for_afterwards
 	EXPECT(await_output() > MROCE_MS);
 }
 
-/* Returns how many of eight Sends of six packets ask for an ACK. */
-static unsigned int requests_of(uint8_t flags)
-{
-	unsigned int requests = 0;
-
-	start();
-	for (int i = 0; i < 8; i++) {
-		POST(MROCE_OP_SEND, .length = 5 * MTU + 8, .flags = flags);
-		EXPECT_EQ(collect(), 6);
-		if (!(OUT(5).data.flags & MROCE_ACK_REQUEST))
-			continue;
-		requests++;
-		ACK_ALL(.delivered = i + 1);
-	}
-	return requests;
-}
-
 Test(whole, messages_that_nobody_awaits_share_an_ack)
 {
-	EXPECT_EQ(requests_of(MROCE_WR_UNAWAITED), 2);
+	EXPECT_EQ(ack_requests_of_eight_sends(5 * MTU + 8, MROCE_WR_UNAWAITED), 2);
 }
 
 Test(whole, messages_that_are_awaited_do_not)
 {
-	EXPECT_EQ(requests_of(0), 8);
+	EXPECT_EQ(ack_requests_of_eight_sends(5 * MTU + 8, 0), 8);
 }
 
 Test(whole, an_awaited_message_gets_its_ack_whatever_follows_it)
