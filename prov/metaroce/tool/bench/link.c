@@ -52,23 +52,36 @@ static const struct fi_info *choose(const struct fi_info *list, const char *prov
 	return first;
 }
 
+/* NULL if there is none. Either of address and domain may be NULL. */
+static struct fi_info *ask(const struct fi_info *hints, const char *address, const char *domain)
+{
+	struct fi_info *list = NULL;
+	struct fi_info *info = NULL;
+	const struct fi_info *chosen;
+
+	if (!fi_getinfo(API_VERSION, address, NULL, address ? FI_SOURCE : 0, hints, &list) &&
+	    (chosen = choose(list, hints->fabric_attr->prov_name, domain)))
+		info = fi_dupinfo(chosen);
+	fi_freeinfo(list);
+	return info;
+}
+
 static bool find_provider(struct mroce_bench_link *link, const struct mroce_bench_plan *plan,
 			  const struct mroce_bench_place *place)
 {
 	const char *where = place->domain ? place->domain : place->address;
 	struct fi_info *hints = fi_allocinfo();
-	struct fi_info *list = NULL;
-	const struct fi_info *chosen;
 
 	if (!hints)
 		return MROCE_BENCH_FAIL("out of memory");
 	fill_hints(hints, plan);
 	hints->fabric_attr->prov_name = strdup(plan->provider);
-	if (!fi_getinfo(API_VERSION, place->address, NULL, place->address ? FI_SOURCE : 0, hints,
-			&list) &&
-	    (chosen = choose(list, plan->provider, place->domain)))
-		link->info = fi_dupinfo(chosen);
-	fi_freeinfo(list);
+	link->info = ask(hints, place->address, place->domain);
+	/* A provider such as shm makes its name of the address, which both sides have. */
+	if (link->info && link->info->addr_format == FI_ADDR_STR) {
+		fi_freeinfo(link->info);
+		link->info = ask(hints, NULL, place->domain);
+	}
 	fi_freeinfo(hints);
 	return link->info ||
 	       MROCE_BENCH_FAIL("provider %s offers no %s endpoint for this test%s%s; fi_info -l "
