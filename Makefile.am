@@ -66,6 +66,7 @@ include prov/metaroce/src/wire/Makefile.include
 include prov/metaroce/src/engine/Makefile.include
 include prov/metaroce/src/datapath/Makefile.include
 include prov/metaroce/src/conn/Makefile.include
+include prov/metaroce/src/shm/Makefile.include
 include prov/metaroce/src/device/Makefile.include
 include prov/metaroce/src/framing/Makefile.include
 include prov/metaroce/src/ofi/Makefile.include

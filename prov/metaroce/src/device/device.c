@@ -186,6 +186,9 @@ static int construct(struct mroce_device *device, bool passive)
 
 	error = error ? error : open_datapath(device, passive);
 	error = error ? error : open_engine(device);
+	if (!error && !passive && device->settings.shm)
+		error = mroce_shm_hub_open(&device->shm, mroce_engine_counters(device->engine),
+					   device->log.name);
 	error = error ? error : mroce_thread_open(device);
 	error = error ? error : mroce_fork_register(device);
 	if (error)
@@ -201,6 +204,7 @@ static void destruct(struct mroce_device *device)
 	mroce_fork_unregister(device);
 	mroce_monitor_close(device);
 	mroce_thread_close(device);
+	mroce_shm_hub_close(&device->shm);
 	mroce_manager_close(&device->manager);
 	if (device->ops)
 		device->ops->close(device->datapath);
@@ -232,6 +236,7 @@ int mroce_device_open(const struct mroce_device_attr *attr, struct mroce_device 
 	device->clock.due = MROCE_NEVER;
 	mroce_device_tick(device);
 	mroce_list_init(&device->link);
+	mroce_shm_hub_init(&device->shm);
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -256,6 +261,11 @@ void mroce_device_close(struct mroce_device *device)
 		   " bytes), retransmitted %" PRIu64,
 		   device->log.name, counters->tx_packets, counters->tx_bytes, counters->rx_packets,
 		   counters->rx_bytes, counters->retransmits);
+	if (counters->local_tx_bytes || counters->local_rx_bytes)
+		mroce_info("device %s closed: through shared memory, sent %" PRIu64
+			   " bytes, received %" PRIu64 " bytes (%" PRIu64 " with one copy)",
+			   device->log.name, counters->local_tx_bytes, counters->local_rx_bytes,
+			   counters->local_pulled_bytes);
 	destruct(device);
 }
 
@@ -269,6 +279,16 @@ int mroce_service_open(struct mroce_device *device, const struct mroce_service_a
 struct mroce_engine *mroce_device_engine(struct mroce_device *device)
 {
 	return device->engine;
+}
+
+struct mroce_shm_hub *mroce_device_shm(struct mroce_device *device)
+{
+	return &device->shm;
+}
+
+const char *mroce_device_name(const struct mroce_device *device)
+{
+	return device->log.name;
 }
 
 const struct mroce_counters *mroce_device_counters(struct mroce_device *device)

@@ -14,6 +14,7 @@
 #include "engine/engine.h"
 
 struct mroce_device;
+struct mroce_shm_hub;
 
 struct mroce_device_attr {
 	/* Copied. */
@@ -84,6 +85,9 @@ bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context),
 		       uint64_t timeout);
 
 struct mroce_engine *mroce_device_engine(struct mroce_device *device);
+struct mroce_shm_hub *mroce_device_shm(struct mroce_device *device);
+/* For the log. */
+const char *mroce_device_name(const struct mroce_device *device);
 /* The engine's counters, with those that the datapath keeps brought up to date. */
 const struct mroce_counters *mroce_device_counters(struct mroce_device *device);
 const struct mroce_settings *mroce_device_settings(const struct mroce_device *device);

@@ -34,6 +34,7 @@ static void in_child(void)
 	mroce_list_for_each (&devices, device, struct mroce_device, link) {
 		if (!device->forked)
 			give_up_ports(device);
+		mroce_shm_hub_disown(&device->shm);
 		device->forked = true;
 	}
 	in_parent();

@@ -26,6 +26,14 @@
 /* So does a timer, as the ACK that it awaits may lie among them. */
 #define TIMER_YIELD (2 * MROCE_MS)
 #define WAIT_SLICE (10 * MROCE_MS)
+/*
+ * A system call takes longer than a local message does. So for this long after one, polls leave the
+ * sockets out, but for one in each SOCKET_PERIOD.
+ */
+#define LOCAL_RUN (4 * MROCE_US)
+#define SOCKET_PERIOD (32 * MROCE_US)
+/* A local peer that was long idle is heard within this time. */
+#define BELL_PERIOD (50 * MROCE_US)
 
 static void begin_turn(struct mroce_device *device)
 {
@@ -132,12 +140,55 @@ static unsigned int between_arrivals(struct mroce_device *device)
 	return DUE;
 }
 
+/* Returns whether more may be waiting. */
+static bool poll_local(struct mroce_device *device)
+{
+	struct mroce_shm_hub *hub = &device->shm;
+	bool busy;
+
+	if (!hub->count)
+		return false;
+	if (device->now >= device->bells_at) {
+		device->bells_at = device->now + BELL_PERIOD;
+		mroce_shm_hub_listen(hub);
+	}
+	busy = mroce_shm_hub_poll(hub);
+	if (hub->activity != device->local_activity)
+		device->local_at = device->now;
+	device->local_activity = hub->activity;
+	return busy;
+}
+
+/* Returns whether more may be waiting. */
+static bool poll_network(struct mroce_device *device)
+{
+	bool more;
+
+	flush(device, between_arrivals(device));
+	more = device->behind || receive(device);
+	dispatch(device);
+	/* The ACK that a timer awaits cannot be read before the callbacks are done. */
+	if (!device->behind)
+		run_timers(device, more);
+	if (!more && !device->behind)
+		device->caught_up_at = device->empty_at = device->now;
+	return more || device->behind;
+}
+
+static bool network_can_wait(const struct mroce_device *device)
+{
+	return device->now - device->local_at < LOCAL_RUN &&
+	       device->now - device->empty_at < SOCKET_PERIOD && !device->holding &&
+	       !device->behind;
+}
+
 /*
  * With eager set, it returns at the first completion and leaves the ACKs that can wait, so that
- * the application's reply goes first. Returns whether packets may still be waiting.
+ * the application's reply goes first. Returns whether more may be waiting.
  */
 static bool progress(struct mroce_device *device, bool eager)
 {
+	bool network = false;
 	bool more;
 
 	if (device->forked)
@@ -145,19 +196,20 @@ static bool progress(struct mroce_device *device, bool eager)
 	device->completed = false;
 	begin_turn(device);
 	do {
-		flush(device, between_arrivals(device));
-		more = device->behind || receive(device);
-		dispatch(device);
-		/* The ACK that a timer awaits cannot be read before the callbacks are done. */
-		if (!device->behind)
-			run_timers(device, more);
-		more |= device->behind;
+		bool local = poll_local(device);
+
+		more = local;
+		if (!eager || !network_can_wait(device)) {
+			network = true;
+			more |= poll_network(device);
+		}
 		if (eager ? device->completed : mroce_device_contended(device))
 			break;
+		if (local)
+			mroce_device_tick(device);
 	} while (more && !turn_is_over(device));
-	if (!more)
-		device->caught_up_at = device->empty_at = device->now;
-	flush(device, !eager ? MROCE_OUTPUT_ALL : device->completed ? MROCE_PROMPT : DUE);
+	if (network)
+		flush(device, !eager ? MROCE_OUTPUT_ALL : device->completed ? MROCE_PROMPT : DUE);
 	if (device->waiters)
 		pthread_cond_broadcast(&device->progressed);
 	return more;
@@ -165,6 +217,7 @@ static bool progress(struct mroce_device *device, bool eager)
 
 bool mroce_progress_all(struct mroce_device *device)
 {
+	device->bells_at = 0;
 	return progress(device, false) || mroce_engine_pending(device->engine);
 }
 

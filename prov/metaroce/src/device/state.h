@@ -10,6 +10,7 @@
 #include "device/clock.h"
 #include "device/device.h"
 #include "device/thread.h"
+#include "shm/hub.h"
 #include "util/clock.h"
 
 struct mroce_device {
@@ -47,6 +48,13 @@ struct mroce_device {
 	uint64_t caught_up_at;
 	/* When the datapath is next asked for ICMP errors. */
 	uint64_t icmp_poll_at;
+
+	struct mroce_shm_hub shm;
+	/* When shm.activity was last seen to grow, and to what. */
+	uint64_t local_at;
+	uint64_t local_activity;
+	/* When the application's polls next listen for bells. */
+	uint64_t bells_at;
 
 	struct mroce_manager manager;
 	/* The manager's. */

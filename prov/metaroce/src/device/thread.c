@@ -46,6 +46,7 @@
 enum {
 	FD_TIMER,
 	FD_DATAPATH,
+	FD_SHM,
 	FD_NETIF,
 	FD_MONITOR,
 	FD_COUNT
@@ -99,11 +100,17 @@ static uint64_t lead_of(struct mroce_device *device, unsigned int pending)
 		return thread->crowded_lead;
 	if (pending & MROCE_PROMPT)
 		thread->left_output_at = now;
-	if (now - device->traffic_at > LEAD_MAX)
+	if (now - MROCE_MAX(device->traffic_at, device->local_at) > LEAD_MAX)
 		thread->busy_since = now;
 	return MROCE_CLAMP((now - thread->busy_since) / BUSY_FRACTION,
 			   now - thread->left_output_at < LEAD_NEAR ? LEAD_NEAR : LEAD_FAR,
 			   LEAD_MAX);
+}
+
+/* The application's call has left something for which no bell will ring. */
+static bool has_local_work(const struct mroce_device *device)
+{
+	return device->shm.count && (!device->shm.armed || device->shm.not_ready);
 }
 
 void mroce_thread_schedule(struct mroce_device *device)
@@ -119,7 +126,8 @@ void mroce_thread_schedule(struct mroce_device *device)
 	lead = lead_of(device, pending);
 	if (thread->watching)
 		at = MROCE_MIN(mroce_manager_deadline(&device->manager),
-			       pending || device->behind ? now + lead : MROCE_NEVER);
+			       pending || device->behind || has_local_work(device) ? now + lead
+										   : MROCE_NEVER);
 	else
 		at = device->progress_at + lead;
 	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&
@@ -131,6 +139,8 @@ void mroce_thread_take_over(struct mroce_device *device)
 {
 	device->progress_at = device->thread.crowded_until = 0;
 	mroce_thread_schedule(device);
+	if (device->thread.watching && !device->forked && !mroce_shm_hub_arm(&device->shm))
+		arm(device, device->now);
 }
 
 static void set_watching(struct mroce_device *device, bool watching)
@@ -139,8 +149,10 @@ static void set_watching(struct mroce_device *device, bool watching)
 
 	if (watching == thread->watching)
 		return;
-	if (!watching)
+	if (!watching) {
 		device->ops->unwatch(device->datapath);
+		mroce_shm_hub_disarm(&device->shm);
+	}
 	thread->watching = watching && device->ops->watch(device->datapath) >= 0;
 }
 
@@ -182,6 +194,8 @@ static uint64_t run(struct mroce_device *device, bool readable, bool contended)
 		if (mroce_progress_all(device))
 			return device->now;
 	}
+	if (!mroce_shm_hub_arm(&device->shm))
+		return device->now;
 	return device->thread.watching ? mroce_manager_deadline(&device->manager)
 				       : device->now + POLL_PERIOD;
 }
@@ -204,6 +218,7 @@ static bool take_turn(struct mroce_device *device, struct pollfd fds[FD_COUNT])
 	if (at < thread->armed_at || fds[FD_TIMER].revents)
 		arm(device, at);
 	fds[FD_DATAPATH].fd = thread->watching ? thread->datapath_fd : -1;
+	fds[FD_SHM].fd = thread->watching ? device->shm.fd : -1;
 	mroce_device_release(device);
 	return !stop;
 }
@@ -213,6 +228,7 @@ static void *thread_main(void *context)
 	struct mroce_device *device = context;
 	struct pollfd fds[FD_COUNT] = {[FD_TIMER] = {device->thread.timer_fd, POLLIN},
 				       [FD_DATAPATH] = {device->thread.datapath_fd, POLLIN},
+				       [FD_SHM] = {device->shm.fd, POLLIN},
 				       [FD_NETIF] = {device->thread.netif_fd, POLLIN},
 				       [FD_MONITOR] = {mroce_monitor_fd(device), POLLIN}};
 

@@ -79,7 +79,11 @@
 	X(path_mtu_changes, "Times that a connection followed a change in a path's MTU")           \
 	X(tx_fragments, "Fragments sent, of packets too large for their path")                     \
 	X(rx_fragments, "Fragments received")                                                      \
-	X(drop_incomplete, "Packets dropped: one of their fragments never came")
+	X(drop_incomplete, "Packets dropped: one of their fragments never came")                   \
+	X(local_tx_bytes, "Payload bytes sent through shared memory")                              \
+	X(local_rx_bytes, "Payload bytes received through shared memory")                          \
+	X(local_pulled_bytes, "Payload bytes received from local peers with one copy")             \
+	X(local_bells, "Times that a local peer was woken")
 
 #define MROCE_RTT_BUCKETS 24
 

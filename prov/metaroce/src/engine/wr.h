@@ -152,4 +152,8 @@ struct mroce_region {
 	uint64_t length;
 };
 
+/* Executes a FetchAdd or a CmpSwap within a region, and returns the original value. */
+uint64_t mroce_region_atomic(const struct mroce_region *region, enum mroce_op op, uint64_t address,
+			     uint64_t swap_add, uint64_t compare);
+
 #endif

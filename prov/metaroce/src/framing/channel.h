@@ -5,7 +5,10 @@
 
 #include "util/base.h"
 
+struct mroce_frame;
+struct mroce_hello;
 struct mroce_peer;
+struct mroce_request;
 struct mroce_rx;
 struct mroce_tx;
 struct mroce_tx_ops;
@@ -22,13 +25,17 @@ struct mroce_channel {
 	/* Prepares the peer's new QP. May fail, with a negative errno. */
 	int (*open)(struct mroce_peer *peer);
 	/* Optional. The peer's hello has come, and its limits are known. */
-	void (*greeted)(struct mroce_peer *peer);
+	void (*greeted)(struct mroce_peer *peer, const struct mroce_hello *hello);
+	/* Framed alone. Takes in a SHARE frame; false if it breaks the rules. */
+	bool (*share)(struct mroce_peer *peer, const struct mroce_frame *frame);
 	/* The connection has closed, perhaps before open: fails all that depended on it. */
 	void (*close)(struct mroce_peer *peer);
 
 	const struct mroce_tx_ops *send;
 	const struct mroce_tx_ops *rma;
 	const struct mroce_tx_ops *atomic;
+	/* Through shared memory alone: sends an eager message now, or does nothing and says so. */
+	bool (*put)(struct mroce_peer *peer, const struct mroce_request *request, size_t length);
 	/* Posts the work request of an RMA or an atomic. False if tx is held or has finished. */
 	bool (*post)(struct mroce_tx *tx);
 	/* Runs as the work request of any transmit operation completes. */

@@ -64,6 +64,8 @@ static size_t add_framed(const struct mroce_peer *peer, const struct peer_totals
 	size_t placing = length_of(&peer->placing);
 	size_t waiters = placing + peer->credit.blocked;
 
+	if (peer->shm)
+		waiters += peer->carrier != MROCE_CARRIER_SHM || mroce_shm_busy(peer->shm);
 	mroce_packer_check(&peer->packer);
 	mroce_list_for_each (&peer->partials, partial, struct mroce_partial, link)
 		waiters += !partial->rx;

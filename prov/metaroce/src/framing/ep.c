@@ -147,6 +147,8 @@ void mroce_ep_linger(struct mroce_ep *ep)
 	wait_until(ep, idle, start + MROCE_MIN(GRACE, limit));
 	wait_until(ep, delivered, start + limit);
 	mroce_list_for_each (&ep->peers, peer, struct mroce_peer, link) {
+		if (peer->carrier == MROCE_CARRIER_SHM && peer->shm)
+			mroce_shm_leave(peer->shm, false);
 		if (peer->conn)
 			mroce_conn_disconnect(peer->conn);
 	}

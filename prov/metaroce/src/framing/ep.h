@@ -74,6 +74,8 @@ struct mroce_ep {
 	bool source_required;
 	/* FI_RX_CQ_DATA, on any channel: a write with data uses up a receive. */
 	bool rx_cq_data;
+	/* FI_OPT_SHARED_MEMORY_PERMITTED, for connections that are yet to be made. */
+	bool shm_permitted;
 	bool enabled;
 	/* From now on nothing is reported. */
 	bool closing;
@@ -119,7 +121,7 @@ struct mroce_ep {
 	/* Within an application's call: its send, to be copied once it has been handed on. */
 	struct mroce_tx *copy_due;
 	struct mroce_pool outbox_frames;
-	/* Grows whenever a receive or a frame gives the engine something new to send. */
+	/* Grows whenever framing gives the engine something new to send. */
 	size_t posts;
 	/* Bytes that we keep of offered messages whose sends were canceled. */
 	size_t released_bytes;
@@ -157,7 +159,7 @@ static inline void mroce_ep_hello(const struct mroce_ep *ep, const void *data, s
 				  struct mroce_private *out)
 {
 	struct mroce_hello hello = {ep->channel->extras & FI_TAGGED, ep->copy_limit,
-				    ep->eager_limit};
+				    ep->eager_limit, mroce_device_settings(ep->device)->shm};
 
 	mroce_hello_encode(&hello, data, size, out);
 }

@@ -46,6 +46,7 @@ static const struct layout {
 	[MROCE_FRAME_ATOMIC] = {MROCE_LANE_ATOMIC, MROCE_FRAME_FETCH, ID | TARGET | FORMULA, 24,
 				true},
 	[MROCE_FRAME_RESULT] = {MROCE_LANE_MESSAGE, MROCE_FRAME_REFUSED, ID, 8, true},
+	[MROCE_FRAME_SHARE] = {MROCE_LANE_CONTROL, 0, LENGTH | ADDRESS | AMOUNT, 24, false},
 };
 
 static unsigned int fields_of(const struct mroce_frame *frame)

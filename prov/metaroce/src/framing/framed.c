@@ -2,6 +2,7 @@
 /* The channel of a QP that carries frames. */
 #include "framing/atomic.h"
 #include "framing/lane.h"
+#include "framing/local.h"
 #include "framing/partial.h"
 #include "framing/rendezvous.h"
 #include "framing/rma.h"
@@ -14,10 +15,8 @@ static int open_channel(struct mroce_peer *peer)
 
 	for (unsigned int lane = 0; lane < MROCE_LANES && !error; lane++) {
 		struct mroce_tag_attr attr = {.srq = mroce_inbox_srq(peer->ep, lane),
-					      .key_space = mroce_peer_key_space(peer)};
+					      .key_space = mroce_peer_lane_key_space(peer, lane)};
 
-		if (lane == MROCE_LANE_RMA || lane == MROCE_LANE_ATOMIC)
-			attr.key_space = MROCE_USER_KEY_SPACE;
 		error = mroce_qp_add_tag(peer->qp, lane, &attr);
 	}
 	if (error)
@@ -25,18 +24,22 @@ static int open_channel(struct mroce_peer *peer)
 	peer->receiving = mroce_ep_reserve(peer->ep, &peer->ep->rx);
 	if (!peer->receiving)
 		return -FI_ENOMEM;
+	peer->carrier = MROCE_CARRIER_UNGREETED;
 	mroce_credit_start(peer);
 	return 0;
 }
 
-static void greeted(struct mroce_peer *peer)
+static void greeted(struct mroce_peer *peer, const struct mroce_hello *hello)
 {
 	mroce_packer_start(peer, peer->eager_limit ? 2 : 1);
+	mroce_local_start(peer, hello->shares);
 	mroce_send_resume(peer);
 }
 
 static void close_channel(struct mroce_peer *peer)
 {
+	mroce_carrier_stop(peer);
+	mroce_local_stop(peer);
 	mroce_packer_stop(peer);
 	mroce_unpacker_stop(peer);
 	mroce_credit_stop(peer);
@@ -68,10 +71,12 @@ const struct mroce_channel mroce_framed_channel = {
 	.rx_flags = MROCE_FRAMED_RX_FLAGS,
 	.open = open_channel,
 	.greeted = greeted,
+	.share = mroce_local_input,
 	.close = close_channel,
 	.send = &mroce_send_ops,
 	.rma = &mroce_rma_framed_ops,
 	.atomic = &mroce_atomic_framed_ops,
+	.put = mroce_send_put,
 	.post = mroce_lane_post,
 	.done = mroce_lane_done,
 	.cancel = cancel,

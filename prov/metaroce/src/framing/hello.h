@@ -16,6 +16,8 @@ struct mroce_hello {
 	uint32_t copy_limit;
 	/* 0 from a peer of version 1. */
 	uint32_t eager_limit;
+	/* It answers SHARE frames. */
+	bool shares;
 };
 
 /* Of the application's size bytes, what does not fit is cut off silently, as fi_cm(3) says. */

@@ -53,6 +53,8 @@ static bool take_frame(struct mroce_peer *peer, const struct mroce_frame *frame,
 		return true;
 	case MROCE_FRAME_ATOMIC:
 		return mroce_atomic_serve(peer, frame, payload, size);
+	case MROCE_FRAME_SHARE:
+		return false;
 	default:
 		return mroce_credit_input(peer, frame);
 	}
@@ -72,12 +74,26 @@ bool mroce_inbox_take(struct mroce_peer *peer, enum mroce_lane lane,
 	return true;
 }
 
+bool mroce_inbox_take_immediate(struct mroce_peer *peer, enum mroce_lane lane, uint32_t immediate,
+				uint32_t length)
+{
+	if (lane == MROCE_LANE_BULK)
+		return mroce_rendezvous_input(peer, be32toh(immediate));
+	if (lane != MROCE_LANE_RMA)
+		return false;
+	mroce_receive_notice(peer, length, be32toh(immediate));
+	return true;
+}
+
 static bool take_send(struct mroce_peer *peer, unsigned int lane, const uint8_t *bytes, size_t size)
 {
 	struct mroce_frame frame;
 	size_t header = mroce_frame_decode(bytes, size, &frame);
 
-	return header && mroce_inbox_take(peer, lane, &frame, bytes + header, size - header);
+	if (header && frame.type == MROCE_FRAME_SHARE)
+		return lane == MROCE_LANE_CONTROL && peer->channel->share(peer, &frame);
+	return header && peer->carrier != MROCE_CARRIER_SHM &&
+	       mroce_inbox_take(peer, lane, &frame, bytes + header, size - header);
 }
 
 /* Acts on a completed receive; false if the peer broke the rules. */
@@ -85,22 +101,17 @@ static bool take(struct mroce_peer *peer, const struct mroce_wr *wr)
 {
 	if (wr->op == MROCE_OP_SEND)
 		return take_send(peer, wr->tag, wr->iov[0].iov_base, wr->length);
-	if (wr->op != MROCE_OP_WRITE)
-		return false;
-	if (wr->tag == MROCE_LANE_BULK)
-		return mroce_rendezvous_input(peer, be32toh(wr->immediate));
-	if (wr->tag != MROCE_LANE_RMA)
-		return false;
-	mroce_receive_notice(peer, wr->length, be32toh(wr->immediate));
-	return true;
+	return wr->op == MROCE_OP_WRITE &&
+	       mroce_inbox_take_immediate(peer, wr->tag, wr->immediate, wr->length);
 }
 
 /* No credit pays for a write's CQ data, so it waits at the sender while the application lags. */
-static bool lagging(const struct mroce_ep *ep)
+bool mroce_inbox_takes_notices(const struct mroce_ep *ep)
 {
-	if (ep->rx_cq_data && !mroce_list_empty(&ep->matchers[0].arrived))
+	if (ep->closing)
 		return true;
-	return mroce_ep_backlogged(ep);
+	return !(ep->rx_cq_data && !mroce_list_empty(&ep->matchers[0].arrived)) &&
+	       !mroce_ep_backlogged(ep);
 }
 
 static bool accepting(const struct mroce_inbox *inbox)
@@ -109,7 +120,7 @@ static bool accepting(const struct mroce_inbox *inbox)
 
 	if (!inbox->limit)
 		return false;
-	return inbox != &ep->inboxes[MROCE_INBOX_NOTICES] || ep->closing || !lagging(ep);
+	return inbox != &ep->inboxes[MROCE_INBOX_NOTICES] || mroce_inbox_takes_notices(ep);
 }
 
 static void received(struct mroce_wr *wr);

@@ -38,5 +38,10 @@ struct mroce_srq *mroce_inbox_srq(struct mroce_ep *ep, enum mroce_lane lane);
  */
 bool mroce_inbox_take(struct mroce_peer *peer, enum mroce_lane lane,
 		      const struct mroce_frame *frame, const uint8_t *payload, size_t size);
+/* The same for the immediate of a Write of this length, as it lay on the wire. */
+bool mroce_inbox_take_immediate(struct mroce_peer *peer, enum mroce_lane lane, uint32_t immediate,
+				uint32_t length);
+/* Whether Writes with CQ data may come now. */
+bool mroce_inbox_takes_notices(const struct mroce_ep *ep);
 
 #endif

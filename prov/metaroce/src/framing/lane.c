@@ -34,13 +34,14 @@ bool mroce_lane_withdraw(struct mroce_tx *tx)
 	return true;
 }
 
-/* A NAK starts the recovery, and the last flushed request sends the RESET. */
+/* A NAK starts the recovery, and the last flushed request sends the RESET. In shared memory a
+ * request fails alone. */
 static void track(struct mroce_peer *peer, const struct mroce_wr *wr)
 {
 	struct mroce_lane_recovery *recovery = recovery_of(peer, wr->tag);
 
 	if (recovery && mroce_is_nak(wr->status))
-		recovery->state = MROCE_LANE_FLUSHING;
+		recovery->state = peer->shm ? MROCE_LANE_OPEN : MROCE_LANE_FLUSHING;
 	else if (wr->status)
 		mroce_peer_lane_failed(peer, wr->status);
 	if (!recovery || --recovery->posted || recovery->state != MROCE_LANE_FLUSHING ||

@@ -77,6 +77,7 @@ static void post(struct mroce_peer *peer, struct mroce_frame *frame, const void 
 		 size_t size, struct mroce_outbox_handle *handle)
 {
 	struct mroce_outbox_frame *queued;
+	struct mroce_record record;
 	uint8_t *bytes;
 	size_t header;
 
@@ -92,9 +93,9 @@ static void post(struct mroce_peer *peer, struct mroce_frame *frame, const void 
 		handle->frame = queued;
 	/* The peer's operation waits for these, so a close must too. */
 	queued->committed = frame->type == MROCE_FRAME_RECEIPT ||
-			    frame->type == MROCE_FRAME_RESULT || frame->type == MROCE_FRAME_ACCEPT;
+			    frame->type == MROCE_FRAME_RESULT ||
+			    frame->type == MROCE_FRAME_ACCEPT || frame->type == MROCE_FRAME_SHARE;
 	peer->ep->committed += queued->committed;
-	peer->ep->posts++;
 	if (!frame->credit)
 		frame->credit = mroce_credit_grant(peer);
 	bytes = queued->bytes + MROCE_RECORD_SIZE;
@@ -104,9 +105,10 @@ static void post(struct mroce_peer *peer, struct mroce_frame *frame, const void 
 	mroce_prepare_wr(&queued->wr, done, MROCE_OP_SEND, mroce_frame_lane(frame->type));
 	queued->wr.iov[0] = (struct iovec){bytes, header + size};
 	queued->wr.iov_count = 1;
-	if (mroce_packer_post(
-		    peer, &queued->wr,
-		    (struct mroce_record){.header = (uint8_t)header, .length = (uint32_t)size}))
+	record = (struct mroce_record){.header = (uint8_t)header, .length = (uint32_t)size};
+	/* A SHARE frame chooses the carrier, so it waits for none. */
+	if (frame->type == MROCE_FRAME_SHARE ? mroce_qp_post_send(peer->qp, &queued->wr)
+					     : mroce_carrier_post(peer, &queued->wr, record))
 		finish(queued, MROCE_NO_MEMORY);
 }
 
@@ -139,7 +141,7 @@ bool mroce_outbox_withdraw(struct mroce_outbox_handle *handle)
 {
 	struct mroce_outbox_frame *queued = handle->frame;
 
-	if (!queued || mroce_packer_withdraw(queued->peer, &queued->wr))
+	if (!queued || mroce_carrier_withdraw(queued->peer, &queued->wr))
 		return false;
 	finish(queued, MROCE_OK);
 	return true;

@@ -229,28 +229,11 @@ static void extend(struct mroce_wr *wr, int bytes)
 	wr->iov[0] = (struct iovec){(char *)wr->iov->iov_base - bytes, wr->iov->iov_len + bytes};
 }
 
-static void dequeue(struct mroce_packer *packer, struct mroce_wr *wr)
-{
-	mroce_list_remove(&wr->link);
-	packer->waiting -= wr->length;
-	extend(wr, -MROCE_RECORD_SIZE);
-}
-
 void mroce_packer_start(struct mroce_peer *peer, uint8_t version)
 {
-	struct mroce_packer *packer = &peer->packer;
-
-	packer->version = version;
-	if (version > 1) {
+	peer->packer.version = version;
+	if (version > 1)
 		mroce_qp_set_stream(peer->qp, MROCE_LANE_MESSAGE, &peer->ep->stream);
-		if (!post_pack(peer))
-			mroce_qp_fail(peer->qp, MROCE_NO_MEMORY);
-		return;
-	}
-	mroce_list_for_each (&packer->frames, wr, struct mroce_wr, link) {
-		dequeue(packer, wr);
-		mroce_qp_post_send(peer->qp, wr);
-	}
 }
 
 void mroce_packer_stop(struct mroce_peer *peer)
@@ -264,7 +247,7 @@ void mroce_packer_stop(struct mroce_peer *peer)
 
 static bool packs(const struct mroce_peer *peer, const struct mroce_wr *wr)
 {
-	return wr->tag == MROCE_LANE_MESSAGE && peer->packer.version != 1;
+	return wr->tag == MROCE_LANE_MESSAGE && peer->packer.version > 1;
 }
 
 int mroce_packer_post(struct mroce_peer *peer, struct mroce_wr *wr, struct mroce_record record)
@@ -279,7 +262,7 @@ int mroce_packer_post(struct mroce_peer *peer, struct mroce_wr *wr, struct mroce
 	wr->packets_sent = 0;
 	mroce_list_append(&packer->frames, &wr->link);
 	packer->waiting += wr->length;
-	if (packer->version && !post_pack(peer))
+	if (!post_pack(peer))
 		mroce_qp_fail(peer->qp, MROCE_NO_MEMORY);
 	return 0;
 }
@@ -290,7 +273,9 @@ int mroce_packer_withdraw(struct mroce_peer *peer, struct mroce_wr *wr)
 		return mroce_qp_withdraw_send(peer->qp, wr);
 	if (wr->packets_sent)
 		return -EBUSY;
-	dequeue(&peer->packer, wr);
+	mroce_list_remove(&wr->link);
+	peer->packer.waiting -= wr->length;
+	extend(wr, -MROCE_RECORD_SIZE);
 	return 0;
 }
 

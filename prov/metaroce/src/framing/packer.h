@@ -34,7 +34,7 @@ struct mroce_packer {
 
 /* Prepares what the packers of an endpoint share. */
 void mroce_packer_init(struct mroce_ep *ep);
-/* The peer's version is known, so frames may leave. */
+/* The peer's version is known, so frames may be posted. */
 void mroce_packer_start(struct mroce_peer *peer, uint8_t version);
 /* The connection has closed: what still waits completes as MROCE_CANCELED. */
 void mroce_packer_stop(struct mroce_peer *peer);

@@ -27,15 +27,10 @@ struct mroce_partial *mroce_partial_of(const struct mroce_arrived *stored)
 	return NULL;
 }
 
-static void place(struct mroce_rx *rx, size_t offset, const uint8_t *bytes, size_t size)
-{
-	if (!(rx->flags & FI_DISCARD))
-		mroce_iov_write(rx->iov, rx->iov_count, offset, bytes, size);
-}
-
 void mroce_partial_match(struct mroce_partial *partial, struct mroce_rx *rx, const uint8_t *bytes)
 {
-	place(rx, 0, bytes, partial->received);
+	if (!(rx->flags & FI_DISCARD))
+		mroce_iov_write(rx->iov, rx->iov_count, 0, bytes, partial->received);
 	partial->rx = rx;
 	partial->stored = NULL;
 	mroce_list_append(&partial->message.peer->placing, &rx->link);
@@ -56,21 +51,39 @@ static void finish(struct mroce_partial *partial, enum mroce_status status)
 	mroce_pool_put(&peer->ep->partials, partial);
 }
 
-void mroce_partial_write(struct mroce_partial *partial, const uint8_t *bytes, size_t size)
+size_t mroce_partial_target(const struct mroce_partial *partial, size_t size, struct iovec *iov)
+{
+	const struct mroce_rx *rx = partial->rx;
+
+	if (rx && rx->flags & FI_DISCARD)
+		return 0;
+	if (rx)
+		return mroce_iov_slice(rx->iov, rx->iov_count, partial->received, size, iov);
+	*iov = (struct iovec){mroce_store_bytes(partial->stored) + partial->received, size};
+	return 1;
+}
+
+void mroce_partial_advance(struct mroce_partial *partial, size_t size)
 {
 	const struct mroce_inbound *message = &partial->message;
 
-	if (partial->rx)
-		place(partial->rx, partial->received, bytes, size);
-	else
-		mroce_store_write(partial->stored, partial->received, bytes, size);
 	partial->received += size;
 	if (mroce_partial_left(partial))
 		return;
+	if (!partial->rx)
+		mroce_store_filled(partial->stored);
 	if (message->flags & (MROCE_FRAME_ON_DELIVERY | (partial->rx ? MROCE_FRAME_ON_MATCH : 0)))
 		mroce_outbox_send(message->peer, &(struct mroce_frame){.type = MROCE_FRAME_RECEIPT,
 								       .id = message->id});
 	finish(partial, MROCE_OK);
+}
+
+void mroce_partial_write(struct mroce_partial *partial, const uint8_t *bytes, size_t size)
+{
+	struct iovec iov[MROCE_IOV_LIMIT];
+
+	mroce_iov_write(iov, mroce_partial_target(partial, size, iov), 0, bytes, size);
+	mroce_partial_advance(partial, size);
 }
 
 void mroce_partial_fail_all(struct mroce_peer *peer)

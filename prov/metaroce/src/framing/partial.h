@@ -24,7 +24,14 @@ bool mroce_partial_begin(struct mroce_inbound *message);
 struct mroce_partial *mroce_partial_of(const struct mroce_arrived *stored);
 /* A receive takes it, with what has come so far from bytes. Any stored message may be freed. */
 void mroce_partial_match(struct mroce_partial *partial, struct mroce_rx *rx, const uint8_t *bytes);
-/* Places the next bytes, which it must still lack. The last ones complete and free it. */
+/*
+ * Where the next size bytes go, which it must still lack. Returns the number of buffers, at most
+ * MROCE_IOV_LIMIT. They hold less if the receive is too short.
+ */
+size_t mroce_partial_target(const struct mroce_partial *partial, size_t size, struct iovec *iov);
+/* Those bytes are in place. The last ones complete and free it. */
+void mroce_partial_advance(struct mroce_partial *partial, size_t size);
+/* Does both, with a copy between. */
 void mroce_partial_write(struct mroce_partial *partial, const uint8_t *bytes, size_t size);
 /* The peer's connection has closed: fails their receives, and leaves the stored ones unfinished. */
 void mroce_partial_fail_all(struct mroce_peer *peer);

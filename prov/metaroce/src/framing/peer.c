@@ -16,6 +16,7 @@ struct mroce_peer *mroce_peer_alloc(struct mroce_ep *ep, const struct mroce_name
 	peer->name = *name;
 	peer->addr = FI_ADDR_NOTAVAIL;
 	peer->refs = 1;
+	mroce_list_init(&peer->held);
 	mroce_list_init(&peer->started);
 	mroce_list_init(&peer->fenced);
 	mroce_list_init(&peer->backlog);
@@ -49,6 +50,7 @@ void mroce_peer_attach(struct mroce_peer *peer, struct mroce_conn *conn,
 	peer->channel = peer->ep->channel;
 	peer->qp = mroce_conn_qp(conn);
 	mroce_qp_set_dscp(peer->qp, peer->ep->dscp);
+	peer->carrier = MROCE_CARRIER_QP;
 	peer->status = MROCE_OK;
 	peer->copy_limit = peer->ep->copy_limit;
 	peer->eager_limit = 0;
@@ -85,7 +87,7 @@ void mroce_peer_greet(struct mroce_peer *peer, const struct mroce_hello *hello)
 	peer->copy_limit = MROCE_MIN(peer->copy_limit, hello->copy_limit);
 	peer->eager_limit = MROCE_MIN(peer->ep->eager_limit, hello->eager_limit);
 	if (peer->channel->greeted)
-		peer->channel->greeted(peer);
+		peer->channel->greeted(peer, hello);
 	mroce_tx_peer_alive(peer);
 }
 
@@ -95,6 +97,9 @@ void mroce_peer_detach(struct mroce_peer *peer, enum mroce_status status)
 
 	if (!conn)
 		return;
+	/* The peer regards what it wrote as delivered. */
+	if (peer->shm)
+		mroce_shm_drain(peer->shm);
 	peer->conn = NULL;
 	peer->qp = NULL;
 	peer->status = status ? status : MROCE_CANCELED;

@@ -6,9 +6,11 @@
 #ifndef MROCE_FRAMING_PEER_H
 #define MROCE_FRAMING_PEER_H
 
+#include "framing/carrier.h"
 #include "framing/ep.h"
 #include "framing/packer.h"
 #include "framing/unpacker.h"
+#include "shm/shm.h"
 
 /* The send side of a lane that the application can make fail. */
 struct mroce_lane_recovery {
@@ -28,6 +30,9 @@ struct mroce_peer {
 	struct mroce_conn *conn;
 	struct mroce_qp *qp;
 	const struct mroce_channel *channel;
+	/* From our invitation on, unless the network was chosen after all. */
+	struct mroce_shm *shm;
+	enum mroce_carrier carrier;
 	enum mroce_status status;
 	/* The smaller of the two endpoints'. */
 	uint32_t copy_limit;
@@ -38,6 +43,9 @@ struct mroce_peer {
 	struct mroce_packer packer;
 	struct mroce_unpacker unpacker;
 
+	/* Work requests that wait for the choice of a carrier, and our token in that. */
+	struct mroce_list held;
+	uint64_t token;
 	/* Operations that have started, oldest first, and those that a fence holds back. */
 	struct mroce_list started;
 	struct mroce_list fenced;
@@ -105,6 +113,14 @@ static inline struct mroce_peer *mroce_peer_of(const struct mroce_qp *qp)
 static inline uint32_t mroce_peer_key_space(const struct mroce_peer *peer)
 {
 	return mroce_qp_number(peer->qp);
+}
+
+/* The keys that its requests on this lane reach. */
+static inline uint32_t mroce_peer_lane_key_space(const struct mroce_peer *peer, unsigned int lane)
+{
+	if (lane == MROCE_LANE_RMA || lane == MROCE_LANE_ATOMIC)
+		return MROCE_USER_KEY_SPACE;
+	return mroce_peer_key_space(peer);
 }
 
 /* Returns it with one reference, or NULL. */

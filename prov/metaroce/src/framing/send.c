@@ -6,12 +6,17 @@
 
 #include "util/iov.h"
 
+static uint8_t frame_flags(uint64_t kind, uint64_t flags)
+{
+	return (kind & FI_TAGGED ? MROCE_FRAME_TAGGED : 0) |
+	       (flags & FI_REMOTE_CQ_DATA ? MROCE_FRAME_DATA : 0);
+}
+
 static struct mroce_frame envelope(const struct mroce_tx *tx, enum mroce_frame_type type)
 {
 	return (struct mroce_frame){
 		.type = type,
-		.flags = (tx->kind & FI_TAGGED ? MROCE_FRAME_TAGGED : 0) |
-			 (tx->flags & FI_REMOTE_CQ_DATA ? MROCE_FRAME_DATA : 0),
+		.flags = frame_flags(tx->kind, tx->flags),
 		.tag = tx->tag,
 		.data = tx->data,
 		.length = tx->length,
@@ -29,7 +34,8 @@ static bool is_lone(const struct mroce_tx *tx)
 		mroce_list_item(&peer->started, tx->link.prev, offsetof(struct mroce_tx, link));
 
 	return !(tx->flags & (FI_MORE | FI_TRANSMIT_COMPLETE)) && tx->iov_count == 1 &&
-	       !peer->packer.waiting && (!before || before->report_state == MROCE_TX_REPORTED) &&
+	       !peer->shm && !peer->packer.waiting &&
+	       (!before || before->report_state == MROCE_TX_REPORTED) &&
 	       !mroce_device_streaming(peer->ep->device);
 }
 
@@ -97,21 +103,37 @@ void mroce_send_release(struct mroce_tx *tx)
 }
 
 /* A message that may be copied waits for its credit. A longer one is offered instead. */
-static bool goes_eagerly(const struct mroce_tx *tx)
+static bool goes_eagerly(const struct mroce_peer *peer, size_t length)
 {
-	const struct mroce_peer *peer = tx->peer;
-
 	if (peer->credit.throttled)
-		return tx->length <= MROCE_INJECT_SIZE;
-	return tx->length <= peer->copy_limit ||
-	       (tx->length <= peer->eager_limit &&
-		mroce_credit_cost(tx->length) <= peer->credit.balance);
+		return length <= MROCE_INJECT_SIZE;
+	return length <= peer->copy_limit ||
+	       (length <= peer->eager_limit && mroce_credit_cost(length) <= peer->credit.balance);
+}
+
+bool mroce_send_put(struct mroce_peer *peer, const struct mroce_request *request, size_t length)
+{
+	struct mroce_frame frame = {.type = MROCE_FRAME_EAGER,
+				    .flags = frame_flags(request->kind, request->flags),
+				    .tag = request->tag,
+				    .data = request->data};
+	uint8_t header[MROCE_FRAME_MAX];
+
+	if (!mroce_list_empty(&peer->backlog) || !goes_eagerly(peer, length) ||
+	    !mroce_shm_has_room(peer->shm, MROCE_LANE_MESSAGE, length) ||
+	    mroce_credit_cost(length) > peer->credit.balance)
+		return false;
+	mroce_credit_spend(peer, mroce_credit_cost(length));
+	frame.credit = mroce_credit_grant(peer);
+	mroce_shm_put(peer->shm, MROCE_LANE_MESSAGE, header, mroce_frame_encode(&frame, header),
+		      request->iov, request->iov_count, length);
+	return true;
 }
 
 static bool try_send(struct mroce_tx *tx, bool in_call)
 {
 	struct mroce_peer *peer = tx->peer;
-	bool eager = goes_eagerly(tx);
+	bool eager = goes_eagerly(peer, tx->length);
 	uint32_t cost = mroce_credit_cost(eager ? tx->length : 0);
 
 	if (!mroce_credit_spend(peer, cost))

@@ -7,6 +7,8 @@
 
 extern const struct mroce_tx_ops mroce_send_ops;
 
+/* See mroce_channel.put. */
+bool mroce_send_put(struct mroce_peer *peer, const struct mroce_request *request, size_t length);
 /* Sends what waited for credit, as far as there now is some. */
 void mroce_send_resume(struct mroce_peer *peer);
 /*

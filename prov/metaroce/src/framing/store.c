@@ -117,14 +117,15 @@ bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_inbound *
 	return true;
 }
 
-void mroce_store_write(struct mroce_arrived *arrived, size_t offset, const uint8_t *bytes,
-		       size_t size)
+uint8_t *mroce_store_bytes(struct mroce_arrived *arrived)
+{
+	return MROCE_CONTAINER(arrived, struct stored, arrived)->bytes;
+}
+
+void mroce_store_filled(struct mroce_arrived *arrived)
 {
 	struct stored *stored = MROCE_CONTAINER(arrived, struct stored, arrived);
 
-	memcpy(stored->bytes + offset, bytes, size);
-	if (offset + size < stored->length)
-		return;
 	stored->partial = false;
 	arrived->source->stored_offers -= !awaited(stored);
 }

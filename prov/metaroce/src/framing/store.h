@@ -11,9 +11,9 @@ void mroce_store_destroy(struct mroce_ep *ep);
 
 /* False if memory has run out. */
 bool mroce_store_add(struct mroce_matcher *matcher, const struct mroce_inbound *message);
-/* Fills one that was added without its bytes, in order. */
-void mroce_store_write(struct mroce_arrived *arrived, size_t offset, const uint8_t *bytes,
-		       size_t size);
+/* For one that was added without its bytes: where they go, and the news that all have come. */
+uint8_t *mroce_store_bytes(struct mroce_arrived *arrived);
+void mroce_store_filled(struct mroce_arrived *arrived);
 /* Whether it still waits for that. */
 bool mroce_store_filling(const struct mroce_arrived *arrived);
 /* Valid until it is freed. */

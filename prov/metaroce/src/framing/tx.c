@@ -60,6 +60,11 @@ static uint64_t coarse_now(void)
 	return mroce_read_clock(CLOCK_MONOTONIC_COARSE) + FRESH;
 }
 
+static bool is_fresh(const struct mroce_peer *peer)
+{
+	return coarse_now() - peer->alive_at < FRESH;
+}
+
 bool mroce_tx_complete_early(struct mroce_tx *tx)
 {
 	struct mroce_peer *peer = tx->peer;
@@ -69,7 +74,7 @@ bool mroce_tx_complete_early(struct mroce_tx *tx)
 	    (tx->flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT || !mroce_tx_copy(tx))
 		return false;
 	commit(tx);
-	if (coarse_now() - peer->alive_at < FRESH) {
+	if (is_fresh(peer)) {
 		mroce_tx_report(tx, MROCE_OK);
 	} else {
 		tx->report_state = MROCE_TX_COPIED;
@@ -202,20 +207,20 @@ static void unfence(struct mroce_peer *peer)
 }
 
 /*
- * A send that has completed is lost, and the next connection would hide the gap; so it fails once
- * more, as an injected one does. A peer that has left may only have omitted its ACK.
+ * The next connection would hide the gap, so the send fails once more, as an injected one does. A
+ * peer that has left may only have omitted its ACK.
  */
-static void report_loss(struct mroce_tx *tx, enum mroce_status status)
+void mroce_tx_report_loss(struct mroce_peer *peer, uint64_t kind, enum mroce_status status)
 {
-	struct mroce_peer *peer = tx->peer;
+	struct mroce_ep *ep = peer->ep;
 
 	if (status == MROCE_PEER_CLOSED || status == MROCE_PEER_EXITED ||
-	    status == MROCE_CANCELED || peer->loss_reported ||
-	    !mroce_ep_reserve(peer->ep, &peer->ep->tx))
+	    status == MROCE_CANCELED || peer->loss_reported || !mroce_ep_reserve(ep, &ep->tx))
 		return;
 	peer->loss_reported = true;
-	tx->report_state = MROCE_TX_UNREPORTED;
-	tx->context = NULL;
+	mroce_ep_count(ep, MROCE_COUNT_SEND, false);
+	mroce_ep_report(ep, &ep->tx, &(struct fi_cq_tagged_entry){.flags = kind}, FI_ADDR_NOTAVAIL,
+			&(struct mroce_cq_error){.status = status, .peer = &peer->name});
 }
 
 void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status)
@@ -227,7 +232,7 @@ void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status)
 
 		mroce_info("a completed send to %s may not have arrived: %s",
 			   mroce_name_text(&peer->name, text), mroce_status_text(status));
-		report_loss(tx, status);
+		mroce_tx_report_loss(peer, tx->kind, status);
 	}
 	mroce_tx_report(tx, status);
 	destroy(tx);
@@ -295,8 +300,7 @@ bool mroce_tx_post(struct mroce_tx *tx)
 		tx->wr_state = MROCE_TX_HELD;
 		return false;
 	}
-	if (tx->record.header ? mroce_packer_post(tx->peer, &tx->wr, tx->record)
-			      : mroce_qp_post_send(tx->peer->qp, &tx->wr)) {
+	if (mroce_carrier_post(tx->peer, &tx->wr, tx->record)) {
 		mroce_tx_finish(tx, MROCE_REMOTE_INVALID);
 		return false;
 	}
@@ -308,8 +312,7 @@ bool mroce_tx_withdraw(struct mroce_tx *tx)
 {
 	if (tx->begun || tx->wr_state != MROCE_TX_POSTED)
 		return !tx->begun;
-	return !(tx->record.header ? mroce_packer_withdraw(tx->peer, &tx->wr)
-				   : mroce_qp_withdraw_send(tx->peer->qp, &tx->wr));
+	return !mroce_carrier_withdraw(tx->peer, &tx->wr);
 }
 
 bool mroce_tx_cancel(struct mroce_ep *ep, void *context)
@@ -423,7 +426,7 @@ static bool is_far(const struct mroce_peer *peer)
 {
 	struct mroce_qp_info info;
 
-	if (!peer->conn || !(peer->channel->extras & FI_TAGGED))
+	if (!peer->conn || peer->shm || !(peer->channel->extras & FI_TAGGED))
 		return false;
 	mroce_qp_query(peer->qp, &info);
 	return peer->slots < info.min_rtt / PLACE_TIME;
@@ -452,19 +455,40 @@ static bool has_place(const struct mroce_peer *peer, const struct mroce_request 
 	       may_overflow(peer, request);
 }
 
-static int admit(struct mroce_ep *ep, const struct mroce_request *request)
+/*
+ * A send that would complete once it is copied needs no state, if the channel can take the copy
+ * now. Returns false if it has done nothing.
+ */
+static bool send_at_once(struct mroce_peer *peer, const struct mroce_request *request,
+			 size_t length)
 {
-	struct mroce_peer *peer;
-	struct mroce_tx *tx;
-	size_t length;
-	int error = check(ep, request, &length);
+	struct mroce_ep *ep = peer->ep;
+	struct fi_cq_tagged_entry entry = {.op_context = request->context, .flags = request->kind};
+	uint64_t flags = effective_flags(ep, request);
 
-	if (!error)
-		error = find_peer(ep, request->addr, &peer);
-	if (error)
-		return error;
+	if (!(request->kind & FI_SEND) ||
+	    flags & (FI_FENCE | (MROCE_LEVELS & ~FI_INJECT_COMPLETE)) ||
+	    !mroce_list_empty(&peer->fenced) || !is_fresh(peer) || !mroce_ep_reserve(ep, &ep->tx))
+		return false;
+	if (!peer->channel->put(peer, request, length)) {
+		mroce_ep_report(ep, &ep->tx, NULL, FI_ADDR_NOTAVAIL, NULL);
+		return false;
+	}
+	mroce_ep_count(ep, MROCE_COUNT_SEND, true);
+	mroce_ep_report(ep, &ep->tx, flags & FI_COMPLETION ? &entry : NULL, FI_ADDR_NOTAVAIL, NULL);
+	return true;
+}
+
+static int admit(struct mroce_peer *peer, const struct mroce_request *request, size_t length)
+{
+	struct mroce_ep *ep = peer->ep;
+	struct mroce_tx *tx;
+	int error;
+
 	if (!has_place(peer, request))
 		return -FI_EAGAIN;
+	if (peer->carrier == MROCE_CARRIER_SHM && send_at_once(peer, request, length))
+		return 0;
 	tx = mroce_pool_get(&ep->tx.pool);
 	if (!tx)
 		return -FI_ENOMEM;
@@ -497,12 +521,16 @@ static void copy_late(struct mroce_tx *tx)
 
 ssize_t mroce_tx_call(struct mroce_ep *ep, const struct mroce_request *request)
 {
+	struct mroce_peer *peer;
+	size_t length;
 	int error;
 
 	mroce_device_lock(ep->device);
 	ep->copy_due = NULL;
-	error = admit(ep, request);
-	if (!error)
+	error = check(ep, request, &length);
+	error = error ? error : find_peer(ep, request->addr, &peer);
+	error = error ? error : admit(peer, request, length);
+	if (!error && peer->carrier != MROCE_CARRIER_SHM)
 		mroce_device_submit(ep->device, request->flags & FI_MORE);
 	else if (error == -FI_EAGAIN)
 		mroce_device_progress(ep->device);

@@ -157,6 +157,8 @@ void mroce_tx_done(struct mroce_tx *tx, bool hold);
 
 /* Tells the application, unless that is done. */
 void mroce_tx_report(struct mroce_tx *tx, enum mroce_status status);
+/* A send that has completed is lost. Says so, once for a connection. */
+void mroce_tx_report_loss(struct mroce_peer *peer, uint64_t kind, enum mroce_status status);
 /* Reports and frees it. */
 void mroce_tx_finish(struct mroce_tx *tx, enum mroce_status status);
 /* Finishes it with tx->status, unless its work request or an answer is still to come. */

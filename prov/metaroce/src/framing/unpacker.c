@@ -101,6 +101,9 @@ static void receive(struct mroce_qp *qp, const uint8_t *bytes, size_t size)
 	struct mroce_peer *peer = mroce_peer_of(qp);
 
 	mroce_device_assert_locked(peer->ep->device);
+	/* Two carriers would contend for one unfinished message. */
+	if (peer->carrier == MROCE_CARRIER_SHM)
+		mroce_peer_fail_input(peer, MROCE_BAD_REQUEST);
 	while (size && peer->receiving) {
 		size_t taken = peer->unpacker.payload_left ? place(peer, bytes, size)
 			       : peer->unpacker.gathered   ? gather(peer, bytes, size)

@@ -138,7 +138,7 @@ Test(frame, the_hello_has_its_bytes)
 	struct mroce_private data;
 	struct mroce_hello hello;
 
-	mroce_hello_encode(&(struct mroce_hello){true, 16384, 0}, "hi", 2, &data);
+	mroce_hello_encode(&(struct mroce_hello){true, 16384, 0, false}, "hi", 2, &data);
 	EXPECT_HEX(data.bytes, data.length, "01 01 0000 00004000 6869");
 	EXPECT_HEX(mroce_hello_data(&data).iov_base, mroce_hello_data(&data).iov_len, "6869");
 	EXPECT(decode_hello("01 fe ffff 00001000", &hello));
@@ -153,9 +153,9 @@ Test(frame, the_hello_of_version_2_adds_the_eager_limit_in_whole_kib)
 	struct mroce_private data;
 	struct mroce_hello hello;
 
-	mroce_hello_encode(&(struct mroce_hello){true, 16384, 262144}, "hi", 2, &data);
+	mroce_hello_encode(&(struct mroce_hello){true, 16384, 262144, false}, "hi", 2, &data);
 	EXPECT_HEX(data.bytes, data.length, "01 01 0100 00004000 6869");
-	mroce_hello_encode(&(struct mroce_hello){false, 5000, 5000}, NULL, 0, &data);
+	mroce_hello_encode(&(struct mroce_hello){false, 5000, 5000, false}, NULL, 0, &data);
 	EXPECT_HEX(data.bytes, data.length, "01 00 0004 00001388");
 	EXPECT(decode_hello("01 01 0102 00004000", &hello));
 	EXPECT(hello.framed && hello.copy_limit == 16384 && hello.eager_limit == 258 * 1024);

@@ -65,30 +65,29 @@ struct mroce_region *mroce_keys_check(const struct mroce_resources *shared, uint
 	return region;
 }
 
-static uint64_t apply(uint64_t *word, const struct mroce_message *atomic)
+static uint64_t apply(uint64_t *word, enum mroce_op op, uint64_t swap_add, uint64_t compare)
 {
-	uint64_t original = atomic->compare;
-
-	if (atomic->op == MROCE_OP_FETCH_ADD)
-		return __atomic_fetch_add(word, atomic->swap_add, __ATOMIC_SEQ_CST);
-	__atomic_compare_exchange_n(word, &original, atomic->swap_add, false, __ATOMIC_SEQ_CST,
+	if (op == MROCE_OP_FETCH_ADD)
+		return __atomic_fetch_add(word, swap_add, __ATOMIC_SEQ_CST);
+	__atomic_compare_exchange_n(word, &compare, swap_add, false, __ATOMIC_SEQ_CST,
 				    __ATOMIC_SEQ_CST);
-	return original;
+	return compare;
 }
 
-uint64_t mroce_region_atomic(const struct mroce_region *region, const struct mroce_message *atomic)
+uint64_t mroce_region_atomic(const struct mroce_region *region, enum mroce_op op, uint64_t address,
+			     uint64_t swap_add, uint64_t compare)
 {
 	struct iovec slice[MROCE_IOV_MAX];
 	uint64_t word;
 	uint64_t original;
-	size_t count = mroce_iov_slice(region->iov, region->iov_count,
-				       atomic->address - region->base, sizeof(word), slice);
+	size_t count = mroce_iov_slice(region->iov, region->iov_count, address - region->base,
+				       sizeof(word), slice);
 
 	if (count == 1 && !((uintptr_t)slice[0].iov_base % sizeof(word)))
-		return apply(slice[0].iov_base, atomic);
+		return apply(slice[0].iov_base, op, swap_add, compare);
 	/* The word is split or unaligned in memory, so it is atomic only to this device. */
 	mroce_iov_read(slice, count, 0, &word, sizeof(word));
-	original = apply(&word, atomic);
+	original = apply(&word, op, swap_add, compare);
 	mroce_iov_write(slice, count, 0, &word, sizeof(word));
 	return original;
 }

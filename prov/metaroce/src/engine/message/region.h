@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The key table (§5.5.1). The first three are as engine.h says of the mroce_region_ calls. */
+/* The key table (§5.5.1). They are as engine.h says of the mroce_region_ calls. */
 #ifndef MROCE_REGION_H
 #define MROCE_REGION_H
 
@@ -11,7 +11,5 @@ void mroce_keys_remove(struct mroce_resources *shared, struct mroce_region *regi
 struct mroce_region *mroce_keys_check(const struct mroce_resources *shared, uint32_t space,
 				      uint32_t key, uint32_t access, uint64_t address,
 				      uint64_t length);
-/* Executes a FetchAdd or a CmpSwap, and returns the original value. */
-uint64_t mroce_region_atomic(const struct mroce_region *region, const struct mroce_message *atomic);
 
 #endif

@@ -75,7 +75,8 @@ void mroce_response_atomic(struct mroce_tag *tag, struct mroce_region *region,
 	struct mroce_wr *wr = &message->response->wr;
 
 	wr->op = MROCE_OP_ATOMIC_RESPONSE;
-	wr->swap_add = mroce_region_atomic(region, message);
+	wr->swap_add = mroce_region_atomic(region, message->op, message->address, message->swap_add,
+					   message->compare);
 	message->response = NULL;
 	post(tag, wr);
 }

@@ -12,6 +12,9 @@
 #define MROCE_TAGGED_MULTI_RECV (1ULL << 46)
 #define MROCE_EXACT_DIRECTED_RECV (1ULL << 48)
 
+/* Of 1.19: an endpoint's option, which is a bool. */
+#define MROCE_OPT_SHARED_MEMORY_PERMITTED 11
+
 /* Of 1.22: a value of enum fi_progress. */
 #define MROCE_PROGRESS_CONTROL_UNIFIED 3
 

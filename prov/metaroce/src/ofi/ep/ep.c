@@ -266,6 +266,7 @@ static void configure(struct mroce_ep *base, struct mroce_domain *domain,
 	base->rx_cq_data = !framed && (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA;
 	base->dscp = mroce_tclass_dscp(tclass_of(domain, info),
 				       &mroce_device_settings(base->device)->qp);
+	base->shm_permitted = true;
 	base->min_multi_recv = DEFAULT_MIN_MULTI_RECV;
 	base->tx.op_flags = info->tx_attr->op_flags;
 	base->rx.op_flags = info->rx_attr->op_flags;

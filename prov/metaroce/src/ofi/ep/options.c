@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The small calls on an endpoint: options, default flags, cancel, and what we do not offer. */
+#include <string.h>
+
 #include "framing/receive.h"
 #include "framing/tx.h"
+#include "ofi/core/newer.h"
 #include "ofi/ep/ep.h"
 
 static int op_flags(struct mroce_ep *ep, int command, uint64_t *flags)
@@ -47,17 +50,17 @@ static ssize_t ep_cancel(fid_t fid, void *context)
 	return 0;
 }
 
-static int give_size(size_t value, void *optval, size_t *optlen)
+static int give(const void *value, size_t size, void *optval, size_t *optlen)
 {
 	size_t room;
 
 	if (!optval || !optlen)
 		return -FI_EINVAL;
 	room = *optlen;
-	*optlen = sizeof(value);
-	if (room < sizeof(value))
+	*optlen = size;
+	if (room < size)
 		return -FI_ETOOSMALL;
-	*(size_t *)optval = value;
+	memcpy(optval, value, size);
 	return 0;
 }
 
@@ -66,34 +69,46 @@ static int pep_getopt(fid_t fid, int level, int name, void *optval, size_t *optl
 	(void)fid;
 	if (level != FI_OPT_ENDPOINT || name != FI_OPT_CM_DATA_SIZE)
 		return -FI_ENOPROTOOPT;
-	return give_size(MROCE_CM_DATA_SIZE, optval, optlen);
+	return give(&(size_t){MROCE_CM_DATA_SIZE}, sizeof(size_t), optval, optlen);
+}
+
+/* The field that holds an option which can be set; its base is NULL for any other. */
+static struct iovec option_of(struct mroce_ep *ep, int level, int name)
+{
+	if (level == FI_OPT_ENDPOINT && name == FI_OPT_MIN_MULTI_RECV)
+		return (struct iovec){&ep->min_multi_recv, sizeof(ep->min_multi_recv)};
+	if (level == FI_OPT_ENDPOINT && name == MROCE_OPT_SHARED_MEMORY_PERMITTED)
+		return (struct iovec){&ep->shm_permitted, sizeof(ep->shm_permitted)};
+	return (struct iovec){0};
 }
 
 static int ep_getopt(fid_t fid, int level, int name, void *optval, size_t *optlen)
 {
 	struct mroce_ep *ep = &mroce_fi_ep_of(fid)->base;
-	size_t value;
+	struct iovec option = option_of(ep, level, name);
+	int error;
 
-	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+	if (!option.iov_base)
 		return mroce_fi_ep_of(fid)->type == FI_EP_MSG
 			       ? pep_getopt(fid, level, name, optval, optlen)
 			       : -FI_ENOPROTOOPT;
 	mroce_device_lock(ep->device);
-	value = ep->min_multi_recv;
+	error = give(option.iov_base, option.iov_len, optval, optlen);
 	mroce_device_unlock(ep->device);
-	return give_size(value, optval, optlen);
+	return error;
 }
 
 static int ep_setopt(fid_t fid, int level, int name, const void *optval, size_t optlen)
 {
 	struct mroce_ep *ep = &mroce_fi_ep_of(fid)->base;
+	struct iovec option = option_of(ep, level, name);
 
-	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+	if (!option.iov_base)
 		return -FI_ENOPROTOOPT;
-	if (!optval || optlen != sizeof(size_t))
+	if (!optval || optlen != option.iov_len)
 		return -FI_EINVAL;
 	mroce_device_lock(ep->device);
-	ep->min_multi_recv = *(const size_t *)optval;
+	memcpy(option.iov_base, optval, optlen);
 	mroce_device_unlock(ep->device);
 	return 0;
 }
