@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I config
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/prov/metaroce/src \
 	-I$(srcdir)/prov/metaroce $(FABRIC_CFLAGS) $(CRC_CFLAGS) $(MNL_CFLAGS) $(XDP_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	$(WERROR) $(TUNING) -fvisibility=hidden -pthread
+	$(WERROR) $(TUNING) $(LTO) -fvisibility=hidden -pthread
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

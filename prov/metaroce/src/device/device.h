@@ -35,7 +35,7 @@ void mroce_device_close(struct mroce_device *device);
 int mroce_service_open(struct mroce_device *device, const struct mroce_service_attr *attr,
 		       struct mroce_service **opened);
 
-/* Also brings the device's time up to date. */
+/* Also brings the device's time up to date, unless it was a few quick calls ago. */
 void mroce_device_lock(struct mroce_device *device);
 /* False if someone holds the lock, perhaps this very thread. */
 bool mroce_device_try_lock(struct mroce_device *device);

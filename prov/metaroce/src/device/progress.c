@@ -26,18 +26,30 @@
 /* So does a timer, as the ACK that it awaits may lie among them. */
 #define TIMER_YIELD (2 * MROCE_MS)
 #define WAIT_SLICE (10 * MROCE_MS)
-/*
- * A system call takes longer than a local message does. So for this long after one, polls leave the
- * sockets out, but for one in each SOCKET_PERIOD.
+/* A system call takes longer than a local message does, so polls make few for this long after one.
  */
 #define LOCAL_RUN (4 * MROCE_US)
-#define SOCKET_PERIOD (32 * MROCE_US)
-/* A local peer that was long idle is heard within this time. */
+/* They then leave the sockets alone for this part of the time that those were quiet, up to a limit.
+ */
+#define QUIET_FRACTION 8
+#define SOCKET_PERIOD_MAX (200 * MROCE_US)
+#define UNTIMED_MAX 15U
+#define QUICK_BYTES 4096
+/* Polls of the sockets include the bells of idle local peers this often. */
 #define BELL_PERIOD (50 * MROCE_US)
 
 static void begin_turn(struct mroce_device *device)
 {
 	device->turn_ends = device->now + MROCE_TURN;
+}
+
+/* For what needs the time, in a call that has gone without it so far. */
+static void keep_time(struct mroce_device *device)
+{
+	if (!device->untimed)
+		return;
+	mroce_device_tick(device);
+	begin_turn(device);
 }
 
 static bool turn_is_over(const struct mroce_device *device)
@@ -140,23 +152,27 @@ static unsigned int between_arrivals(struct mroce_device *device)
 	return DUE;
 }
 
-/* Returns whether more may be waiting. */
+static void note_local_traffic(struct mroce_device *device)
+{
+	if (device->shm.activity != device->local_activity)
+		device->local_at = device->now;
+	device->local_activity = device->shm.activity;
+}
+
+/* Returns whether more may be waiting. Only a completion that came quickly saves the clock. */
 static bool poll_local(struct mroce_device *device)
 {
-	struct mroce_shm_hub *hub = &device->shm;
-	bool busy;
+	const struct mroce_counters *counters = device->shm.counters;
+	uint64_t received;
 
-	if (!hub->count)
+	if (!device->shm.count)
 		return false;
-	if (device->now >= device->bells_at) {
-		device->bells_at = device->now + BELL_PERIOD;
-		mroce_shm_hub_listen(hub);
-	}
-	busy = mroce_shm_hub_poll(hub);
-	if (hub->activity != device->local_activity)
-		device->local_at = device->now;
-	device->local_activity = hub->activity;
-	return busy;
+	received = counters->local_rx_bytes;
+	if (!mroce_shm_hub_poll(&device->shm))
+		return false;
+	if (!device->completed || counters->local_rx_bytes - received > QUICK_BYTES)
+		mroce_device_tick(device);
+	return true;
 }
 
 /* Returns whether more may be waiting. */
@@ -175,11 +191,21 @@ static bool poll_network(struct mroce_device *device)
 	return more || device->behind;
 }
 
+static bool listen_for_bells(struct mroce_device *device)
+{
+	if (!device->shm.count || device->now < device->bells_at)
+		return false;
+	device->bells_at = device->now + BELL_PERIOD;
+	return mroce_shm_hub_listen(&device->shm);
+}
+
 static bool network_can_wait(const struct mroce_device *device)
 {
+	uint64_t period = MROCE_CLAMP((device->now - device->traffic_at) / QUIET_FRACTION,
+				      LOCAL_RUN, SOCKET_PERIOD_MAX);
+
 	return device->now - device->local_at < LOCAL_RUN &&
-	       device->now - device->empty_at < SOCKET_PERIOD && !device->holding &&
-	       !device->behind;
+	       device->now - device->empty_at < period && !device->holding && !device->behind;
 }
 
 /*
@@ -196,17 +222,15 @@ static bool progress(struct mroce_device *device, bool eager)
 	device->completed = false;
 	begin_turn(device);
 	do {
-		bool local = poll_local(device);
-
-		more = local;
-		if (!eager || !network_can_wait(device)) {
+		more = poll_local(device);
+		note_local_traffic(device);
+		if (!eager || !(device->untimed || network_can_wait(device))) {
 			network = true;
+			more |= listen_for_bells(device);
 			more |= poll_network(device);
 		}
 		if (eager ? device->completed : mroce_device_contended(device))
 			break;
-		if (local)
-			mroce_device_tick(device);
 	} while (more && !turn_is_over(device));
 	if (network)
 		flush(device, !eager ? MROCE_OUTPUT_ALL : device->completed ? MROCE_PROMPT : DUE);
@@ -232,7 +256,8 @@ void mroce_device_progress(struct mroce_device *device)
 	bool in_stream = device->held_since != MROCE_NEVER;
 
 	mroce_device_assert_locked(device);
-	mroce_thread_note_poll(device);
+	if (!device->untimed)
+		mroce_thread_note_poll(device);
 	mroce_progress_step(device);
 	/* A stream goes on across one poll. After any other, a send is most likely a reply. */
 	if (in_stream)
@@ -271,6 +296,7 @@ void mroce_device_note_send(struct mroce_device *device)
 void mroce_device_submit(struct mroce_device *device, bool more)
 {
 	mroce_device_assert_locked(device);
+	keep_time(device);
 	device->held_since = MROCE_MIN(device->held_since, device->now);
 	if ((more || mroce_device_streaming(device)) &&
 	    device->now - device->held_since < LAZY_PERIOD) {
@@ -284,6 +310,8 @@ void mroce_device_submit(struct mroce_device *device, bool more)
 
 void mroce_device_yield(struct mroce_device *device)
 {
+	keep_time(device);
+	device->local_at = 0;
 	flush(device, MROCE_OUTPUT_ALL);
 	mroce_thread_take_over(device);
 }
@@ -291,8 +319,10 @@ void mroce_device_yield(struct mroce_device *device)
 bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context), void *context,
 		       uint64_t timeout)
 {
-	uint64_t start = device->now;
+	uint64_t start;
 
+	keep_time(device);
+	start = device->now;
 	for (;;) {
 		uint64_t until;
 		struct timespec time;
@@ -322,24 +352,54 @@ void mroce_device_assert_locked(const struct mroce_device *device)
 }
 #endif
 
-void mroce_device_lock(struct mroce_device *device)
+static void begin_hold(struct mroce_device *device)
 {
-	if (mroce_device_try_lock(device))
-		return;
+	mroce_device_tick(device);
+	begin_turn(device);
+	device->untimed_left = 0;
+}
+
+void mroce_device_await_lock(struct mroce_device *device)
+{
 	atomic_fetch_add_explicit(&device->contenders, 1, memory_order_relaxed);
 	pthread_mutex_lock(&device->lock);
 	atomic_fetch_sub_explicit(&device->contenders, 1, memory_order_relaxed);
-	mroce_device_tick(device);
-	begin_turn(device);
+	begin_hold(device);
+}
+
+/*
+ * Reading the clock would take a third of a local message's time. So in a run of quick calls with
+ * local traffic, most go without. The thread's timer is set meanwhile, in case the run breaks off.
+ */
+void mroce_device_lock(struct mroce_device *device)
+{
+	if (pthread_mutex_trylock(&device->lock)) {
+		mroce_device_await_lock(device);
+	} else if (device->untimed_left) {
+		device->untimed_left--;
+		device->untimed = true;
+	} else {
+		begin_hold(device);
+	}
 }
 
 bool mroce_device_try_lock(struct mroce_device *device)
 {
 	if (pthread_mutex_trylock(&device->lock))
 		return false;
-	mroce_device_tick(device);
-	begin_turn(device);
+	begin_hold(device);
 	return true;
+}
+
+/* The allowance doubles while the calls stay quick, so a short run earns only a short one. */
+static void allow_untimed_calls(struct mroce_device *device)
+{
+	bool quick = device->now - device->untimed_since < LOCAL_RUN && network_can_wait(device) &&
+		     !device->thread.watching;
+
+	device->untimed_run = quick ? MROCE_MIN(2 * device->untimed_run + 1, UNTIMED_MAX) : 0;
+	device->untimed_left = device->untimed_run;
+	device->untimed_since = device->now;
 }
 
 void mroce_device_release(struct mroce_device *device)
@@ -351,10 +411,17 @@ void mroce_device_release(struct mroce_device *device)
 void mroce_device_unlock(struct mroce_device *device)
 {
 	mroce_device_assert_locked(device);
+	if (device->untimed && mroce_engine_idle(device->engine)) {
+		pthread_mutex_unlock(&device->lock);
+		return;
+	}
+	keep_time(device);
 	if (!device->behind)
 		dispatch(device);
 	if (!device->holding)
 		flush(device, MROCE_PROMPT);
+	note_local_traffic(device);
 	mroce_thread_schedule(device);
+	allow_untimed_calls(device);
 	mroce_device_release(device);
 }

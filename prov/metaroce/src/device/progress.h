@@ -17,6 +17,8 @@
 bool mroce_progress_all(struct mroce_device *device);
 /* Sends output of those kinds, in a turn of its own; device->holding says whether any is left. */
 void mroce_progress_flush(struct mroce_device *device, unsigned int kinds);
+/* Takes the lock, which someone else was just seen to hold. */
+void mroce_device_await_lock(struct mroce_device *device);
 /* Drops the lock and does nothing else, for one that has seen to the thread's timer. */
 void mroce_device_release(struct mroce_device *device);
 /* Makes progress as the application does: up to the first completion. */

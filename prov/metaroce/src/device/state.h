@@ -55,6 +55,13 @@ struct mroce_device {
 	uint64_t local_activity;
 	/* When the application's polls next listen for bells. */
 	uint64_t bells_at;
+	/* Calls that may go without the clock: see mroce_device_lock. How many were last allowed.
+	 */
+	unsigned int untimed_left;
+	unsigned int untimed_run;
+	uint64_t untimed_since;
+	/* The clock has not been read since the lock was taken. */
+	bool untimed;
 
 	struct mroce_manager manager;
 	/* The manager's. */
@@ -88,10 +95,11 @@ static inline bool mroce_device_contended(struct mroce_device *device)
 	return atomic_load_explicit(&device->contenders, memory_order_relaxed);
 }
 
-/* The one place where time moves on, for the device and all below it. Taking the lock does this. */
+/* The one place where time moves on, for the device and all below it.  */
 static inline void mroce_device_tick(struct mroce_device *device)
 {
 	device->now = mroce_clock_read(&device->clock, mroce_monotonic());
+	device->untimed = false;
 	device->manager.now = device->now;
 	if (device->engine)
 		mroce_engine_set_time(device->engine, device->now);

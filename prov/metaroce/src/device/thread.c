@@ -38,7 +38,7 @@
  * twice as long as that was, for this time and up to it.
  */
 #define CROWDED_MAX (50 * MROCE_MS)
-/* The timer is pushed back when this part of its lead is left. */
+/* The timer is pushed back when this part of its lead is left, after a call like the last. */
 #define PUSH_FRACTION 4
 /* Used only if the datapath cannot be watched. */
 #define POLL_PERIOD MROCE_MS
@@ -118,6 +118,7 @@ void mroce_thread_schedule(struct mroce_device *device)
 	struct mroce_thread *thread = &device->thread;
 	unsigned int pending = mroce_engine_pending(device->engine);
 	uint64_t now = device->now;
+	uint64_t call = now - (device->turn_ends - MROCE_TURN);
 	uint64_t lead;
 	uint64_t at;
 
@@ -131,7 +132,7 @@ void mroce_thread_schedule(struct mroce_device *device)
 	else
 		at = device->progress_at + lead;
 	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&
-				      thread->armed_at < now + lead / PUSH_FRACTION))
+				      thread->armed_at < now + lead / PUSH_FRACTION + call))
 		arm(device, at);
 }
 
@@ -209,7 +210,7 @@ static bool take_turn(struct mroce_device *device, struct pollfd fds[FD_COUNT])
 	uint64_t at;
 
 	if (contended)
-		mroce_device_lock(device);
+		mroce_device_await_lock(device);
 	stop = thread->stop;
 	if (fds[FD_NETIF].revents)
 		mroce_planes_input(device);

@@ -92,6 +92,8 @@ enum {
 
 /* The kinds of output that may be waiting. Output that yields nothing clears its kinds. */
 unsigned int mroce_engine_pending(const struct mroce_engine *engine);
+/* Whether there is nothing to dispatch or to send. Cheaper than finding that out by trying. */
+bool mroce_engine_idle(const struct mroce_engine *engine);
 /*
  * Appends packets of the given kinds to batch until it is full or none may go. The batch points
  * into posted buffers: send or copy it before any other call on the engine. Data leaves only by

@@ -75,9 +75,10 @@ void mroce_shm_leave(struct mroce_shm *shm, bool failed)
 {
 	if (shm->fd < 0)
 		return;
-	/* Unlike a store, this cannot come after the application's next use of its buffers. */
 	if (shm->memory)
-		atomic_exchange(&shm->own->closed, failed ? MROCE_SHM_FAILED : MROCE_SHM_LEFT);
+		atomic_store(&shm->own->closed, failed ? MROCE_SHM_FAILED : MROCE_SHM_LEFT);
+	/* A pull must see that before it can see the application's next use of the buffers. */
+	atomic_thread_fence(memory_order_release);
 	/* Closing is not enough while a child that is being spawned holds the socket too. */
 	epoll_ctl(shm->hub->fd, EPOLL_CTL_DEL, shm->fd, NULL);
 	shutdown(shm->fd, SHUT_RDWR);
@@ -122,6 +123,7 @@ static bool doze(struct mroce_shm *shm)
 
 	if (!atomic_load(&shm->own->asleep))
 		atomic_store(&shm->own->asleep, 1);
+	atomic_thread_fence(memory_order_seq_cst);
 	return !mroce_ring_peek(&shm->reader.ring, &label) && !mroce_shm_writer_has_news(shm);
 }
 
@@ -177,15 +179,17 @@ static void hear(struct mroce_shm *shm)
 		mroce_shm_note_activity(shm);
 		return;
 	}
+	/* Another process may come to have its ID. */
+	shm->pid = 0;
 	mroce_shm_drain(shm);
 	if (shm->running)
 		end(shm, cause_of(atomic_load(&shm->peer->closed)));
 }
 
-void mroce_shm_hub_listen(struct mroce_shm_hub *hub)
+bool mroce_shm_hub_listen(struct mroce_shm_hub *hub)
 {
 	struct epoll_event events[EVENTS];
-	int count = hub->count ? epoll_wait(hub->fd, events, EVENTS, 0) : 0;
+	int count = epoll_wait(hub->fd, events, EVENTS, 0);
 
 	for (int i = 0; i < count; i++) {
 		struct mroce_shm *shm = events[i].data.ptr;
@@ -194,6 +198,7 @@ void mroce_shm_hub_listen(struct mroce_shm_hub *hub)
 		if (shm->running)
 			hear(shm);
 	}
+	return count > 0;
 }
 
 bool mroce_shm_hub_arm(struct mroce_shm_hub *hub)

@@ -51,8 +51,9 @@ void mroce_shm_hub_disown(struct mroce_shm_hub *hub);
 
 /* Takes a few records from each polled connection, and writes what waits. True if it did any. */
 bool mroce_shm_hub_poll(struct mroce_shm_hub *hub);
-/* Costs a system call: finds the bells that have rung, and the peers that have gone. */
-void mroce_shm_hub_listen(struct mroce_shm_hub *hub);
+/* Costs a system call: finds the bells that have rung, and the peers that have gone. True if any.
+ */
+bool mroce_shm_hub_listen(struct mroce_shm_hub *hub);
 /* Before polling stops. Returns false if there is news already, for which no bell will ring. */
 bool mroce_shm_hub_arm(struct mroce_shm_hub *hub);
 /* Polling has resumed, so the peers may save their system calls. */

@@ -35,12 +35,10 @@ struct mroce_shm_side {
 	_Alignas(2 * MROCE_SHM_LINE) _Atomic uint32_t tail;
 	/* It does not poll. Whoever clears this must ring its bell. */
 	_Alignas(2 * MROCE_SHM_LINE) _Atomic uint32_t asleep;
-	/* MROCE_SHM_LEFT or MROCE_SHM_FAILED: the buffers that its records name may be gone. */
-	_Atomic uint32_t closed;
 	/* It has answered MROCE_SHM_NOT_READY, and would again. */
 	_Atomic uint32_t not_ready;
-	/* Where in its own process it keeps the connection's token. */
-	_Atomic uint64_t token_address;
+	/* MROCE_SHM_LEFT or MROCE_SHM_FAILED: the buffers that its records name may be gone. */
+	_Atomic uint32_t closed;
 };
 
 enum mroce_shm_kind {

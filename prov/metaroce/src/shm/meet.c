@@ -198,7 +198,6 @@ int mroce_shm_visit(struct mroce_shm *shm, const struct mroce_shm_invitation *in
 	int fd = open_socket();
 	int error = fd < 0 || connect(fd, (struct sockaddr *)&name, size) ? -errno : 0;
 
-	shm->token = invitation->token;
 	shm->info.ring_size =
 		ring_size_within(MROCE_MIN(invitation->ring_size, shm->info.ring_size));
 	if (!error)

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "shm/piece.h"
 
+#include "shm/stream_copy.h"
 #include "util/iov.h"
 
 /* The reader copies one piece out while the writer copies the next in. */
 #define PIECE_MAX (16U << 10)
+/* From this length on, a message is written past the caches. */
+#define STREAMED_MIN (8U << 10)
 /* No more is offered at once, since a later record waits while the peer pulls it. */
 #define PULLING_MAX (2 * MROCE_SHM_PULL_MAX)
 /* The most that a record takes besides its bytes. */
@@ -29,10 +32,10 @@ static size_t piece_max(const struct mroce_ring *ring)
 	return MROCE_MIN(ring->size / 4, PIECE_MAX);
 }
 
-/* Two copies on two cores beat a system call that pins pages, as long as the ring holds them. */
+/* Two copies on two cores beat a system call that pins pages, while the ring holds a few. */
 static size_t copied_max(const struct mroce_ring *ring)
 {
-	return ring->size / 2;
+	return MROCE_MAX(ring->size / 4, MROCE_SHM_RING_MIN / 2);
 }
 
 static size_t list_spans(const struct piece *piece, struct mroce_shm_span spans[MROCE_IOV_MAX])
@@ -44,6 +47,20 @@ static size_t list_spans(const struct piece *piece, struct mroce_shm_span spans[
 	for (size_t i = 0; i < count; i++)
 		spans[i] = (struct mroce_shm_span){(uintptr_t)slice[i].iov_base, slice[i].iov_len};
 	return count * sizeof(*spans);
+}
+
+static void copy_in(uint8_t *to, const struct piece *piece)
+{
+	struct iovec slice[MROCE_IOV_MAX];
+	size_t count;
+
+	if (piece->length < STREAMED_MIN) {
+		mroce_iov_read(piece->iov, piece->iov_count, piece->offset, to, piece->size);
+		return;
+	}
+	count = mroce_iov_slice(piece->iov, piece->iov_count, piece->offset, piece->size, slice);
+	for (size_t i = 0; i < count; to += slice[i++].iov_len)
+		mroce_stream_copy(to, slice[i].iov_base, slice[i].iov_len);
 }
 
 /* False if the ring is too full. */
@@ -65,8 +82,7 @@ static bool emit(struct mroce_shm *shm, struct piece *piece)
 	if (pulled)
 		memcpy(record->body + piece->prefix_size, spans, size);
 	else
-		mroce_iov_read(piece->iov, piece->iov_count, piece->offset,
-			       record->body + piece->prefix_size, size);
+		copy_in(record->body + piece->prefix_size, piece);
 	mroce_ring_publish(&shm->writer.ring, piece->label);
 	mroce_shm_note_activity(shm);
 	mroce_shm_wake(shm);

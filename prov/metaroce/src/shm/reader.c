@@ -19,9 +19,9 @@ struct input {
 	/* What is left of its body, in shared memory. */
 	uint8_t *body;
 	size_t body_size;
-	/* The size of its piece, and where that is pulled from, with room for the token's place. */
+	/* The size of its piece, and where that is pulled from. */
 	size_t size;
-	struct iovec spans[MROCE_IOV_MAX + 1];
+	struct iovec spans[MROCE_IOV_MAX];
 	size_t span_count;
 };
 
@@ -52,34 +52,30 @@ static bool find_piece(struct input *input)
 	return input->size;
 }
 
-/*
- * Only ever reads the peer, so that neither end can write to memory that the other has since freed.
- * The token shows that the process is the peer still, and not a later one with its ID.
- */
-static int pull(struct mroce_shm *shm, const struct input *input, struct iovec *to, size_t count)
+/* Only ever reads the peer, so that neither end can write to memory that the other has freed. */
+static int pull(struct mroce_shm *shm, const struct input *input, const struct iovec *to,
+		size_t count)
 {
 	size_t size = mroce_iov_length(to, count);
-	struct iovec from[MROCE_IOV_MAX + 1];
-	size_t from_count = mroce_iov_slice(input->spans, input->span_count, 0, size, from);
-	uint64_t token = ~shm->token;
+	ssize_t got;
 
 	if (atomic_load(&shm->peer->closed))
 		return ESRCH;
-	to[count] = (struct iovec){&token, sizeof(token)};
-	from[from_count] = (struct iovec){(void *)(uintptr_t)atomic_load(&shm->peer->token_address),
-					  sizeof(token)};
-	if (process_vm_readv(shm->pid, to, count + 1, from, from_count + 1, 0) < 0)
-		return errno;
-	/* Unlike a load, this cannot come before the reads of the payload. */
-	if (atomic_fetch_add(&shm->peer->closed, 0))
+	got = process_vm_readv(shm->pid, to, count, input->spans, input->span_count, 0);
+	if (got != (ssize_t)size)
+		return got < 0 ? errno : EFAULT;
+	/* If the peer has left meanwhile, its application may have changed what we read. */
+	atomic_thread_fence(memory_order_acquire);
+	if (atomic_load(&shm->peer->closed))
 		return ESRCH;
-	shm->info.pulled_bytes += token == shm->token ? size : 0;
-	shm->hub->counters->local_pulled_bytes += token == shm->token ? size : 0;
-	return token == shm->token ? 0 : EFAULT;
+	shm->info.pulled_bytes += size;
+	shm->hub->counters->local_pulled_bytes += size;
+	return 0;
 }
 
-/* Fills buffers that are no longer than the piece. to has room for one more. */
-static int place(struct mroce_shm *shm, const struct input *input, struct iovec *to, size_t count)
+/* Fills buffers that are no longer than the piece. */
+static int place(struct mroce_shm *shm, const struct input *input, const struct iovec *to,
+		 size_t count)
 {
 	int error = 0;
 
@@ -142,7 +138,7 @@ static int take_frame(struct mroce_shm *shm, struct input *input)
 
 static int take_payload(struct mroce_shm *shm, struct input *input)
 {
-	struct iovec to[MROCE_IOV_MAX + 1];
+	struct iovec to[MROCE_IOV_MAX];
 	int count = find_piece(input) ? shm->ops->target(shm->context, input->size, to) : -1;
 	int answer = count < 0 ? MALFORMED : place(shm, input, to, (size_t)count);
 
@@ -187,7 +183,7 @@ static int take_write(struct mroce_shm *shm, struct input *input,
 		      const struct mroce_shm_access *access)
 {
 	bool immediate = input->label.flags & MROCE_SHM_IMMEDIATE;
-	struct iovec to[MROCE_IOV_MAX + 1];
+	struct iovec to[MROCE_IOV_MAX];
 	struct mroce_region *region;
 	int answer;
 
@@ -314,7 +310,7 @@ static bool take_record(struct mroce_shm *shm, struct input *input)
 static void publish_tail(struct mroce_shm *shm)
 {
 	shm->reader.ring.tail = shm->reader.ring.head;
-	atomic_store(&shm->own->tail, shm->reader.ring.tail);
+	atomic_store_explicit(&shm->own->tail, shm->reader.ring.tail, memory_order_release);
 	mroce_shm_wake(shm);
 }
 

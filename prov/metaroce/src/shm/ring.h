@@ -3,8 +3,6 @@
  * One direction's records, between one writer and one reader. The reader polls the label of the
  * next record, and the writer keeps that label zero until the record is whole. So a short record
  * costs one cache line, and a writer that dies in mid-record leaves nothing to be seen.
- *
- * Labels are stored and loaded in sequential consistency, as the bell needs: see mroce_shm_wake.
  */
 #ifndef MROCE_SHM_RING_H
 #define MROCE_SHM_RING_H
@@ -67,7 +65,7 @@ static inline void mroce_ring_publish(struct mroce_ring *ring, struct mroce_shm_
 	memcpy(&word, &label, sizeof(word));
 	if (ring->cleared != ring->head + span)
 		mroce_ring_clear(ring, ring->head + span);
-	atomic_store(&mroce_ring_at(ring, ring->head)->label, word);
+	atomic_store_explicit(&mroce_ring_at(ring, ring->head)->label, word, memory_order_release);
 	ring->cleared = ring->head += span;
 	/* The next record is likely as long, and then need not wait for the line behind it. */
 	if (span <= mroce_ring_room(ring))

@@ -89,18 +89,20 @@ struct mroce_shm {
 	int fd;
 	/* Where the bell is rung: the same, unless we are our own peer. */
 	int bell_fd;
+	/* The peer's process; 0 if that is gone, or in a PID namespace that we cannot see. */
 	pid_t pid;
-	/* That of the invitation which was followed. The peer reads it with each pull. */
+	/* Of our invitation. */
 	uint64_t token;
 	char name[MROCE_ADDR_TEXT_SIZE];
 };
 
 /*
- * Call after a store that the peer may wait for. It sets asleep and then looks for such stores, and
- * all four accesses are sequentially consistent. So it sees the store, or we see that it sleeps.
+ * Call after a store that the peer may wait for. It sets asleep and then looks for such stores,
+ * with a fence between as here. So it sees the store, or we see that it sleeps.
  */
 static inline void mroce_shm_wake(struct mroce_shm *shm)
 {
+	atomic_thread_fence(memory_order_seq_cst);
 	if (!atomic_load(&shm->peer->asleep) || !atomic_exchange(&shm->peer->asleep, 0))
 		return;
 	/* It fails only if the socket is full of bells, or the peer is gone. */

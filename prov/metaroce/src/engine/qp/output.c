@@ -132,6 +132,13 @@ size_t mroce_output_data(struct mroce_qp *qp, struct mroce_batch *batch,
 	return count_sent(&qp->engine->counters, route->port, fragments, batch->bytes - before);
 }
 
+bool mroce_engine_idle(const struct mroce_engine *engine)
+{
+	return mroce_list_empty(&engine->control) && mroce_list_empty(&engine->acks) &&
+	       mroce_list_empty(&engine->resend) && mroce_list_empty(&engine->ready) &&
+	       mroce_list_empty(&engine->resources.completed) && mroce_list_empty(&engine->events);
+}
+
 unsigned int mroce_engine_pending(const struct mroce_engine *engine)
 {
 	unsigned int kinds = 0;
