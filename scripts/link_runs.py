@@ -68,7 +68,8 @@ def mpirun(provider: str, env: dict[str, str], arguments: str) -> str:
     shell.write_text(REMOTE_SHELL)
     shell.chmod(0o755)
     launch = f"{MPIRUN} --mca mtl_ofi_provider_include {provider} --mca plm_rsh_agent {shell}"
-    shared = {"FI_PROVIDER": provider, "TMPDIR": "/run"}
+    # Ranks of one namespace are to use the network too, as TCP's do.
+    shared = {"FI_PROVIDER": provider, "FI_METAROCE_SHM": "off", "TMPDIR": "/run"}
     return run(shell, ADDRESSES["a"], f"{launch} {arguments}", env=env | shared)
 
 

@@ -159,18 +159,22 @@ static void note_local_traffic(struct mroce_device *device)
 	device->local_activity = device->shm.activity;
 }
 
-/* Returns whether more may be waiting. Only a completion that came quickly saves the clock. */
-static bool poll_local(struct mroce_device *device)
+static uint64_t local_bytes(const struct mroce_device *device)
 {
-	const struct mroce_counters *counters = device->shm.counters;
-	uint64_t received;
+	return device->shm.counters->local_rx_bytes + device->shm.counters->local_tx_bytes;
+}
+
+/* Returns whether more may be waiting. It saves the clock if the call ends here, and was quick. */
+static bool poll_local(struct mroce_device *device, bool eager)
+{
+	uint64_t before;
 
 	if (!device->shm.count)
 		return false;
-	received = counters->local_rx_bytes;
+	before = local_bytes(device);
 	if (!mroce_shm_hub_poll(&device->shm))
 		return false;
-	if (!device->completed || counters->local_rx_bytes - received > QUICK_BYTES)
+	if (!eager || !device->completed || local_bytes(device) - before > QUICK_BYTES)
 		mroce_device_tick(device);
 	return true;
 }
@@ -222,9 +226,9 @@ static bool progress(struct mroce_device *device, bool eager)
 	device->completed = false;
 	begin_turn(device);
 	do {
-		more = poll_local(device);
+		more = poll_local(device, eager);
 		note_local_traffic(device);
-		if (!eager || !(device->untimed || network_can_wait(device))) {
+		if (!eager || !network_can_wait(device)) {
 			network = true;
 			more |= listen_for_bells(device);
 			more |= poll_network(device);
@@ -256,8 +260,13 @@ void mroce_device_progress(struct mroce_device *device)
 	bool in_stream = device->held_since != MROCE_NEVER;
 
 	mroce_device_assert_locked(device);
-	if (!device->untimed)
-		mroce_thread_note_poll(device);
+	if (device->untimed && !device->waiters) {
+		device->completed = false;
+		if (!poll_local(device, true) || device->completed)
+			return;
+	}
+	keep_time(device);
+	mroce_thread_note_poll(device);
 	mroce_progress_step(device);
 	/* A stream goes on across one poll. After any other, a send is most likely a reply. */
 	if (in_stream)

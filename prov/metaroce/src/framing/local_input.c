@@ -42,6 +42,8 @@ static struct mroce_region *region(void *context, unsigned int lane, uint32_t ke
 {
 	const struct mroce_peer *peer = context;
 
+	if (!peer->receiving)
+		return NULL;
 	return mroce_region_check(mroce_device_engine(peer->ep->device),
 				  mroce_peer_lane_key_space(peer, lane), key, access, address,
 				  length);

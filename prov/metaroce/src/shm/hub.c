@@ -75,8 +75,10 @@ void mroce_shm_leave(struct mroce_shm *shm, bool failed)
 {
 	if (shm->fd < 0)
 		return;
-	if (shm->memory)
+	if (shm->memory) {
+		mroce_shm_publish_tail(shm);
 		atomic_store(&shm->own->closed, failed ? MROCE_SHM_FAILED : MROCE_SHM_LEFT);
+	}
 	/* A pull must see that before it can see the application's next use of the buffers. */
 	atomic_thread_fence(memory_order_release);
 	/* Closing is not enough while a child that is being spawned holds the socket too. */
@@ -121,6 +123,7 @@ static bool doze(struct mroce_shm *shm)
 {
 	struct mroce_shm_label label;
 
+	mroce_shm_publish_tail(shm);
 	if (!atomic_load(&shm->own->asleep))
 		atomic_store(&shm->own->asleep, 1);
 	atomic_thread_fence(memory_order_seq_cst);
@@ -179,8 +182,6 @@ static void hear(struct mroce_shm *shm)
 		mroce_shm_note_activity(shm);
 		return;
 	}
-	/* Another process may come to have its ID. */
-	shm->pid = 0;
 	mroce_shm_drain(shm);
 	if (shm->running)
 		end(shm, cause_of(atomic_load(&shm->peer->closed)));

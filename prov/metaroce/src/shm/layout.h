@@ -39,6 +39,8 @@ struct mroce_shm_side {
 	_Atomic uint32_t not_ready;
 	/* MROCE_SHM_LEFT or MROCE_SHM_FAILED: the buffers that its records name may be gone. */
 	_Atomic uint32_t closed;
+	/* Where in its own process it keeps the token of the invitation that was followed. */
+	_Atomic uint64_t token_address;
 };
 
 enum mroce_shm_kind {

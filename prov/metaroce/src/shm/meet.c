@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -17,6 +18,7 @@
 #include "shm/memory.h"
 #include "shm/writer.h"
 
+#define OVERFLOW_UID 65534
 #define CONNECTIONS_MAX 1024
 /* Strangers can call too, and are turned away. */
 #define BACKLOG 16
@@ -157,6 +159,10 @@ static bool is_ours(struct mroce_shm *shm, int fd)
 
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid != geteuid())
 		return false;
+	/* In a user namespace, all unmapped users look like this one. The right to signal does not.
+	 */
+	if (peer.uid == OVERFLOW_UID && (peer.pid <= 0 || kill(peer.pid, 0)))
+		return false;
 	shm->pid = peer.pid;
 	return true;
 }
@@ -198,6 +204,7 @@ int mroce_shm_visit(struct mroce_shm *shm, const struct mroce_shm_invitation *in
 	int fd = open_socket();
 	int error = fd < 0 || connect(fd, (struct sockaddr *)&name, size) ? -errno : 0;
 
+	shm->token = invitation->token;
 	shm->info.ring_size =
 		ring_size_within(MROCE_MIN(invitation->ring_size, shm->info.ring_size));
 	if (!error)

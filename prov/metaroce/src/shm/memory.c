@@ -57,6 +57,7 @@ int mroce_shm_map(struct mroce_shm *shm, int fd, bool maker)
 	shm->peer = &sides[maker];
 	shm->writer.ring = (struct mroce_ring){rings + (maker ? 0 : ring_size), .size = ring_size};
 	shm->reader.ring = (struct mroce_ring){rings + (maker ? ring_size : 0), .size = ring_size};
+	atomic_store(&shm->own->token_address, (uintptr_t)&shm->token);
 	/* A child may change its user, and has no use for the memory. */
 	return madvise(sides, size, MADV_DONTFORK) ? -errno : 0;
 }

@@ -52,21 +52,35 @@ static bool find_piece(struct input *input)
 	return input->size;
 }
 
-/* Only ever reads the peer, so that neither end can write to memory that the other has freed. */
+static bool has_left(const struct mroce_shm *shm)
+{
+	return atomic_load(&shm->peer->closed);
+}
+
+/*
+ * Only ever reads the peer, so that neither end can write to memory that the other has freed. The
+ * same call reads the peer's token, as its ID may belong to another process or program by now.
+ */
 static int pull(struct mroce_shm *shm, const struct input *input, const struct iovec *to,
 		size_t count)
 {
+	uint64_t token = ~shm->token;
+	struct iovec local[1 + MROCE_IOV_MAX] = {{&token, sizeof(token)}};
+	struct iovec remote[1 + MROCE_IOV_MAX] = {
+		{(void *)(uintptr_t)atomic_load(&shm->peer->token_address), sizeof(token)}};
 	size_t size = mroce_iov_length(to, count);
 	ssize_t got;
 
-	if (atomic_load(&shm->peer->closed))
+	if (has_left(shm))
 		return ESRCH;
-	got = process_vm_readv(shm->pid, to, count, input->spans, input->span_count, 0);
-	if (got != (ssize_t)size)
+	memcpy(local + 1, to, count * sizeof(*to));
+	memcpy(remote + 1, input->spans, input->span_count * sizeof(*input->spans));
+	got = process_vm_readv(shm->pid, local, 1 + count, remote, 1 + input->span_count, 0);
+	if (got != (ssize_t)(sizeof(token) + size))
 		return got < 0 ? errno : EFAULT;
 	/* If the peer has left meanwhile, its application may have changed what we read. */
 	atomic_thread_fence(memory_order_acquire);
-	if (atomic_load(&shm->peer->closed))
+	if (token != shm->token || has_left(shm))
 		return ESRCH;
 	shm->info.pulled_bytes += size;
 	shm->hub->counters->local_pulled_bytes += size;
@@ -87,7 +101,7 @@ static int place(struct mroce_shm *shm, const struct input *input, const struct 
 		mroce_shm_count_received(shm, input->size);
 		return MROCE_SHM_DONE;
 	}
-	if (!shm->reader.told_unreadable)
+	if (!shm->reader.told_unreadable && !has_left(shm))
 		mroce_info("device %s: long messages from %s take two copies, as its memory cannot "
 			   "be read: %s",
 			   shm->hub->name, shm->name, strerror(error));
@@ -120,7 +134,7 @@ void mroce_shm_review_readiness(struct mroce_shm *shm)
 
 static int take_frame(struct mroce_shm *shm, struct input *input)
 {
-	uint8_t header[MROCE_SHM_HEADER_MAX];
+	uint8_t header[MROCE_SHM_HEADER_MAX] = {0};
 	size_t header_size = input->label.header;
 
 	if (header_size > sizeof(header) || !take_bytes(input, header, header_size) ||
@@ -291,8 +305,8 @@ static bool take_record(struct mroce_shm *shm, struct input *input)
 	if (label.size < sizeof(*record) || label.size > mroce_ring_to_end(&reader->ring) ||
 	    label.lane >= MROCE_SHM_LANES)
 		return false;
-	reader->ring.head += mroce_ring_padded(label.size);
-	__builtin_prefetch(mroce_ring_at(&reader->ring, reader->ring.head));
+	__builtin_prefetch(
+		mroce_ring_at(&reader->ring, reader->ring.head + mroce_ring_padded(label.size)));
 	input->size = 0;
 	if (label.kind == MROCE_SHM_SKIP || is_void(reader, label))
 		return true;
@@ -307,10 +321,18 @@ static bool take_record(struct mroce_shm *shm, struct input *input)
 	return answer != MALFORMED;
 }
 
-static void publish_tail(struct mroce_shm *shm)
+void mroce_shm_publish_tail(struct mroce_shm *shm)
 {
-	shm->reader.ring.tail = shm->reader.ring.head;
-	atomic_store_explicit(&shm->own->tail, shm->reader.ring.tail, memory_order_release);
+	struct mroce_ring *ring = &shm->reader.ring;
+
+	if (ring->tail != ring->head)
+		atomic_store_explicit(&shm->own->tail, ring->head, memory_order_release);
+	ring->tail = ring->head;
+}
+
+static void acknowledge(struct mroce_shm *shm)
+{
+	mroce_shm_publish_tail(shm);
 	mroce_shm_wake(shm);
 }
 
@@ -327,14 +349,15 @@ bool mroce_shm_read(struct mroce_shm *shm, size_t count)
 	for (size_t work = 0; work < count && mroce_ring_peek(ring, &input.label);) {
 		if (!take_record(shm, &input))
 			return false;
+		ring->head += mroce_ring_padded(input.label.size);
 		mroce_shm_note_activity(shm);
 		work += 1 + input.size / RECORD_WORTH;
 		awaited |= input.label.flags & MROCE_SHM_AWAITED;
 		if (ring->head - ring->tail >= ring->size / 4 ||
 		    (awaited && input.size >= RECORD_WORTH))
-			publish_tail(shm);
+			acknowledge(shm);
 	}
 	if (awaited && ring->head != ring->tail)
-		publish_tail(shm);
+		acknowledge(shm);
 	return true;
 }

@@ -7,6 +7,8 @@
 
 /* Takes up to count records, or fewer long ones; false if one broke the rules. */
 bool mroce_shm_read(struct mroce_shm *shm, size_t count);
+/* Lets the peer know of all that was taken, without waking it. */
+void mroce_shm_publish_tail(struct mroce_shm *shm);
 /* Tells a peer that waits for it whether the owner is ready again. */
 void mroce_shm_review_readiness(struct mroce_shm *shm);
 

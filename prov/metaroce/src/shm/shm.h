@@ -30,7 +30,10 @@ struct mroce_shm_ops {
 				       uint32_t access, uint64_t address, uint64_t length);
 	void (*accessed)(void *context, struct mroce_region *region, enum mroce_op op);
 	bool (*immediate)(void *context, unsigned int lane, uint32_t immediate, uint32_t length);
-	/* The frames and immediates of gated_lane wait at the peer while this is false. */
+	/*
+	 * The frames and immediates of gated_lane wait at the peer while this is false. Its frames
+	 * must be posted, and have no payload.
+	 */
 	bool (*ready)(void *context);
 	unsigned int gated_lane;
 	/* The first request has been posted, or the last has completed. */
@@ -79,14 +82,16 @@ void mroce_shm_leave(struct mroce_shm *shm, bool failed);
 /* Leaves, completes the requests as MROCE_CANCELED, and frees it. */
 void mroce_shm_close(struct mroce_shm *shm);
 
-/* As mroce_qp_post_send. A Send is a frame, whose header is its first header_size bytes. */
+/* As mroce_qp_post_send. A Send is a frame, whose header is its first header_size bytes. A Write
+ * has bytes, and an atomic no buffer. */
 void mroce_shm_post(struct mroce_shm *shm, struct mroce_wr *wr, size_t header_size);
 /* Whether any request is not complete. */
 bool mroce_shm_busy(const struct mroce_shm *shm);
 /* As mroce_qp_withdraw_send. */
 int mroce_shm_withdraw(struct mroce_shm *shm, struct mroce_wr *wr);
 
-/* Whether a frame with this payload can be put on the lane now, behind all that is posted there. */
+/* Whether a frame with this payload can be put on the lane now, behind all that is posted there.
+ * Not from a callback. */
 bool mroce_shm_has_room(struct mroce_shm *shm, unsigned int lane, size_t length);
 /* Puts it, with no work request. The peer takes it even if we exit, but never acknowledges it. */
 void mroce_shm_put(struct mroce_shm *shm, unsigned int lane, const uint8_t *header,

@@ -89,9 +89,10 @@ struct mroce_shm {
 	int fd;
 	/* Where the bell is rung: the same, unless we are our own peer. */
 	int bell_fd;
-	/* The peer's process; 0 if that is gone, or in a PID namespace that we cannot see. */
+	/* The peer's process; 0 if that is in a PID namespace that we cannot see. */
 	pid_t pid;
-	/* Of our invitation. */
+	/* Of our invitation, and then of the one that was followed. The peer reads it with each
+	 * pull. */
 	uint64_t token;
 	char name[MROCE_ADDR_TEXT_SIZE];
 };

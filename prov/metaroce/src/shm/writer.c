@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "shm/writer.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "shm/piece.h"
@@ -44,6 +45,8 @@ void mroce_shm_post(struct mroce_shm *shm, struct mroce_wr *wr, size_t header_si
 	struct mroce_shm_lane *lane = &writer->lanes[wr->tag];
 	bool first = !lane->next.wr;
 
+	assert(wr->tag != shm->ops->gated_lane || !header_size || wr->iov->iov_len == header_size);
+	wr->status = MROCE_OK;
 	MROCE_SHM_HEADER_OF(wr) = (uint32_t)header_size;
 	wr->length = (uint32_t)(mroce_iov_length(wr->iov, wr->iov_count) - header_size);
 	wr->packets_sent = 0;
@@ -132,29 +135,45 @@ static void take_results(const struct mroce_shm_awaited *awaited,
 		memcpy(&wr->original, results, sizeof(wr->original));
 }
 
-/* A denial of any piece is repeated for the last one. */
-static void take_answer(struct mroce_shm *shm, const struct mroce_shm_awaited *awaited)
+static bool is_possible(const struct mroce_shm *shm, const struct mroce_shm_awaited *awaited,
+			uint32_t answer)
+{
+	const struct mroce_wr *wr = awaited->cursor.wr;
+
+	return answer == MROCE_SHM_DONE ||
+	       (answer == MROCE_SHM_DENIED && wr->op != MROCE_OP_SEND) ||
+	       (answer == MROCE_SHM_NOT_READY && wr->tag == shm->ops->gated_lane) ||
+	       (answer == MROCE_SHM_UNREADABLE && awaited->pulled);
+}
+
+/* False if it breaks the rules. */
+static bool take_answer(struct mroce_shm *shm, const struct mroce_shm_awaited *awaited)
 {
 	struct mroce_shm_writer *writer = &shm->writer;
 	const struct mroce_shm_record *record = mroce_ring_at(&writer->ring, awaited->position);
 	uint32_t answer = atomic_load_explicit(&record->answer, memory_order_relaxed);
 	struct mroce_wr *wr = awaited->cursor.wr;
 
+	if (!is_possible(shm, awaited, answer))
+		return false;
 	if (answer == MROCE_SHM_NOT_READY || answer == MROCE_SHM_UNREADABLE) {
 		writer->lanes[wr->tag].held = answer == MROCE_SHM_NOT_READY;
 		shm->info.copies |= answer == MROCE_SHM_UNREADABLE;
 		go_back(writer, &awaited->cursor);
-		return;
+		return true;
 	}
 	if (answer == MROCE_SHM_DONE)
 		take_results(awaited, record);
+	else
+		wr->status = MROCE_REMOTE_ACCESS;
 	if (!awaited->last)
-		return;
-	if (answer == MROCE_SHM_DONE && wr->op == MROCE_OP_READ)
+		return true;
+	if (!wr->status && wr->op == MROCE_OP_READ)
 		mroce_shm_count_received(shm, wr->length);
-	else if (answer == MROCE_SHM_DONE)
+	else if (!wr->status)
 		mroce_shm_count_sent(shm, wr->length);
-	complete(shm, wr, answer == MROCE_SHM_DONE ? MROCE_OK : MROCE_REMOTE_ACCESS);
+	complete(shm, wr, wr->status);
+	return true;
 }
 
 bool mroce_shm_take_answers(struct mroce_shm *shm)
@@ -176,8 +195,8 @@ bool mroce_shm_take_answers(struct mroce_shm *shm)
 			break;
 		writer->awaited_tail++;
 		writer->pulling -= awaited.pulled ? awaited.size : 0;
-		if (awaited.cursor.wr)
-			take_answer(shm, &awaited);
+		if (awaited.cursor.wr && !take_answer(shm, &awaited))
+			return false;
 	}
 	writer->ring.tail = tail;
 	mroce_shm_note_activity(shm);

@@ -6,7 +6,7 @@
 #include "shm/state.h"
 
 void mroce_shm_writer_init(struct mroce_shm_writer *writer);
-/* Takes the answers that have come; false if the peer's tail is impossible. */
+/* Takes the answers that have come; false if one of them, or the peer's tail, is impossible. */
 bool mroce_shm_take_answers(struct mroce_shm *shm);
 /* Writes what there is room for. */
 void mroce_shm_write(struct mroce_shm *shm);
