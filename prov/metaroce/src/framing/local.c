@@ -14,8 +14,7 @@ static const char *const reasons[] = {
 	[MROCE_SHARE_FORBIDDEN] = "an endpoint has FI_OPT_SHARED_MEMORY_PERMITTED set to false",
 	[MROCE_SHARE_ELSEWHERE] = "it is on another host, or in another network namespace",
 	[MROCE_SHARE_OTHER_USER] = "it belongs to another user",
-	[MROCE_SHARE_AT_LIMIT] = "a process has 1024 local peers on a device, or has half of its "
-				 "descriptors in use (ulimit -n)",
+	[MROCE_SHARE_AT_LIMIT] = "a process has too many local peers or descriptors (ulimit -n)",
 };
 
 static void send_step(struct mroce_peer *peer, enum mroce_share_step step,
