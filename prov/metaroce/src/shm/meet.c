@@ -90,12 +90,13 @@ static int open_socket(void)
 	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-/* The upper half of the descriptors is left to the application. */
+/* The last eighth of the descriptors is left to the application. Eight planes alone take 512. */
 static bool is_affordable(int fd)
 {
 	struct rlimit limit;
 
-	return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd < limit.rlim_cur / 2;
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd < limit.rlim_cur - limit.rlim_cur / 8;
 }
 
 static int listen_for_peer(struct mroce_shm *shm)

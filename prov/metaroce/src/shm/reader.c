@@ -321,18 +321,21 @@ static bool take_record(struct mroce_shm *shm, struct input *input)
 	return answer != MALFORMED;
 }
 
+/* The ring's own tail stays, so that a writer that sleeps is still woken for each quarter. */
 void mroce_shm_publish_tail(struct mroce_shm *shm)
 {
-	struct mroce_ring *ring = &shm->reader.ring;
+	uint32_t head = shm->reader.ring.head;
 
-	if (ring->tail != ring->head)
-		atomic_store_explicit(&shm->own->tail, ring->head, memory_order_release);
-	ring->tail = ring->head;
+	if (atomic_load_explicit(&shm->own->tail, memory_order_relaxed) != head)
+		atomic_store_explicit(&shm->own->tail, head, memory_order_release);
 }
 
 static void acknowledge(struct mroce_shm *shm)
 {
-	mroce_shm_publish_tail(shm);
+	struct mroce_ring *ring = &shm->reader.ring;
+
+	ring->tail = ring->head;
+	atomic_store_explicit(&shm->own->tail, ring->tail, memory_order_release);
 	mroce_shm_wake(shm);
 }
 
