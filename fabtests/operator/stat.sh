@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-# metaroce stat on a job that runs over two slow planes.
+# metaroce stat on a job that runs over two slow planes, and on one within a host.
 # shellcheck source=fabtests/operator/lib.sh
 . "$(dirname "$0")/lib.sh"
 need nft ethtool
@@ -32,6 +32,7 @@ json() {
 	holds -s 'length == 2 and
 		.[0].devices[0].counters.tx_data <= .[1].devices[0].counters.tx_data'
 	holds '.devices[0] | .device == "eth0,eth1" and .udp_ports == [2766] and .mtu == 8916 and
+		.local_peers == [] and .counters.local_tx_bytes == 0 and
 		.counters.tx_packets > 0 and (.rtt_histogram | add) > 0'
 	holds '.devices[0].peers | length == 1 and (.[0] | .address == "10.0.0.2:2766" and
 		.mtu_bytes == 8916 and .rtt_ns > 0 and .window > 0 and .tx_bytes > 0 and (.flow_list | length) >= .flows and
@@ -121,6 +122,33 @@ other_user() {
 	says 'another user'
 }
 
+local_receiver_reaches() {
+	on fab-h1 "$metaroce" stat -j -i 200ms "$local_receiver" >"$out" 2>&1 &&
+		jq -e ".devices[0] | $1" "$out" >/dev/null
+}
+
+local_job() {
+	unset FI_METAROCE_SHM
+	trap 'kill $(jobs -p) 2>/dev/null' EXIT
+	ip netns exec fab-h1 "$metaroce" bench --listen --port 18516 >/dev/null 2>&1 &
+	wait_for 20 listening tcp 18516 fab-h1
+	ip netns exec fab-h1 "$metaroce" bench --port 18516 -s 4k -D 200 --wait sleep 10.0.1.2 \
+		>/dev/null 2>&1 &
+	local_receiver=$!
+	wait_for 20 local_receiver_reaches '.local_peers[0] | .rx_bytes > 1000000 and .per_second.rx_bytes > 0'
+	holds '.devices[0] | .counters.local_rx_bytes > 0 and .counters.rx_bytes < 100000 and
+		(.local_peers | length) == 1 and .peers[0].rx_bytes < 1000 and
+		(.peers[0] | [.qp, .address]) == (.local_peers[0] | [.qp, .address]) and
+		(.local_peers[0] | .state == "up" and .pulled_bytes == 0 and .ring_bytes == 262144)'
+	tool 0 fab-h1 stat -i 0 "$local_receiver"
+	says ' local_rx_bytes [1-9]'
+	says '^  local_peer +state +tx bytes rx bytes pulled bytes +ring$'
+	says '^  10.0.1.2:[0-9]+ +up +[^ ]+ +[0-9.]+[MG] {12}0 262.1k$'
+	tool 0 fab-h1 stat --prometheus "$local_receiver"
+	says '^metaroce_device_local_rx_bytes_total\{.*\} [1-9]'
+	says '^metaroce_local_peer_rx_bytes_total\{.*,peer="10.0.1.2:[0-9]+",qp="[0-9]+"\} [1-9]'
+}
+
 no_socket() { ! on fab-h0 grep -q metaroce /proc/net/unix; }
 all_stopped() { ! grep -q '^State:.[^T]' "/proc/$receiver/task/"*/status; }
 
@@ -151,7 +179,7 @@ mistakes() {
 }
 
 for name in json text terminal prometheus drain drained_is_no_fault last_plane_of_a_pair \
-	other_user mistakes stopped_and_killed; do
+	other_user local_job mistakes stopped_and_killed; do
 	run_case "${name//_/ }" $name
 done
 finish

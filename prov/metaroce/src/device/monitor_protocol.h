@@ -54,6 +54,11 @@
 	X(retransmits, COUNT, "resent", "Retransmissions sent")                                    \
 	X(marks, COUNT, "marked", "ECN marks that the peer reported")                              \
 	X(timeouts, LEVEL, "timeouts", "Timeouts since the last ACK")
+#define MROCE_LOCAL_PEER_VALUES(X)                                                                 \
+	X(tx_bytes, BYTES, "tx", "Payload bytes sent through shared memory")                       \
+	X(rx_bytes, BYTES, "rx", "Payload bytes received through shared memory")                   \
+	X(pulled_bytes, BYTES, "pulled", "Payload bytes received with one copy")                   \
+	X(ring_bytes, LEVEL, "ring", "Size of the ring for each direction")
 
 #define X(name, ...) uint64_t name;
 struct mroce_plane_values {
@@ -66,6 +71,10 @@ struct mroce_peer_values {
 
 struct mroce_flow_values {
 	MROCE_FLOW_VALUES(X)
+};
+
+struct mroce_local_peer_values {
+	MROCE_LOCAL_PEER_VALUES(X)
 };
 #undef X
 
@@ -83,6 +92,12 @@ enum mroce_monitor_command {
 	 */
 	MROCE_MONITOR_DRAIN,
 	MROCE_MONITOR_RESTORE,
+	/*
+	 * The page that starts at index, of the peers that share memory. An earlier release fails
+	 * with EINVAL, as for any command that it does not know.
+	 */
+	MROCE_MONITOR_LOCAL_PEERS,
+	MROCE_MONITOR_COMMANDS,
 };
 
 struct mroce_monitor_request {
@@ -108,6 +123,7 @@ struct mroce_monitor_row {
 		struct mroce_plane_values plane;
 		struct mroce_peer_values peer;
 		struct mroce_flow_values flow;
+		struct mroce_local_peer_values local_peer;
 		uint64_t values[MROCE_MONITOR_VALUES];
 	};
 };

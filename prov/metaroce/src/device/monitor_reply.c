@@ -171,6 +171,26 @@ static void list_flows(struct mroce_device *device, const struct mroce_monitor_r
 	}
 }
 
+static void list_local_peers(struct mroce_device *device, uint32_t first,
+			     struct mroce_monitor_reply *reply)
+{
+	struct mroce_shm_info infos[MROCE_MONITOR_PAGE];
+	size_t count = mroce_shm_hub_list(&device->shm, first, infos, MROCE_COUNT(infos));
+
+	for (const struct mroce_shm_info *info = infos; info < infos + count; info++) {
+		/* The memory goes when its QP does, within one hold of the lock. */
+		const struct mroce_qp *qp = mroce_engine_find_qp(device->engine, info->qp_number);
+		struct mroce_monitor_row *row = add_row(reply, MROCE_MONITOR_LOCAL_PEERS, qp);
+
+		SET_TEXT(row->state, info->copies ? "copying" : "up");
+		row->local_peer =
+			(struct mroce_local_peer_values){.tx_bytes = info->tx_bytes,
+							 .rx_bytes = info->rx_bytes,
+							 .pulled_bytes = info->pulled_bytes,
+							 .ring_bytes = info->ring_size};
+	}
+}
+
 static void drain(struct mroce_device *device, const struct mroce_monitor_request *request,
 		  struct mroce_monitor_reply *reply)
 {
@@ -204,6 +224,9 @@ size_t mroce_monitor_answer(struct mroce_device *device, uint32_t serial,
 		break;
 	case MROCE_MONITOR_FLOWS:
 		list_flows(device, request, reply);
+		break;
+	case MROCE_MONITOR_LOCAL_PEERS:
+		list_local_peers(device, request->index, reply);
 		break;
 	case MROCE_MONITOR_DRAIN:
 		drain(device, request, reply);

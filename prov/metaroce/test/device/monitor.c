@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The monitor's socket, as clients that are slow, wrong or foreign see it. */
 #include <errno.h>
+#include <pthread.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -8,6 +9,8 @@
 
 #include "conn/conn.h"
 #include "device/device.h"
+#include "shm/hub.h"
+#include "shm/shm.h"
 #include "test/datapath/rig.h"
 #include "tool/stat/snapshot.h"
 
@@ -16,6 +19,7 @@
 static struct mroce_device *device;
 static struct mroce_service *service;
 static struct mroce_conn *conns[PEERS];
+static struct mroce_shm *memories[PEERS];
 static struct sockaddr_un name;
 static socklen_t name_size = sizeof(name);
 
@@ -49,6 +53,9 @@ static void start(void)
 static void close_conn(size_t index)
 {
 	mroce_device_lock(device);
+	if (memories[index])
+		mroce_shm_close(memories[index]);
+	memories[index] = NULL;
 	if (conns[index])
 		mroce_conn_close(conns[index]);
 	conns[index] = NULL;
@@ -114,7 +121,7 @@ Test(monitor, wrong_requests_get_errors)
 			  offsetof(struct mroce_monitor_reply, rows));
 		EXPECT_EQ(client.reply.error, EPROTO);
 	}
-	EXPECT_EQ(mroce_stat_ask(&client, MROCE_MONITOR_RESTORE + 1, 0, 0), -EINVAL);
+	EXPECT_EQ(mroce_stat_ask(&client, MROCE_MONITOR_COMMANDS, 0, 0), -EINVAL);
 	EXPECT_EQ(mroce_stat_ask(&client, MROCE_MONITOR_DRAIN, 0, UINT32_MAX), -EINVAL);
 	EXPECT_EQ(mroce_stat_ask(&client, MROCE_MONITOR_FLOWS, 100, UINT32_MAX), 0);
 	EXPECT_EQ(client.reply.row_count, 0);
@@ -149,6 +156,88 @@ Test(monitor, the_newest_counter_reaches_the_command)
 	EXPECT_EQ(mroce_stat_take(&snapshot, getpid(), &(struct mroce_stat_snapshot){0}), 0);
 	EXPECT_EQ(snapshot.devices->counter_count, mroce_stat_tables[MROCE_MONITOR_DEVICE].count);
 	EXPECT_EQ(mroce_stat_value(snapshot.devices, NULL, MROCE_MONITOR_COUNTERS - 1), mark);
+	mroce_stat_clear(&snapshot);
+}
+
+static bool take_frame(void *context, unsigned int lane, const uint8_t *header, size_t header_size,
+		       const uint8_t *payload, size_t length)
+{
+	(void)context, (void)lane, (void)header, (void)header_size, (void)payload, (void)length;
+	return true;
+}
+
+/* The connection becomes its own peer in shared memory, and sends as many bytes as its index. */
+static void share_memory(uint32_t index)
+{
+	static const struct mroce_shm_ops ops = {.frame = take_frame, .gated_lane = 1};
+	static uint8_t bytes[PEERS];
+	struct mroce_shm_attr attr = {.ops = &ops,
+				      .token = mroce_device_random(device),
+				      .qp_number = 100 + index,
+				      .name = ""};
+	struct mroce_shm_invitation invitation;
+
+	EXPECT_EQ(mroce_shm_invite(mroce_device_shm(device), &attr, &invitation, &memories[index]),
+		  0);
+	EXPECT_EQ(mroce_shm_visit(memories[index], &invitation), 0);
+	EXPECT_EQ(mroce_shm_admit(memories[index]), 0);
+	mroce_shm_start(memories[index]);
+	mroce_shm_put(memories[index], 0, bytes, 1, &(struct iovec){bytes, index}, 1, index);
+	mroce_shm_drain(memories[index]);
+}
+
+Test(monitor, local_peers_follow_all_peers_with_counts_of_their_own)
+{
+	struct mroce_stat_snapshot snapshot = {0};
+
+	mroce_device_lock(device);
+	for (uint32_t i = 1; i < PEERS; i++)
+		share_memory(i);
+	mroce_device_unlock(device);
+	EXPECT_EQ(mroce_stat_take(&snapshot, getpid(), &(struct mroce_stat_snapshot){0}), 0);
+	EXPECT_EQ(snapshot.devices->row_count, 1 + PEERS + PEERS - 1);
+	for (uint32_t i = 1; i < PEERS; i++) {
+		const struct mroce_monitor_row *peer = &snapshot.devices->rows[1 + i];
+		const struct mroce_monitor_row *local = &snapshot.devices->rows[PEERS + i];
+
+		EXPECT(peer->kind == MROCE_MONITOR_PEERS && !peer->peer.tx_bytes);
+		EXPECT(local->kind == MROCE_MONITOR_LOCAL_PEERS && local->qp == peer->qp);
+		EXPECT(local->local_peer.tx_bytes == i && local->local_peer.rx_bytes == i);
+	}
+	mroce_stat_clear(&snapshot);
+}
+
+/* Serves one client as release 0.1.0 would, for a device that has no rows. */
+static void *serve_as_released(void *listener)
+{
+	static struct mroce_monitor_reply reply = {.version = MROCE_MONITOR_VERSION,
+						   .device.serial = UINT32_MAX};
+	struct mroce_monitor_request request;
+	int fd = accept(*(int *)listener, NULL, NULL);
+
+	while (recv(fd, &request, sizeof(request), 0) > 0) {
+		size_t size = request.command == MROCE_MONITOR_DEVICE ? sizeof(reply.device) : 0;
+
+		reply.error = request.command > MROCE_MONITOR_RESTORE ? EINVAL : 0;
+		send(fd, &reply, offsetof(struct mroce_monitor_reply, rows) + size, MSG_NOSIGNAL);
+	}
+	close(fd);
+	return NULL;
+}
+
+Test(monitor, a_device_that_knows_no_local_peers_is_still_shown)
+{
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	struct mroce_stat_snapshot snapshot = {0};
+	pthread_t thread;
+
+	EXPECT_EQ(bind(listener, (struct sockaddr *)&name, name_size - 1), 0);
+	EXPECT_EQ(listen(listener, 1), 0);
+	EXPECT_EQ(pthread_create(&thread, NULL, serve_as_released, &listener), 0);
+	EXPECT_EQ(mroce_stat_take(&snapshot, getpid(), &(struct mroce_stat_snapshot){0}), 0);
+	EXPECT_EQ(snapshot.count, 2);
+	EXPECT_EQ(snapshot.devices[1].counter_count, MROCE_MONITOR_BASE_COUNTERS);
+	pthread_join(thread, NULL);
 	mroce_stat_clear(&snapshot);
 }
 

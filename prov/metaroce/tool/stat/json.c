@@ -34,7 +34,7 @@ static void begin_row(struct mroce_json *json, const struct mroce_stat_device *d
 		      const struct mroce_monitor_row *row)
 {
 	mroce_json_object(json, NULL);
-	if (row->kind == MROCE_MONITOR_PEERS) {
+	if (mroce_stat_is_peer(row->kind)) {
 		mroce_json_integer(json, "qp", row->qp);
 	} else {
 		mroce_json_integer(json, "index", row->index);
@@ -96,6 +96,7 @@ static void put_device(struct mroce_json *json, const struct mroce_stat_device *
 	put_array(json, "cc_counters", about->cc, METAROCE_CC_COUNTERS);
 	put_rows(json, "planes", device, MROCE_MONITOR_PLANES, &next, false);
 	put_rows(json, "peers", device, MROCE_MONITOR_PEERS, &next, with_flows);
+	put_rows(json, "local_peers", device, MROCE_MONITOR_LOCAL_PEERS, &next, false);
 	mroce_json_end(json);
 }
 

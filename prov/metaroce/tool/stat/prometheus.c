@@ -40,7 +40,7 @@ static void begin_sample(FILE *to, const char *metric, const struct mroce_stat_d
 		put_label(to, "peer", row->address);
 		fprintf(to, ",qp=\"%u\"", row->qp);
 	}
-	if (row && row->kind != MROCE_MONITOR_PEERS)
+	if (row && !mroce_stat_is_peer(row->kind))
 		fprintf(to, ",%s=\"%u\"", mroce_stat_tables[row->kind].name, row->index);
 	/* A flow changes its plane, and its series must go on. */
 	if (row && row->kind == MROCE_MONITOR_PLANES)
@@ -125,7 +125,8 @@ static void put_cc_counters(FILE *to, const struct mroce_stat_device *device)
 void mroce_stat_print_prometheus(FILE *to, const struct mroce_stat_snapshot *snapshot)
 {
 	for (uint32_t kind = 0; kind < MROCE_COUNT(mroce_stat_tables); kind++) {
-		if (kind == MROCE_MONITOR_FLOWS && !snapshot->with_flows)
+		if (!mroce_stat_tables[kind].name ||
+		    (kind == MROCE_MONITOR_FLOWS && !snapshot->with_flows))
 			continue;
 		if (kind != MROCE_MONITOR_DEVICE)
 			put_metric(to, snapshot, kind, STATE);

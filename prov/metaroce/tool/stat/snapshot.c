@@ -17,6 +17,7 @@
 static const struct mroce_stat_field plane_fields[] = {MROCE_PLANE_VALUES(X)};
 static const struct mroce_stat_field peer_fields[] = {MROCE_PEER_VALUES(X)};
 static const struct mroce_stat_field flow_fields[] = {MROCE_FLOW_VALUES(X)};
+static const struct mroce_stat_field local_fields[] = {MROCE_LOCAL_PEER_VALUES(X)};
 #undef X
 #define X(name, help) {#name, MROCE_STAT_COUNT, NULL, help},
 static const struct mroce_stat_field device_fields[] = {MROCE_COUNTERS(X)};
@@ -27,13 +28,20 @@ const struct mroce_stat_table mroce_stat_tables[] = {
 	[MROCE_MONITOR_PEERS] = {"peer", peer_fields, MROCE_COUNT(peer_fields)},
 	[MROCE_MONITOR_FLOWS] = {"flow", flow_fields, MROCE_COUNT(flow_fields)},
 	[MROCE_MONITOR_DEVICE] = {"device", device_fields, MROCE_COUNT(device_fields)},
+	[MROCE_MONITOR_LOCAL_PEERS] = {"local_peer", local_fields, MROCE_COUNT(local_fields)},
 };
+
+/* Flows stand among the peers. */
+static uint32_t section_of(const struct mroce_monitor_row *row)
+{
+	return row->kind == MROCE_MONITOR_FLOWS ? MROCE_MONITOR_PEERS : row->kind;
+}
 
 static int compare_rows(const void *left, const void *right)
 {
 	const struct mroce_monitor_row *a = left;
 	const struct mroce_monitor_row *b = right;
-	int order = ORDER(a->kind != MROCE_MONITOR_PLANES, b->kind != MROCE_MONITOR_PLANES);
+	int order = ORDER(section_of(a), section_of(b));
 
 	if (!order && a->kind != MROCE_MONITOR_PLANES)
 		order = strverscmp(a->address, b->address);
@@ -106,6 +114,14 @@ static int read_about(struct mroce_stat_device *device, struct mroce_stat_client
 	return 0;
 }
 
+/* A device of an earlier release refuses the command, and has no such peers. */
+static int read_local_peers(struct mroce_stat_device *device, struct mroce_stat_client *client)
+{
+	int error = read_rows(device, client, MROCE_MONITOR_LOCAL_PEERS, 0);
+
+	return error == -EINVAL ? 0 : error;
+}
+
 static int read_device(struct mroce_stat_device *device, struct mroce_stat_client *client,
 		       bool with_flows)
 {
@@ -113,6 +129,7 @@ static int read_device(struct mroce_stat_device *device, struct mroce_stat_clien
 
 	error = error ? error : read_rows(device, client, MROCE_MONITOR_PLANES, 0);
 	error = error ? error : read_rows(device, client, MROCE_MONITOR_PEERS, 0);
+	error = error ? error : read_local_peers(device, client);
 	for (size_t i = 0; with_flows && !error && i < device->row_count; i++) {
 		if (device->rows[i].kind == MROCE_MONITOR_PEERS)
 			error = read_rows(device, client, MROCE_MONITOR_FLOWS, device->rows[i].qp);

@@ -14,7 +14,7 @@ struct mroce_stat_device {
 	/* The first of mroce_stat_tables' counters: a device of an earlier release has fewer. */
 	uint64_t counters[MROCE_MONITOR_COUNTERS];
 	size_t counter_count;
-	/* The planes; then each peer, followed by its flows. */
+	/* The planes; then each peer, followed by its flows; then the local peers. */
 	struct mroce_monitor_row *rows;
 	size_t row_count;
 	/* The same device in the snapshot before, or NULL. */
@@ -49,8 +49,14 @@ struct mroce_stat_table {
 	size_t count;
 };
 
-/* By the command that gives the values: MROCE_MONITOR_PLANES to MROCE_MONITOR_DEVICE. */
-extern const struct mroce_stat_table mroce_stat_tables[MROCE_MONITOR_DEVICE + 1];
+/* By the command that gives the values. One that gives none has no name. */
+extern const struct mroce_stat_table mroce_stat_tables[MROCE_MONITOR_COMMANDS];
+
+/* Whether a row of this kind stands for a connection, and so has no index and no interface. */
+static inline bool mroce_stat_is_peer(uint32_t kind)
+{
+	return kind == MROCE_MONITOR_PEERS || kind == MROCE_MONITOR_LOCAL_PEERS;
+}
 
 /* Fills an empty snapshot, and returns as mroce_stat_visit does. before must outlive its use. */
 int mroce_stat_take(struct mroce_stat_snapshot *snapshot, pid_t pid,

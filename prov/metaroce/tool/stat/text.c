@@ -35,6 +35,15 @@ static const char *shorten(double value, char text[16])
 	return text;
 }
 
+/* A unit follows the heading of bytes. */
+static int width_of(const struct mroce_stat_field *field)
+{
+	size_t heading = strlen(field->heading);
+
+	return (int)(field->kind == MROCE_STAT_BYTES ? heading + strlen(" bytes")
+						     : MROCE_MAX(heading, 6));
+}
+
 static void print_heading(FILE *to, const struct mroce_stat_device *device, uint32_t kind)
 {
 	const struct mroce_stat_table *table = &mroce_stat_tables[kind];
@@ -46,8 +55,7 @@ static void print_heading(FILE *to, const struct mroce_stat_device *device, uint
 		if (field->kind == MROCE_STAT_BYTES)
 			fprintf(to, " %s %-5s", field->heading, device->before ? "bit/s" : "bytes");
 		else if (field->heading)
-			fprintf(to, " %*s", (int)MROCE_MAX(strlen(field->heading), 6),
-				field->heading);
+			fprintf(to, " %*s", width_of(field), field->heading);
 	}
 	fputc('\n', to);
 }
@@ -56,7 +64,7 @@ static void print_value(FILE *to, const struct mroce_stat_device *device,
 			const struct mroce_monitor_row *row, size_t index)
 {
 	const struct mroce_stat_field *field = &mroce_stat_tables[row->kind].fields[index];
-	int width = field->kind == MROCE_STAT_BYTES ? 8 : (int)MROCE_MAX(strlen(field->heading), 6);
+	int width = width_of(field);
 	double value = (double)row->values[index];
 	char text[16];
 
@@ -76,7 +84,7 @@ static void print_row(FILE *to, const struct mroce_stat_device *device,
 	if (row->kind == MROCE_MONITOR_PLANES)
 		snprintf(name, sizeof(name), "  %s %s", row->interface,
 			 row->address[0] ? row->address : "-");
-	else if (row->kind == MROCE_MONITOR_PEERS)
+	else if (mroce_stat_is_peer(row->kind))
 		snprintf(name, sizeof(name), "  %s", row->address[0] ? row->address : "-");
 	else
 		snprintf(name, sizeof(name), "    %u on %s", row->index, row->interface);
