@@ -42,7 +42,7 @@ Test(bells, one_rings_for_a_run_of_records_and_none_for_an_end_that_polls)
 
 Test(bells, arming_fails_while_a_record_an_answer_or_readiness_waits)
 {
-	post_frame(&near, GATED_LANE, 8);
+	post_frame(&near, GATED_LANE, 0);
 	EXPECT(!mroce_shm_hub_arm(&far.hub));
 	far.not_ready = true;
 	end_step(&far);
@@ -57,7 +57,7 @@ Test(bells, arming_fails_while_a_record_an_answer_or_readiness_waits)
 
 Test(bells, one_rings_for_readiness_and_for_an_answer)
 {
-	struct request *request = post_frame(&near, GATED_LANE, 8);
+	struct request *request = post_frame(&near, GATED_LANE, 0);
 
 	far.not_ready = true;
 	ends_settle();
@@ -81,6 +81,32 @@ Test(bells, one_rings_for_room_in_the_ring)
 	EXPECT(rings(&near));
 }
 
+Test(bells, one_rings_for_room_though_the_reader_tries_to_sleep_after_each_poll)
+{
+	while (mroce_shm_has_room(near.shm, FRAME_LANE, 8))
+		put_frame(&near, FRAME_LANE, 8);
+	EXPECT(!post_frame(&near, FRAME_LANE, 4000)->wr.packets_sent);
+	fall_asleep(&near);
+	while (!mroce_shm_hub_arm(&far.hub))
+		mroce_shm_hub_poll(&far.hub);
+	EXPECT(rings(&near));
+}
+
+Test(bells, a_reader_that_sleeps_or_leaves_confirms_what_was_put)
+{
+	for (int leaves = 0; leaves < 2; leaves++) {
+		put_frame(&near, FRAME_LANE, 8);
+		end_step(&far);
+		EXPECT(mroce_shm_unconfirmed(near.shm));
+		if (leaves)
+			mroce_shm_leave(far.shm, true);
+		else
+			fall_asleep(&far);
+		mroce_shm_drain(near.shm);
+		EXPECT(!mroce_shm_unconfirmed(near.shm));
+	}
+}
+
 static void poll_in_vain(struct end *end)
 {
 	for (int i = 0; i < 100000; i++)
@@ -98,7 +124,7 @@ Test(bells, an_idle_connection_is_not_polled_until_one_rings)
 
 Test(bells, a_connection_whose_peer_waits_for_readiness_stays_polled)
 {
-	struct request *request = post_frame(&near, GATED_LANE, 8);
+	struct request *request = post_frame(&near, GATED_LANE, 0);
 
 	far.not_ready = true;
 	ends_settle();

@@ -295,7 +295,8 @@ struct request *post_frame(struct end *end, unsigned int lane, size_t length)
 	uint32_t number = request->header[0] = end->numbered[lane]++;
 
 	request->wr.iov[0] = (struct iovec){request->header, header_size_of(number)};
-	request->wr.iov_count = 1 + scatter(request->wr.iov + 1, pattern(number), length);
+	request->wr.iov_count =
+		1 + (length ? scatter(request->wr.iov + 1, pattern(number), length) : 0);
 	return post(request);
 }
 

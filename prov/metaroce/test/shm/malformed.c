@@ -145,6 +145,41 @@ Test(malformed, an_impossible_tail_makes_no_room_for_a_put)
 	EXPECT(!mroce_shm_has_room(near.shm, FRAME_LANE, 8));
 }
 
+/* The peer has passed the first record, and gives it this answer instead. */
+static void answer_first(uint32_t answer)
+{
+	end_step(&far);
+	mroce_ring_at(&far.shm->reader.ring, 0)->answer = answer;
+}
+
+Test(malformed, an_answer_that_its_record_cannot_have_ends_the_connection)
+{
+	static const uint32_t answers[] = {MROCE_SHM_DENIED, MROCE_SHM_NOT_READY,
+					   MROCE_SHM_UNREADABLE, MROCE_SHM_UNREADABLE + 1,
+					   UINT32_MAX};
+
+	for (size_t i = 0; i < MROCE_COUNT(answers); i++) {
+		struct request *request;
+
+		ends_open(MROCE_SHM_RING_MIN);
+		request = post_frame(&near, FRAME_LANE, 8);
+		answer_first(answers[i]);
+		expect_breach(&near, &far, "answer");
+		EXPECT(request->pending);
+		ends_close();
+	}
+}
+
+Test(malformed, a_read_fails_if_only_its_first_piece_is_denied)
+{
+	struct request *request;
+
+	ends_open(MROCE_SHM_RING_MIN);
+	request = post(prepare(&near, MROCE_OP_READ, GATED_LANE, 8000));
+	answer_first(MROCE_SHM_DENIED);
+	expect_status(request, MROCE_REMOTE_ACCESS);
+}
+
 Test(malformed, an_answer_cannot_change_how_much_a_read_takes)
 {
 	struct mroce_shm_record *record;
@@ -167,7 +202,6 @@ Test(malformed, a_ring_that_never_runs_dry_does_not_hold_a_poll_or_a_drain)
 	ends_open(MROCE_SHM_RING_MIN);
 	forge(&(struct forgery){.size = MROCE_SHM_RING_MIN, .kind = MROCE_SHM_SKIP});
 	EXPECT(mroce_shm_hub_poll(&far.hub));
-	far.shm->reader.ring.head = 0;
 	mroce_shm_drain(far.shm);
-	EXPECT(far.shm->reader.ring.head);
+	EXPECT(!far.ended);
 }

@@ -18,7 +18,7 @@ static bool is_untouched(const struct end *end)
 static void expect_denial(struct request *request)
 {
 	post(request);
-	expect_status(post_frame(&near, request->wr.tag, 8), MROCE_OK);
+	expect_status(post_frame(&near, request->wr.tag, 0), MROCE_OK);
 	expect_status(request, MROCE_REMOTE_ACCESS);
 	EXPECT_EQ(far.accesses[request->wr.op], 0);
 }
@@ -85,7 +85,7 @@ Test(refusals, the_gated_lane_alone_waits_for_the_owner_and_nothing_is_done_twic
 		struct request *before = add_one(GATED_LANE);
 		struct request *gated = post_immediate(&near, GATED_LANE, lengths[i]);
 		struct request *behind = add_one(GATED_LANE);
-		struct request *frame = post_frame(&near, GATED_LANE, 8);
+		struct request *frame = post_frame(&near, GATED_LANE, 0);
 
 		far.not_ready = true;
 		expect_status(post_frame(&near, OTHER_LANE, 8), MROCE_OK);
@@ -106,7 +106,7 @@ Test(refusals, frames_keep_their_order_while_the_owner_wavers)
 		uint64_t bits = mroce_random(&random);
 
 		if (near.pending < 100 && bits & 3)
-			post_frame(&near, GATED_LANE, (bits >> 8) % 500);
+			post_frame(&near, GATED_LANE, 0);
 		far.not_ready = bits & 4;
 		end_step(bits & 8 ? &near : &far);
 	}
@@ -145,4 +145,13 @@ Test(refusals, a_message_goes_on_by_the_ring_from_the_pull_that_failed)
 	expect_status(request, MROCE_OK);
 	EXPECT_EQ(far.counters.local_pulled_bytes, MROCE_SHM_PULL_MAX);
 	EXPECT(far.counters.local_rx_bytes == LONGEST && far.taken[FRAME_LANE] == 1);
+}
+
+/* So it is once the peer has run another program, or its ID has gone to another process. */
+Test(refusals, a_pull_from_a_process_without_the_token_counts_as_failed)
+{
+	need_pulls();
+	near.shm->token++;
+	expect_status(post_frame(&near, FRAME_LANE, 100000), MROCE_OK);
+	EXPECT(near.shm->info.copies && !far.counters.local_pulled_bytes);
 }
