@@ -2,7 +2,7 @@
 /*
  * Two endpoints that share memory. The input makes libfabric calls on both, and has either write
  * any record, answer, tail or flag there, as a peer that keeps no rule would. Its first byte
- * chooses the size of the rings, and who may pull.
+ * chooses the size of the rings, who may pull, and whether CQ data takes a receive.
  */
 #include <endian.h>
 
@@ -19,6 +19,8 @@ enum {
 	SMALL_RINGS = 1 << 0,
 	FIRST_COPIES = 1 << 1,
 	SECOND_COPIES = 1 << 2,
+	/* The second side then holds such Writes back while a message waits for its receive. */
+	RX_CQ_DATA = 1 << 3,
 };
 
 /* NULL while the side has no memory in use. */
@@ -169,10 +171,12 @@ static void forge_state(struct side *side, unsigned int how)
 	mroce_shm_wake(shm);
 }
 
+/* It may then ask for bells, as the thread would. */
 static void reap_alone(struct side *side, unsigned int how)
 {
-	(void)how;
 	side_reap(side);
+	if (how & 4)
+		mroce_shm_hub_arm(mroce_device_shm(mroce_fi_ep_base(side->ep)->device));
 }
 
 static void meet(uint8_t mode)
@@ -205,6 +209,7 @@ void fuzz_local(struct fuzz_input *input)
 	uint8_t mode = fuzz_byte(input);
 
 	sides_open(input);
+	mroce_fi_ep_base(sides[1].ep)->rx_cq_data = mode & RX_CQ_DATA;
 	meet(mode);
 	sides_play(moves);
 }

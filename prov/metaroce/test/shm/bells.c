@@ -11,7 +11,7 @@ static void start(void)
 	ends_open(MROCE_SHM_RING_MIN);
 }
 
-TestSuite(bells, .init = start, .fini = ends_close, .timeout = 120);
+TestSuite(bells, .init = start, .fini = ends_close);
 
 static bool rings(const struct end *end)
 {

@@ -190,7 +190,8 @@ static void start_at(struct mroce_shm *shm, uint32_t position)
 {
 	shm->reader.ring.head = shm->reader.ring.tail = position;
 	shm->writer.ring.head = shm->writer.ring.tail = shm->writer.ring.cleared = position;
-	shm->writer.put_end = shm->own->tail = position;
+	shm->writer.put_end = position;
+	shm->own->tail = position;
 }
 
 void ends_start_at(uint32_t position)

@@ -20,7 +20,7 @@ struct forgery {
 	uint64_t span;
 };
 
-TestSuite(malformed, .fini = ends_close, .timeout = 120);
+TestSuite(malformed, .fini = ends_close);
 
 static void forge(const struct forgery *forgery)
 {

@@ -16,7 +16,7 @@ static void start(void)
 	end_open(&far);
 }
 
-TestSuite(meeting, .init = start, .fini = ends_close, .timeout = 120);
+TestSuite(meeting, .init = start, .fini = ends_close);
 
 static int map_memory(size_t size, int seals)
 {

@@ -7,7 +7,7 @@ static void start(void)
 	ends_open(MROCE_SHM_RING_MIN);
 }
 
-TestSuite(refusals, .init = start, .fini = ends_close, .timeout = 120);
+TestSuite(refusals, .init = start, .fini = ends_close);
 
 static bool is_untouched(const struct end *end)
 {

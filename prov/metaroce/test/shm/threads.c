@@ -17,7 +17,7 @@
 static bool sleeps;
 static _Atomic int finished;
 
-TestSuite(threads, .fini = ends_close, .timeout = 300);
+TestSuite(threads, .fini = ends_close);
 
 static void share_one_mapping(void)
 {

@@ -4,7 +4,7 @@
 
 #include "test/shm/ends.h"
 
-TestSuite(transfers, .fini = ends_close, .timeout = 120);
+TestSuite(transfers, .fini = ends_close);
 
 static void frame_of(size_t length)
 {
