@@ -164,10 +164,36 @@ foreign=(env)
 [[ -z $sanitizer ]] || foreign+=("LD_PRELOAD=$sanitizer" "ASAN_OPTIONS=detect_leaks=0")
 
 # carried BYTES LOG...: fails unless logs taken with FI_LOG_LEVEL=info show that the provider
-# sent and received at least that much.
+# sent and received at least that much in packets.
 carried() {
 	local devices sent received resent
 	read -r devices _ sent _ received resent < <("$top/scripts/traffic" "${@:2}")
 	echo "$devices devices sent $sent bytes, received $received and resent $resent packets"
-	((sent >= $1 && received >= $1)) || fail "the provider did not carry $1 bytes"
+	((sent >= $1 && received >= $1)) || fail "packets did not carry $1 bytes"
 }
+
+# shared BYTES LOG...: the same of shared memory.
+shared() {
+	local devices sent received
+	read -r devices sent received _ < <("$top/scripts/traffic" --local "${@:2}")
+	echo "$devices devices sent $sent bytes and received $received through shared memory"
+	((sent >= $1 && received >= $1)) || fail "shared memory did not carry $1 bytes"
+}
+
+# Peers in one network namespace use shared memory, and send packets only to meet and to part.
+# by_network COMMAND...: runs it with packets between those too. proves follows suit.
+by_network() { FI_METAROCE_SHM=off carrier=network "$@"; }
+
+# proves BYTES LOG...: what $carrier names carried that much, and nothing else was used.
+carrier=memory
+proves() {
+	case $carrier in
+	memory) shared "$@" && never 'is reached by the network' "${@:2}" ;;
+	network) carried "$@" && never 'through shared memory' "${@:2}" ;;
+	both) shared "$@" && carried "$@" ;;
+	*) fail "no carrier is called $carrier" ;;
+	esac
+}
+
+# never PATTERN LOG...
+never() { ! grep -m 3 -- "$@" || fail "the log says \"$1\""; }

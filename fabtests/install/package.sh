@@ -33,8 +33,11 @@ job=(mpirun.openmpi -n 2 --oversubscribe --mca pml cm --mca mtl ofi
 	--mca mtl_ofi_provider_include metaroce --mca btl self ./allreduce)
 as_nobody "${job[@]}"
 as_nobody FI_LOG_LEVEL=info FI_LOG_PROV=metaroce "${job[@]}" 2>log
+read -r _ bytes _ < <(/run/traffic --local log)
+((bytes > 200000000)) || fail "shared memory carried only $bytes bytes"
+as_nobody FI_LOG_LEVEL=info FI_LOG_PROV=metaroce FI_METAROCE_SHM=off "${job[@]}" 2>log
 read -r _ _ bytes _ < <(/run/traffic log)
-((bytes > 200000000)) || fail "the provider carried only $bytes bytes"
+((bytes > 200000000)) || fail "packets carried only $bytes bytes"
 
 dpkg --purge metaroce
 ! as_nobody fi_info -p metaroce || fail "the provider outlived its package"

@@ -6,6 +6,7 @@
 #include <criterion/criterion.h>
 #include <pthread.h>
 #include <rdma/fi_cm.h>
+#include <rdma/fi_ext_metaroce.h>
 #include <rdma/fi_tagged.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -254,6 +255,27 @@ static void check_received(const struct end *sender, const struct end *receiver)
 	}
 }
 
+static uint64_t counter(struct rank *rank, const char *name)
+{
+	struct fi_metaroce_domain_ops *ops;
+	uint64_t value;
+
+	OK(fi_open_ops(&rank->domain->fid, FI_METAROCE_DOMAIN_OPS, 0, (void **)&ops, NULL));
+	OK(ops->read_counter(rank->domain, name, &value));
+	return value;
+}
+
+/* The plug-in forbids shared memory, although its ranks here are on one host. */
+static void check_packets_carried(struct rank *receiver, int connections)
+{
+	uint64_t bytes = 0;
+
+	for (int i = 0; i < RECEIVES; i++)
+		bytes += message_size(i);
+	cr_assert_geq(counter(receiver, "rx_bytes"), bytes * connections);
+	cr_assert_eq(counter(receiver, "local_rx_bytes"), 0);
+}
+
 static void transfer(int from, int to, int connections)
 {
 	static struct end senders[CONNECTIONS], receivers[CONNECTIONS];
@@ -272,6 +294,7 @@ static void transfer(int from, int to, int connections)
 		end_close(&senders[i]);
 		end_close(&receivers[i]);
 	}
+	check_packets_carried(&ranks[to], connections);
 }
 
 TestSuite(nccl, .init = set_up, .timeout = 60);
