@@ -10,8 +10,10 @@ need python3
 bench=("$metaroce" bench --wait sleep --warmup 0 --timeout 30)
 
 # holds CONDITION OPTION...: the condition is Python, over the list r of JSON results.
+# The provider's log is left in $tmp/log.
 holds() {
-	"${bench[@]}" --json "${@:2}" >"$tmp/json"
+	FI_LOG_LEVEL=info FI_LOG_PROV=metaroce "${bench[@]}" --json "${@:2}" >"$tmp/json" 2>"$tmp/log" ||
+		fail "${*:2}: $(grep -v '<info>' "$tmp/log")"
 	python3 -c "import json, sys; r = list(map(json.loads, sys.stdin)); sys.exit(not ($1))" \
 		<"$tmp/json" || fail "not true: $1, of $(cat "$tmp/json")"
 }
@@ -35,6 +37,7 @@ serve() {
 operation() {
 	holds '[(x["sizes"], x["iterations"]) for x in r] == [([1], 50), ([100001], 50)]' \
 		--op "$1" --check --size 1,100001 --iterations 50
+	proves 5000000 "$tmp/log"
 	holds 'r[0]["iterations"] == 20 and
 		0 < r[0]["min_us"] <= r[0]["median_us"] <= r[0]["p99_us"] <= r[0]["max_us"]' \
 		--op "$1" --check --size 9000 --iterations 20 --test latency --endpoint msg
@@ -52,6 +55,32 @@ comparison() {
 		all(x["mpps"] == sorted(x["runs"])[1] for x in r) and
 		abs(r[0]["ratio"] * r[1]["mpps"] / r[0]["mpps"] - 1) < 1e-6' \
 		--compare tcp --endpoint msg --op send --size 64 --iterations 20
+}
+
+# says CARRIER OPTION...: the JSON and the table agree with the provider's own log.
+says() {
+	local carrier=$1 options=(--size 100k --iterations 10 "${@:2}") local_data=1
+	[[ $carrier != network ]] || local_data=0
+	holds "r[0]['shared_memory'] is bool($local_data)" "${options[@]}"
+	proves 1024000 "$tmp/log"
+	"${bench[@]}" "${options[@]}" >"$tmp/out"
+	[[ $(grep -c '^# .*through shared memory, not as packets' "$tmp/out") == "$local_data" ]] ||
+		fail "${*:2}: $(<"$tmp/out")"
+}
+
+names_the_carrier() {
+	says memory
+	says memory --endpoint msg
+	says both --netns a,a,b --domain eth0
+	says network --netns a,b --domain eth0 --idle-peers 3
+	says network --endpoint msg --op send
+	FI_METAROCE_SHM=off says network
+}
+
+shm_provider() {
+	holds '[(x["provider"], "shared_memory" in x) for x in r] ==
+		[("shm", False), ("metaroce", True)]' \
+		--provider shm --compare metaroce --runs 1 --wait yield --check --size 100k --iterations 20
 }
 
 longest_calls() {
@@ -80,6 +109,7 @@ scaling() {
 	holds 'r[0]["addresses"] == 70000' --test insert --iterations 70000
 	holds 'r[0]["iterations"] == 5' --test burst --iterations 5 --check
 	holds 'r[0]["iterations"] == 5' --test latency --size 8 --iterations 5 --idle-peers 20
+	proves 80 "$tmp/log"
 }
 
 many_connections() {
@@ -88,6 +118,13 @@ many_connections() {
 	few=$(python3 -c 'import json, sys; print(json.load(sys.stdin)["descriptors"])' <"$tmp/json")
 	holds "r[0]['active_connections'] == 300 and r[0]['descriptors'] == $few" \
 		"${many[@]}" --connections 300 --iterations 3 --check
+	carrier=network proves 900000 "$tmp/log"
+}
+
+many_local_connections() {
+	holds 'r[0]["active_connections"] == 100' --endpoint msg --window 1 --size 1k \
+		--connections 100 --iterations 3 --check
+	proves 300000 "$tmp/log"
 }
 
 # two_hosts ADDRESS
@@ -96,7 +133,8 @@ two_hosts() {
 	server=$!
 	wait_for 20 listening tcp 18515 b
 	bench=(on a "${bench[@]}")
-	holds '[x["domain"] for x in r] == ["eth0"] * 2' --size 8,1m --iterations 5 --check "$1"
+	holds '[(x["domain"], x["shared_memory"]) for x in r] == [("eth0", False)] * 2' \
+		--size 8,1m --iterations 5 --check "$1"
 	wait $server
 }
 
@@ -166,19 +204,27 @@ scripts_run() {
 }
 
 veth_pair 9000
-for op in tagged send write read; do run_case "$op: a stream and round trips" operation $op; done
+for op in tagged send write read; do
+	run_case "$op: a stream and round trips" operation $op
+	run_case "$op: the same by the network" by_network operation $op
+done
+run_case "the output says when shared memory carried the data" names_the_carrier
+run_case "libfabric's shm provider runs" shm_provider
 run_case "rate, bandwidth and timeline agree" figures_agree
 run_case "--compare gives the ratio of the medians" comparison
 run_case "the table has a line for each size" table
 run_case "--time-calls reports for both sides" longest_calls
 run_case "progress shows on a terminal, and is erased" progress_on_a_terminal
 run_case "deep queues, many addresses, bursts and idle peers" scaling
+run_case "the same by the network" by_network scaling
 run_case "many connections share their descriptors" many_connections
+run_case "many connections go through shared memory" many_local_connections
 run_case "between two hosts over IPv4" two_hosts 10.0.0.2
 run_case "between two hosts over IPv6" two_hosts fd00::2
 run_case "wrong data, a wrong length and a bad plan are noticed" checks_can_fail
 run_case "a server refuses another protocol" stranger
 run_case "a client notices that its server has died" server_dies
+run_case "the same by the network" by_network server_dies
 run_case "bad options are refused with the reason" bad_options
 run_case "the two benchmark scripts take a result" scripts_run
 finish

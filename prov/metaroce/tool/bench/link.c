@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_ext_metaroce.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -165,6 +166,27 @@ bool mroce_bench_link_register(struct mroce_bench_link *link, void *memory, size
 	return mroce_bench_ok(
 		fi_mr_reg(link->domain, memory, size, access, 0, 1, 0, &link->mr, NULL),
 		"fi_mr_reg");
+}
+
+/* 0 if the provider lacks it, as an earlier release may. */
+static uint64_t counter(const struct mroce_bench_link *link, const char *name)
+{
+	struct fi_metaroce_domain_ops *ops;
+	uint64_t value;
+
+	if (fi_open_ops(&link->domain->fid, FI_METAROCE_DOMAIN_OPS, 0, (void **)&ops, NULL) ||
+	    ops->read_counter(link->domain, name, &value))
+		return 0;
+	return value;
+}
+
+enum mroce_bench_carrier mroce_bench_link_carrier(const struct mroce_bench_link *link)
+{
+	if (strcmp(link->info->fabric_attr->prov_name, "metaroce") != 0)
+		return MROCE_BENCH_UNKNOWN_CARRIER;
+	if (counter(link, "local_tx_bytes") || counter(link, "local_rx_bytes"))
+		return MROCE_BENCH_SHARED_MEMORY;
+	return MROCE_BENCH_PACKETS;
 }
 
 bool mroce_bench_link_name(struct fid *fid, struct mroce_bench_name *name)

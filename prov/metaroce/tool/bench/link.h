@@ -20,6 +20,14 @@ struct mroce_bench_name {
 	uint8_t bytes[256];
 };
 
+/* What has carried a link's data. Only metaroce tells. */
+enum mroce_bench_carrier {
+	MROCE_BENCH_UNKNOWN_CARRIER,
+	MROCE_BENCH_PACKETS,
+	/* To one peer at least. */
+	MROCE_BENCH_SHARED_MEMORY,
+};
+
 /* Starts zeroed. */
 struct mroce_bench_link {
 	struct fi_info *info;
@@ -43,6 +51,7 @@ bool mroce_bench_link_open(struct mroce_bench_link *link, const struct mroce_ben
 void mroce_bench_link_close(struct mroce_bench_link *link);
 bool mroce_bench_link_register(struct mroce_bench_link *link, void *memory, size_t size);
 bool mroce_bench_link_name(struct fid *fid, struct mroce_bench_name *name);
+enum mroce_bench_carrier mroce_bench_link_carrier(const struct mroce_bench_link *link);
 
 /* FI_EP_RDM. */
 bool mroce_bench_link_add_endpoint(struct mroce_bench_link *link, struct fid_ep **ep);

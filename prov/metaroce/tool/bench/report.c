@@ -109,6 +109,9 @@ static void put_json(const struct mroce_bench_row *row, const struct mroce_bench
 	mroce_json_real(&json, "setup_ms", (double)result->setup_time / MROCE_MS);
 	mroce_json_integer(&json, "descriptors", result->descriptors);
 	mroce_json_integer(&json, "start_ns", result->start);
+	if (result->carrier != MROCE_BENCH_UNKNOWN_CARRIER)
+		mroce_json_bool(&json, "shared_memory",
+				result->carrier == MROCE_BENCH_SHARED_MEMORY);
 	if (row->plan->kind == MROCE_BENCH_BANDWIDTH)
 		put_stream(&json, row->plan, result);
 	mroce_json_end(&json);
@@ -157,7 +160,7 @@ void mroce_bench_report(const struct mroce_bench_options *options,
 }
 
 void mroce_bench_report_heading(const struct mroce_bench_options *options,
-				const struct mroce_bench_test *test)
+				const struct mroce_bench_test *test, bool shared_memory)
 {
 	const struct mroce_bench_plan *plan = &options->plan;
 	char kind[WORD_SIZE];
@@ -177,6 +180,9 @@ void mroce_bench_report_heading(const struct mroce_bench_options *options,
 #ifndef NDEBUG
 	printf(", built with assertions");
 #endif
+	if (shared_memory)
+		printf("\n# data within this host went through shared memory, not as packets; "
+		       "FI_METAROCE_SHM=off measures the network");
 	printf("\n%-12s%11s", "#provider", "#bytes");
 	for (const struct mroce_bench_column *column = test->columns; column->key; column++)
 		printf("%*s", width(column), column->heading);

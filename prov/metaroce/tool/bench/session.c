@@ -43,6 +43,7 @@ static bool play(struct mroce_bench_run *run, struct mroce_bench_result *result)
 	snprintf(result->domain, sizeof(result->domain), "%s", run->link.info->domain_attr->name);
 	result->setup_time = run->setup_time;
 	result->descriptors = mroce_bench_descriptors();
+	result->carrier = mroce_bench_link_carrier(&run->link);
 	return true;
 }
 
@@ -131,6 +132,15 @@ static bool lead_run(const struct mroce_bench_options *options, const struct mro
 	return take_part(options, plan, controls, result);
 }
 
+static bool any_shared_memory(const struct mroce_bench_result *results, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (results[i].carrier == MROCE_BENCH_SHARED_MEMORY)
+			return true;
+	}
+	return false;
+}
+
 /* The providers take turns, so that a drift in the machine's speed touches both alike. */
 static bool lead_size(const struct mroce_bench_options *options, struct mroce_bench_plan *plan,
 		      struct mroce_bench_control *controls, bool first)
@@ -154,7 +164,8 @@ static bool lead_size(const struct mroce_bench_options *options, struct mroce_be
 			ok = MROCE_BENCH_FAIL("interrupted between the runs of one result");
 	}
 	if (ok && first)
-		mroce_bench_report_heading(options, ours.test);
+		mroce_bench_report_heading(options, ours.test,
+					   any_shared_memory(results, providers * runs));
 	if (ok)
 		mroce_bench_report(options, &ours, providers > 1 ? &theirs : NULL);
 	if (ok && providers > 1)

@@ -18,6 +18,7 @@ struct mroce_bench_result {
 	char domain[64];
 	uint64_t setup_time;
 	uint64_t descriptors;
+	enum mroce_bench_carrier carrier;
 	/* On CLOCK_MONOTONIC. */
 	uint64_t start;
 
