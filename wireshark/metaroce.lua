@@ -81,6 +81,12 @@ local FRAMES = {
 	{ "NOTICE", "key", "length", "address" },
 	{ "ATOMIC", "id", "key", "address", "op", "datatype", "count" },
 	{ "RESULT", "id" },
+	{ "SHARE", "ring_size", "token", "step" },
+}
+
+-- How two peers on one host agree on shared memory, or why they keep to the network.
+local SHARE_STEPS = {
+	[0] = "Invite", "Visited", "Admitted", "Failed", "Forbidden", "Elsewhere", "Other user", "At limit",
 }
 
 local frame_names = {}
@@ -218,6 +224,7 @@ local HEADERS = {
 	hello = header("Hello", 8, {
 		{ 0, 1, "hello.version", "Framing Version" },
 		{ 1, 1, "hello.framed", "Wants Framing", flag = 0x01 },
+		{ 1, 1, "hello.shares", "Can Share Memory", flag = 0x02 },
 		{ 2, 2, "hello.deferred_limit", "Eager Limit with a Deferred Payload (KiB)" },
 		{ 4, 4, "hello.eager_limit", "Copy Limit (Version 1's Eager Limit)" },
 	}),
@@ -253,6 +260,9 @@ local FRAME_FIELDS = {
 	bytes = declare({ 0, 4, "frame.bytes", "Bytes" }),
 	lane = declare({ 0, 1, "frame.lane", "Lane" }),
 	psn = declare({ 0, 4, "frame.psn", "PSN", hex = true }),
+	ring_size = declare({ 0, 8, "frame.ring_size", "Ring Size" }),
+	token = declare({ 0, 8, "frame.token", "Token", hex = true }),
+	step = declare({ 0, 4, "frame.step", "Step", names = SHARE_STEPS }),
 }
 
 local other = {

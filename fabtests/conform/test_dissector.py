@@ -86,7 +86,7 @@ EXAMPLES = [
         "handshake.version=1 handshake.kind=1 handshake.mesh=1 handshake.established=1 "
         "handshake.abort=0 handshake.port=2767 handshake.echo=9 handshake.psn=0x00010002 "
         "handshake.buffer=208 handshake.mtu=8192 handshake.flows=1024 "
-        "handshake.ipv4=10.0.0.1,10.0.1.1 hello.framed=0 hello.eager_limit=16384",
+        "handshake.ipv4=10.0.0.1,10.0.1.1 hello.framed=0 hello.shares=0 hello.eager_limit=16384",
     ),
     (
         hello(False, extension=struct.pack("!IQ48xQHHHH4B", 23, 1, 2, 3, 4, 2, 8916, 10, 0, 1, 9)),
@@ -127,6 +127,12 @@ EXAMPLES = [
         "payload=61626364",
     ),
     (frame(13, 0x40, "I", 9), "frame.refused=1 frame.id=9"),
+    (
+        frame(14, 0, "QQI", 65536, 1 << 63, 0),
+        "frame.type=14 frame.ring_size=65536 frame.token=0x8000000000000000 frame.step=0 payload=",
+    ),
+    (frame(14, 0, "QQI", 0, 0, 6), "frame.step=6"),
+    (hello(3, psn=1), "hello.framed=1 hello.shares=1"),
     # Version 2. Until both hellos are seen, the version is unknown.
     (hello(True, kib=256, psn=0xFFFF), "hello.deferred_limit=256 hello.eager_limit=16384"),
     (stream(0xFFFF, CREDIT), NO_RECORD),

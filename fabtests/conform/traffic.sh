@@ -10,8 +10,10 @@ export HOME=$tmp
 # A veth reorders the packets of a process that changes CPU, which would look like a fault.
 cpu=$(awk -F '[^0-9]+' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
 
+link=eth0 hosts=a,b far_end=10.0.0.2
+
 marker_captured() {
-	on a bash -c "echo 'the end' >/dev/udp/10.0.0.2/$1" || true
+	on a bash -c "echo 'the end' >/dev/udp/$far_end/$1" || true
 	tshark -r "$tmp/capture" -Y "udp.dstport == $1" 2>/dev/null | grep -q .
 }
 
@@ -19,12 +21,12 @@ marker_captured() {
 capture() {
 	local options pid
 	rm -f "$tmp/capture"
-	ip netns exec a dumpcap -i eth0 -f udp -B 64 -w "$tmp/capture" 2>"$tmp/dumpcap" &
+	ip netns exec a dumpcap -i $link -f udp -B 64 -w "$tmp/capture" 2>"$tmp/dumpcap" &
 	pid=$!
 	wait_for 30 marker_captured 8
 	for options; do
 		# shellcheck disable=SC2086 # several words
-		taskset -c "$cpu" "$metaroce" bench --netns a,b --check --warmup 0 --wait sleep $options
+		taskset -c "$cpu" "$metaroce" bench --netns $hosts --check --warmup 0 --wait sleep $options
 	done
 	wait_for 30 marker_captured 9
 	kill -INT $pid
@@ -61,7 +63,23 @@ under_loss() {
 	clean 20
 }
 
+# fields FILTER FIELD: the values that it has in those packets, each once.
+fields() {
+	tshark -X "lua_script:$top/wireshark/metaroce.lua" -r "$tmp/capture" -Y "$1" -T fields -e "$2" |
+		tr , '\n' | sort -u | xargs
+}
+
+on_one_host() {
+	link=lo hosts=a,a far_end=127.0.0.1
+	capture "-d lo -s 64,300k -n 12 --mix"
+	"$metaroce" conform --pcap "$tmp/capture"
+	[[ $(fields 'metaroce.hello.shares == 1' metaroce.handshake.kind) == *1* ]] || fail "no flag"
+	[[ $(fields metaroce.frame.type metaroce.frame.type) == 14 ]] || fail "not only SHARE frames"
+	[[ $(fields metaroce.frame.step metaroce.frame.step) == "0 1 2" ]] || fail "not all three steps"
+}
+
 veth_pair
 run_case "batches, as captured before segmentation" batches
 run_case "sends, writes and reads with 5% loss each way" under_loss
+run_case "peers on one host send SHARE frames, and no data" on_one_host
 finish
