@@ -12,6 +12,7 @@ isolate "$@"
 
 declare -A providers=([a]=$(realpath "$build/.libs") [b]=$release)
 declare -A commands=([a]=$metaroce [b]=$release/metaroce)
+declare -A namespaces=([a]=a [b]=b)
 declare -A other=([a]=b [b]=a)
 declare -A addresses=([a4]=10.0.0.1 [b4]=10.0.0.2 [a6]=fd00::1 [b6]=fd00::2)
 
@@ -31,7 +32,7 @@ add_plane() {
 }
 
 # start HOST COMMAND...: becomes the command, on the host and with its provider. Call it with &.
-start() { FI_PROVIDER_PATH=${providers[$1]} exec ip netns exec "$@"; }
+start() { FI_PROVIDER_PATH=${providers[$1]} exec ip netns exec "${namespaces[$1]}" "${@:2}"; }
 
 # loaded HOST MAPS: the process has its host's build of the provider, and no other.
 loaded() {
@@ -42,7 +43,7 @@ loaded() {
 # peer HOST TYPE ADDRESSING ROLE
 peer() {
 	local version=$FI_METAROCE_IP_VERSION
-	FI_LOG_LEVEL=warn FI_LOG_PROV=metaroce start "$1" timeout 60 "$build/fabtests/release/peer" \
+	FI_LOG_LEVEL=info FI_LOG_PROV=metaroce start "$1" timeout 60 "$build/fabtests/release/peer" \
 		"${@:2}" "${addresses[$1$version]}" "${addresses[${other[$1]}$version]}" 2>"$tmp/$1.log"
 }
 
@@ -56,7 +57,7 @@ pair() {
 	wait $a || status=$?
 	wait $b || status=$?
 	# Without loss, neither side has anything to warn of.
-	if ((status)) || { ((percent == 0)) && grep -q :metaroce: "$tmp"/[ab].log; }; then
+	if ((status)) || { ((percent == 0)) && grep -q ':metaroce:.*<warn>' "$tmp"/[ab].log; }; then
 		(cd "$tmp" && grep -v :core:core: [ab].log)
 		fail "$1 by $2, where this tree $3 and the release $4: status $status"
 	fi
@@ -108,6 +109,18 @@ rdm() {
 msg() {
 	either_calls framed "$1"
 	either_calls plain "$2"
+}
+
+# on_one_host TYPE ROLE-OF-A ROLE-OF-B: the release cannot share memory, so packets go both ways.
+on_one_host() {
+	local percent=0 log
+	export FI_METAROCE_IP_VERSION=4 FI_METAROCE_IFACE=eth0 FI_METAROCE_LINGER=3600s
+	loss 0 a
+	namespaces[b]=a addresses[b4]=${addresses[a4]}
+	pair "$1" name "${@:2}"
+	for log in "$tmp"/[ab].log; do carrier=network proves 100000 "$log"; done
+	grep -q 'is reached by the network: .*earlier release' "$tmp/a.log" ||
+		fail "the log gives no reason: $(grep 'is reached' "$tmp/a.log")"
 }
 
 # holds FILTER HOST BUILD ARGUMENT...: what the command of BUILD prints on the host.
@@ -165,5 +178,9 @@ run_case "MSG, IPv4" network 4 eth0 0 msg name bound
 run_case "MSG, IPv6, loss" network 6 eth0 2 msg bound name
 run_case "MSG, IPv4, two planes, loss" network 4 eth0,eth1 2 msg port sockaddr
 run_case "MSG, IPv6, two planes" network 6 eth0,eth1 0 msg name name
+for type in rdm framed; do
+	run_case "one host, $type: this tree calls" on_one_host $type calls answers
+	run_case "one host, $type: the release calls" on_one_host $type answers calls
+done
 run_case "stat, ping and bench" commands_work
 finish
