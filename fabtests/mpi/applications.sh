@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-# Programs that check their own answers, on Debian's Open MPI, without loss and with it.
+# Programs that check their own answers, on Debian's Open MPI: through shared memory, and by a
+# network that loses packets.
 # shellcheck source=fabtests/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 time_limit=400
@@ -58,10 +59,12 @@ netpipe() {
 }
 
 run_case "the example" example
+run_case "the example, by the network" by_network example
 run_case "hpcc" hpc_challenge
 run_case "hpcc, 1% loss" lossy hpc_challenge
 run_case "LAMMPS, 2 ranks" lammps 2
 run_case "LAMMPS, 8 ranks" lammps 8
+run_case "LAMMPS, 8 ranks, by the network" by_network lammps 8
 run_case "LAMMPS, 1% loss" lossy lammps 2
 run_case "NetPIPE" netpipe
 run_case "NetPIPE, 1% loss" lossy netpipe

@@ -86,7 +86,9 @@ all_to_all() {
 
 	launch=("$tmp/ssh" 10.0.1.2 "${launch[@]}" --host "10.0.1.2:2,10.0.2.2:2"
 		--mca plm_rsh_agent "$tmp/ssh" -x FI_PROVIDER_PATH -x FI_LOG_LEVEL -x FI_LOG_PROV)
-	check_parts 4 $((3 << 20)) all-to-all
+	# Each rank has one peer on its own host and two on the other.
+	carrier=both check_parts 4 $((1 << 20)) all-to-all
+	carried $((8 << 20)) "$tmp/log"
 	for name in router-{a,b}; do
 		bytes=$(counted "$name" crossed)
 		((bytes > 4 << 20)) || fail "only $bytes bytes of UDP crossed the hop to $name"

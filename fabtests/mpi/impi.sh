@@ -6,4 +6,5 @@
 time_limit=300
 isolate "$@"
 check_mpi impi
+run_case "impi: two hosts with two ranks each" on_two_hosts
 finish

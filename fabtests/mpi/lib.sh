@@ -61,14 +61,14 @@ mpi_run() {
 		grep -hv ":core:core:" "$tmp/out" "$tmp/log" | tail -n 40 || true
 		fail "$3 ended with status $status"
 	fi
-	carried "$2" "$tmp/log"
+	proves "$2" "$tmp/log"
 }
 
-# lossy COMMAND...: runs it with 1% loss, which must have dropped something.
+# lossy COMMAND...: runs it by the network with 1% loss, which must have dropped something.
 lossy() {
 	loss 1
 	trap 'nft delete table inet loss' EXIT
-	"$@"
+	by_network "$@"
 	[[ $(nft list table inet loss) == *"counter packets "[1-9]* ]] || fail "no packet was lost"
 }
 
@@ -78,14 +78,29 @@ check_parts() {
 	(($(grep -c " passed on $1 ranks" "$tmp/out") == $# - 2)) || fail "a part did not run"
 }
 
-# check_mpi NAME: the cases that every MPI has to pass. The byte counts are for each rank.
+# on_one_host TITLE [WRAPPER]: the byte counts are for each rank.
+on_one_host() {
+	local ranks check=("${@:2}" check_parts)
+	for ranks in 2 8; do
+		run_case "$1: messages and windows, $ranks ranks" "${check[@]}" $ranks 30000000 "${parts[@]}"
+		run_case "$1: threads, $ranks ranks" "${check[@]}" $ranks 1000000 threads
+	done
+}
+
+# For an MPI whose ranks reach their launcher by an inherited descriptor; hosts.sh has Open MPI.
+# Wildcard receives and windows then serve local and remote peers at once.
+on_two_hosts() {
+	veth_pair
+	# shellcheck disable=SC2016 # each rank expands it
+	foreign=(bash -c 'hosts=(a a b b); exec ip netns exec "${hosts[PMI_RANK]}" "$@"' - "${foreign[@]}")
+	carrier=both check_parts 4 10000000 "${parts[@]}"
+}
+
+# check_mpi NAME: the cases that every MPI has to pass.
 check_mpi() {
-	local ranks
 	use_mpi "$1"
 	mpi_build "$tmp/check" "$top"/fabtests/mpi/*.c
-	for ranks in 2 8; do
-		run_case "$1: messages and windows, $ranks ranks" check_parts $ranks 30000000 "${parts[@]}"
-		run_case "$1: threads, $ranks ranks" check_parts $ranks 1000000 threads
-	done
+	on_one_host "$1, shared memory"
+	on_one_host "$1, network" by_network
 	run_case "$1: messages and windows, 1% loss" lossy check_parts 2 30000000 "${parts[@]}"
 }

@@ -13,11 +13,12 @@ across_a_fabric() {
 	"$fabric" loss all 1
 	# shellcheck disable=SC2016 # each rank expands it
 	foreign=(sh -c 'exec "$0" exec "$PMI_RANK" "$@"' "$fabric" "${foreign[@]}")
-	check_parts 3 30000000 "${parts[@]}"
+	carrier=network check_parts 3 30000000 "${parts[@]}"
 	"$fabric" counters | awk '{ print } NR > 1 && !$4 { exit 1 }' ||
 		fail "a path carried too little to lose a packet"
 }
 
 check_mpi mpich
+run_case "mpich: two hosts with two ranks each" on_two_hosts
 run_case "mpich: three hosts, four paths, MTU 1500, 1% loss" across_a_fabric
 finish

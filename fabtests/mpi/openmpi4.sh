@@ -6,5 +6,6 @@
 time_limit=300
 isolate "$@"
 check_mpi openmpi4
-run_case "openmpi4: 50,000 posted receives" check_parts 2 200000 many-receives
+run_case "openmpi4, shared memory: 50,000 posted receives" check_parts 2 200000 many-receives
+run_case "openmpi4, network: 50,000 posted receives" by_network check_parts 2 200000 many-receives
 finish

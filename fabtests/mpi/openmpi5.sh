@@ -6,5 +6,6 @@
 time_limit=300
 isolate "$@"
 check_mpi openmpi5
-run_case "openmpi5: 50,000 posted receives" check_parts 2 200000 many-receives
+run_case "openmpi5, shared memory: 50,000 posted receives" check_parts 2 200000 many-receives
+run_case "openmpi5, network: 50,000 posted receives" by_network check_parts 2 200000 many-receives
 finish

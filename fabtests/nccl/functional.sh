@@ -18,7 +18,8 @@ export LD_LIBRARY_PATH=$AWS_OFI_NCCL/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 launch=(ip netns exec a mpirun.openmpi --oversubscribe --bind-to none --mca pml ob1
 	--mca btl "self,vader")
 
+# The plug-in forbids shared memory itself, unless it was built with an older libfabric's headers.
 for program in nccl_connection nccl_message_transfer ring reuse_listen_comm inflight_close; do
-	run_case "$program" mpi_run 2 1 "$AWS_OFI_NCCL/bin/$program"
+	run_case "$program" by_network mpi_run 2 1 "$AWS_OFI_NCCL/bin/$program"
 done
 finish
