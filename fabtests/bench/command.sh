@@ -71,6 +71,7 @@ says() {
 names_the_carrier() {
 	says memory
 	says memory --endpoint msg
+	holds 'r[0]["shared_memory"]' --size 0 --iterations 5
 	says both --netns a,a,b --domain eth0
 	says network --netns a,b --domain eth0 --idle-peers 3
 	says network --endpoint msg --op send

@@ -83,7 +83,8 @@
 	X(local_tx_bytes, "Payload bytes sent through shared memory")                              \
 	X(local_rx_bytes, "Payload bytes received through shared memory")                          \
 	X(local_pulled_bytes, "Payload bytes received from local peers with one copy")             \
-	X(local_bells, "Times that a local peer was woken")
+	X(local_bells, "Times that a local peer was woken")                                        \
+	X(local_connections, "Connections that have taken to shared memory")
 
 #define MROCE_RTT_BUCKETS 24
 

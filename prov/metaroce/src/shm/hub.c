@@ -66,6 +66,7 @@ void mroce_shm_start(struct mroce_shm *shm)
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = shm};
 
 	shm->running = true;
+	shm->hub->counters->local_connections++;
 	epoll_ctl(shm->hub->fd, EPOLL_CTL_MOD, shm->fd, &event);
 	shm->hub->armed = false;
 	mroce_shm_note_activity(shm);

@@ -184,9 +184,7 @@ enum mroce_bench_carrier mroce_bench_link_carrier(const struct mroce_bench_link 
 {
 	if (strcmp(link->info->fabric_attr->prov_name, "metaroce") != 0)
 		return MROCE_BENCH_UNKNOWN_CARRIER;
-	if (counter(link, "local_tx_bytes") || counter(link, "local_rx_bytes"))
-		return MROCE_BENCH_SHARED_MEMORY;
-	return MROCE_BENCH_PACKETS;
+	return counter(link, "local_connections") ? MROCE_BENCH_SHARED_MEMORY : MROCE_BENCH_PACKETS;
 }
 
 bool mroce_bench_link_name(struct fid *fid, struct mroce_bench_name *name)
