@@ -119,7 +119,7 @@ static void expect_unhindered(size_t first, size_t second)
 	EXPECT_EQ(senders[1].arrived, trips * (size_t)TRIP * second);
 }
 
-CASE(credit, the_window_widens_to_fill_a_long_link_and_narrows_again)
+NETWORK_CASE(credit, the_window_widens_to_fill_a_long_link_and_narrows_again)
 {
 	const struct mroce_credit *credit;
 
@@ -131,7 +131,7 @@ CASE(credit, the_window_widens_to_fill_a_long_link_and_narrows_again)
 	close_bob();
 }
 
-CASE(credit, two_busy_peers_share_the_pool_without_a_recall)
+NETWORK_CASE(credit, two_busy_peers_share_the_pool_without_a_recall)
 {
 	open_bob();
 	add_sender();
@@ -142,7 +142,7 @@ CASE(credit, two_busy_peers_share_the_pool_without_a_recall)
 	close_bob();
 }
 
-CASE(credit, a_wide_window_that_lies_idle_is_recalled_for_another)
+NETWORK_CASE(credit, a_wide_window_that_lies_idle_is_recalled_for_another)
 {
 	open_bob();
 	add_sender();
@@ -153,7 +153,7 @@ CASE(credit, a_wide_window_that_lies_idle_is_recalled_for_another)
 	close_bob();
 }
 
-CASE(credit, messages_that_are_only_stored_earn_no_wide_window)
+NETWORK_CASE(credit, messages_that_are_only_stored_earn_no_wide_window)
 {
 	open_bob();
 	add_sender();
@@ -163,7 +163,7 @@ CASE(credit, messages_that_are_only_stored_earn_no_wide_window)
 	close_bob();
 }
 
-CASE(credit, a_wide_window_leaves_room_for_offers_when_receives_stop)
+NETWORK_CASE(credit, a_wide_window_leaves_room_for_offers_when_receives_stop)
 {
 	const struct mroce_credit *credit;
 
@@ -184,7 +184,7 @@ CASE(credit, a_wide_window_leaves_room_for_offers_when_receives_stop)
 	close_bob();
 }
 
-CASE(credit, held_packets_borrow_only_what_is_not_promised_or_stored)
+NETWORK_CASE(credit, held_packets_borrow_only_what_is_not_promised_or_stored)
 {
 	const size_t limit = 64 * MIB / 8 * 6;
 	struct mroce_stream *stream;
@@ -224,7 +224,7 @@ static size_t sends_taken(uint64_t rtt, size_t granted)
 	return count;
 }
 
-CASE(credit, the_send_queue_holds_a_round_trip_of_sends_that_have_credit)
+NETWORK_CASE(credit, the_send_queue_holds_a_round_trip_of_sends_that_have_credit)
 {
 	open_bob();
 	EXPECT_EQ(sends_taken(MROCE_MS, 10000), MROCE_TX_SIZE);

@@ -525,7 +525,7 @@ CASE(unpacker, an_offer_widens_the_window_only_from_spare_room)
 	}
 }
 
-CASE(unpacker, the_longest_eager_messages_keep_within_the_unexpected_limit)
+NETWORK_CASE(unpacker, the_longest_eager_messages_keep_within_the_unexpected_limit)
 {
 	const size_t pool = 16 * MIB / 8 * 5;
 	size_t before;

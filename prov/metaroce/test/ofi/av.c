@@ -141,7 +141,7 @@ CASE(av, asynchronous_insertion_reports_to_the_eq)
 	EXPECT(type == FI_AV_COMPLETE && entry.data == 1 && entry.context == &attr);
 }
 
-CASE(av, a_removed_peer_is_unknown_and_can_return)
+RDM_CASES(av, a_removed_peer_is_unknown_and_can_return)
 {
 	pair_open((struct setup){0});
 	for (int round = 0; round < 3; round++) {
@@ -153,7 +153,7 @@ CASE(av, a_removed_peer_is_unknown_and_can_return)
 	}
 }
 
-CASE(av, a_reused_index_reaches_its_new_owner)
+RDM_CASES(av, a_reused_index_reaches_its_new_owner)
 {
 	struct node carol;
 
@@ -177,7 +177,7 @@ static void send_as_stranger(uint64_t caps, struct op *received)
 	POST(&alice, fi_inject(alice.ep, "hi", 3, alice.peer));
 }
 
-CASE(av, a_stranger_is_heard_and_then_known)
+RDM_CASES(av, a_stranger_is_heard_and_then_known)
 {
 	struct op received = {0};
 	char sink[4];
@@ -193,7 +193,7 @@ CASE(av, a_stranger_is_heard_and_then_known)
 	EXPECT_EQ(received.source, bob.peer);
 }
 
-CASE(av, a_source_error_carries_the_address)
+RDM_CASES(av, a_source_error_carries_the_address)
 {
 	struct fi_cq_err_entry error = {0};
 	struct fi_cq_tagged_entry entry;
@@ -207,7 +207,7 @@ CASE(av, a_source_error_carries_the_address)
 	node_pass(&bob, bob.peer, &alice, 8);
 }
 
-CASE(av, write_data_from_a_stranger_is_a_source_error)
+RDM_CASES(av, write_data_from_a_stranger_is_a_source_error)
 {
 	struct target target;
 

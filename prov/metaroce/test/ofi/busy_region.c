@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Reads of memory that its owner keeps writing, as with a table under a sequence lock. */
 #include <pthread.h>
-#include <rdma/fi_ext_metaroce.h>
 
 #include "test/ofi/node.h"
 
@@ -17,17 +16,7 @@ static void *count_up(void *word)
 	return NULL;
 }
 
-static uint64_t bad_mcrcs(void)
-{
-	struct fi_metaroce_domain_ops *ops;
-	uint64_t count;
-
-	OK(fi_open_ops(&alice.domain->fid, FI_METAROCE_DOMAIN_OPS, 0, (void **)&ops, NULL));
-	OK(ops->read_counter(alice.domain, "drop_mcrc", &count));
-	return count;
-}
-
-CASE(busy_region, reads_complete_while_its_owner_writes)
+RDM_CASES(busy_region, reads_complete_while_its_owner_writes)
 {
 	uint8_t *source = pattern_new(LENGTH, 1);
 	uint8_t *sink = blank_new(LENGTH);
@@ -40,7 +29,7 @@ CASE(busy_region, reads_complete_while_its_owner_writes)
 	memcpy(target.bytes, source, LENGTH);
 	OK(pthread_create(&writer, NULL, count_up, target.bytes));
 	for (int i = 0; i < READS; i++) {
-		uint64_t before = bad_mcrcs();
+		uint64_t before = node_counter(&alice, "drop_mcrc");
 
 		memset(sink, 0, LENGTH);
 		OK(fi_read(alice.ep, sink, LENGTH, NULL, alice.peer, target.address, target.key,
@@ -48,7 +37,7 @@ CASE(busy_region, reads_complete_while_its_owner_writes)
 		AWAIT(&alice, &op);
 		EXPECT(!memcmp(sink + 8, source + 8, LENGTH - 8));
 		/* Only the first transmission of the packet with the word can be spoilt. */
-		EXPECT_WITHIN(bad_mcrcs() - before, 0, 1);
+		EXPECT_WITHIN(node_counter(&alice, "drop_mcrc") - before, 0, 1);
 	}
 	stop = true;
 	OK(pthread_join(writer, NULL));

@@ -36,7 +36,7 @@ static void expect_message(const void *bytes, size_t length)
 	free(sink);
 }
 
-CASE(cancel, a_send_that_waits_for_its_connection)
+RDM_CASES(cancel, a_send_that_waits_for_its_connection)
 {
 	static char large[MIB];
 	struct op ops[3] = {0};
@@ -54,7 +54,7 @@ CASE(cancel, a_send_that_waits_for_its_connection)
 	AWAIT(&alice, &ops[2]);
 }
 
-CASE(cancel, credit_comes_back_with_each_send)
+RDM_CASES(cancel, credit_comes_back_with_each_send)
 {
 	static char bytes[KIB];
 	struct op op = {0};
@@ -71,7 +71,7 @@ CASE(cancel, credit_comes_back_with_each_send)
 	expect_message("z", 1);
 }
 
-FRAMED_CASES(cancel, a_send_that_waits_for_credit_lets_the_next_go)
+FRAMED_NETWORK_CASES(cancel, a_send_that_waits_for_credit_lets_the_next_go)
 {
 	static char bytes[8 * KIB];
 	struct op dear = {0}, cheap = {0};
@@ -86,7 +86,7 @@ FRAMED_CASES(cancel, a_send_that_waits_for_credit_lets_the_next_go)
 	AWAIT(&alice, &cheap);
 }
 
-ALL_CASES(cancel, operations_behind_a_full_window_leave_no_hole)
+ALL_NETWORK_CASES(cancel, operations_behind_a_full_window_leave_no_hole)
 {
 	const size_t length = 16 * MIB;
 	uint8_t *source = pattern_new(length, 1);
@@ -123,7 +123,7 @@ ALL_CASES(cancel, operations_behind_a_full_window_leave_no_hole)
 	free(source);
 }
 
-CASE(cancel, an_atomic_that_has_not_left_changes_nothing)
+RDM_CASES(cancel, an_atomic_that_has_not_left_changes_nothing)
 {
 	const uint64_t one = 1;
 	struct op native = {0}, framed = {0}, last = {0};
@@ -164,7 +164,7 @@ ALL_CASES(cancel, a_send_behind_a_fence)
 	AWAIT(&alice, &last);
 }
 
-ALL_CASES(cancel, too_late_turns_only_its_own_failure_into_a_cancel)
+ALL_NETWORK_CASES(cancel, too_late_turns_only_its_own_failure_into_a_cancel)
 {
 	struct op canceled = {0}, other = {0};
 
@@ -221,7 +221,7 @@ FRAMED_CASES(cancel, an_unmatched_offer_gives_its_buffer_back_and_is_still_deliv
 	free(sink);
 }
 
-FRAMED_CASES(cancel, both_ends_of_a_rendezvous_that_is_cut_off)
+FRAMED_NETWORK_CASES(cancel, both_ends_of_a_rendezvous_that_is_cut_off)
 {
 	static char source[MIB], sink[MIB];
 	struct op sent = {0}, received = {0};
@@ -314,7 +314,7 @@ ALL_CASES(cancel, under_loss_exactly_the_others_arrive_and_in_order)
 }
 
 /* With no ACK and no credit coming, most sends cannot have left. */
-ALL_CASES(cancel, after_an_outage_exactly_the_others_arrive_and_in_order)
+ALL_NETWORK_CASES(cancel, after_an_outage_exactly_the_others_arrive_and_in_order)
 {
 	EXPECT_WITHIN(run_streams((struct setup){.kind = kind}, 100), STREAM / 10, STREAM);
 }

@@ -58,7 +58,7 @@ CONNECTED_CASES(cm, data_goes_both_ways_under_loss)
 	EXPECT_EQ(fi_eq_read(bob.eq, &event.type, name, sizeof(name), 0), -FI_EAGAIN);
 }
 
-CONNECTED_CASES(cm, a_rejection_carries_data)
+HANDSHAKE_CASES(cm, a_rejection_carries_data)
 {
 	struct cm_event request = request_with(kind, 0);
 	struct fi_eq_err_entry error;
@@ -153,7 +153,7 @@ CONNECTED_CASES(cm, a_shutdown_reaches_the_peer_after_the_data)
 		AWAIT_ERROR(&bob, &sent, ANY_ERROR);
 }
 
-CONNECTED_CASES(cm, a_close_is_a_shutdown)
+HANDSHAKE_CASES(cm, a_close_is_a_shutdown)
 {
 	pair_open((struct setup){.kind = kind});
 	CLOSE(bob.ep);
@@ -283,7 +283,7 @@ static void connect_another(struct fid_ep *ends[2])
 	alice.ep = bob.ep = NULL;
 }
 
-CONNECTED_CASES(cm, an_idle_connection_is_small)
+HANDSHAKE_CASES(cm, an_idle_connection_is_small)
 {
 	enum {
 		COUNT = 200
@@ -291,6 +291,8 @@ CONNECTED_CASES(cm, an_idle_connection_is_small)
 	struct fid_ep *ends[COUNT + 1][2];
 	size_t heap;
 
+	/* local_limits.c bounds what a local peer costs. */
+	setenv("FI_METAROCE_SHM", "off", 1);
 	OK(node_open_domain(&alice, (struct setup){.kind = kind}));
 	OK(node_open_domain(&bob, (struct setup){.kind = kind}));
 	OK(node_listen(&bob));

@@ -92,6 +92,14 @@ static bool live(enum kind kind)
 	return lived;
 }
 
+/* In a shortage, local peers may use the network. So the proof of the carrier starts afresh. */
+static void live_in_plenty(enum kind kind)
+{
+	carried = (struct carried){0};
+	EXPECT(live(kind));
+	EXPECT_EQ(shared_mappings().count, 0);
+}
+
 static void prepare(enum kind kind)
 {
 	scarcity_prepare();
@@ -118,6 +126,7 @@ ALL_CASES(exhaustion, any_allocation_may_fail)
 		}
 	}
 	EXPECT(skip > 20);
+	live_in_plenty(kind);
 }
 
 ALL_CASES(exhaustion, descriptors_may_run_out)
@@ -132,13 +141,16 @@ ALL_CASES(exhaustion, descriptors_may_run_out)
 	OK(getrlimit(RLIMIT_NOFILE, &usual));
 	tight = usual;
 	for (tight.rlim_cur = 0; !lived; tight.rlim_cur++) {
+		uint64_t shared = carried.local_bytes;
+
 		EXPECT(tight.rlim_cur < 200);
 		OK(setrlimit(RLIMIT_NOFILE, &tight));
-		lived = live(kind);
+		lived = live(kind) && (carrier == NETWORK || carried.local_bytes > shared);
 		OK(setrlimit(RLIMIT_NOFILE, &usual));
 		EXPECT_EQ(open_descriptors(), descriptors);
 	}
 	EXPECT(tight.rlim_cur > (rlim_t)descriptors);
+	live_in_plenty(kind);
 }
 
 #define BURST 10
@@ -178,7 +190,7 @@ static size_t take_burst(void)
 	return count;
 }
 
-CASE(exhaustion, a_message_that_cannot_be_stored_leaves_no_silent_gap)
+RDM_CASES(exhaustion, a_message_that_cannot_be_stored_leaves_no_silent_gap)
 {
 	unsigned int reports = 0;
 
@@ -199,4 +211,5 @@ CASE(exhaustion, a_message_that_cannot_be_stored_leaves_no_silent_gap)
 		pair_close();
 	}
 	EXPECT(reports);
+	live_in_plenty(kind);
 }

@@ -420,7 +420,7 @@ CASE(ext, a_setting_holds_for_one_qp)
 	EXPECT_EQ(query(&alice).mtu, 8916);
 }
 
-CASE(ext, one_side_is_enough_to_make_a_connection_framed)
+RDM_CASES(ext, one_side_is_enough_to_make_a_connection_framed)
 {
 	for (int plain_connects = 0; plain_connects < 2; plain_connects++) {
 		struct op early = {0};
@@ -437,7 +437,7 @@ CASE(ext, one_side_is_enough_to_make_a_connection_framed)
 	}
 }
 
-CASE(ext, write_data_uses_up_a_receive_even_if_the_peer_brings_framing)
+RDM_CASES(ext, write_data_uses_up_a_receive_even_if_the_peer_brings_framing)
 {
 	enum {
 		COUNT = 20
@@ -499,7 +499,7 @@ CASE(ext, structures_may_be_older_or_newer)
 	EXPECT(info.qp_number == 18 && info.mtu == 0);
 }
 
-CASE(ext, a_domain_has_counters_and_planes)
+NETWORK_CASE(ext, a_domain_has_counters_and_planes)
 {
 	struct fi_metaroce_domain_ops *ops;
 	const char *help = NULL;

@@ -33,12 +33,18 @@ static void expect_to_fit(unsigned int planes, unsigned int domains)
 		node_close(&nodes[i]);
 }
 
+/* These local peers may find too few descriptors left for sharing memory, and must still fit. */
 CASE(full_node, eight_planes_and_sixteen_domains_fit_in_1024_descriptors)
 {
 	expect_to_fit(8, DOMAINS_MAX);
 }
 
-CASE(full_node, sixteen_planes_and_two_domains_fit_in_1024_descriptors)
+NETWORK_CASE(full_node, eight_planes_and_sixteen_domains_fit_in_1024_descriptors_network)
+{
+	expect_to_fit(8, DOMAINS_MAX);
+}
+
+RDM_CASES(full_node, sixteen_planes_and_two_domains_fit_in_1024_descriptors)
 {
 	expect_to_fit(16, 2);
 }

@@ -96,7 +96,7 @@ static int dscp_of_data(struct node *from, struct node *to)
 	return dscp;
 }
 
-ALL_CASES(hints, data_takes_the_class_of_its_endpoint_or_else_its_domain)
+ALL_NETWORK_CASES(hints, data_takes_the_class_of_its_endpoint_or_else_its_domain)
 {
 	static const struct {
 		uint32_t endpoint;

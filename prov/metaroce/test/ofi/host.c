@@ -3,6 +3,9 @@
 #include "util/clock.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <net/if.h>
 #include <sched.h>
@@ -12,6 +15,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -134,6 +138,44 @@ int open_descriptors(void)
 	return count;
 }
 
+struct mappings shared_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	struct mappings found = {0};
+	char line[512];
+
+	EXPECT(maps);
+	while (fgets(line, sizeof(line), maps)) {
+		char *dash;
+		uint64_t start = strtoull(line, &dash, 16);
+
+		if (!strstr(line, "/memfd:metaroce"))
+			continue;
+		found.count++;
+		found.bytes += strtoull(dash + 1, NULL, 16) - start;
+	}
+	fclose(maps);
+	return found;
+}
+
+void host_refuse(uint32_t call, unsigned int argument, uint32_t value)
+{
+	uint32_t low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) +
+							   argument * sizeof(uint64_t) + low_half),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+	struct sock_fprog program = {MROCE_COUNT(code), code};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program))
+		cr_skip_test("needs seccomp");
+}
+
 pid_t child_start(void (*body)(void *context), void *context)
 {
 	pid_t child;
@@ -158,6 +200,14 @@ void child_finish(pid_t child)
 		sleep_ms(2);
 	}
 	EXPECT_EQ(status, 0);
+}
+
+bool child_succeeds(void (*body)(void *context), void *context)
+{
+	pid_t child = child_start(body, context);
+	int status;
+
+	return waitpid(child, &status, 0) == child && !status;
 }
 
 void child_kill(pid_t child)

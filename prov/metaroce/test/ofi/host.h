@@ -29,10 +29,22 @@ void sleep_ms(unsigned int time);
 size_t heap_in_use(void);
 int open_descriptors(void);
 
+struct mappings {
+	size_t count;
+	size_t bytes;
+};
+
+/* The memory that this process shares with local peers. */
+struct mappings shared_mappings(void);
+/* From now on, in every thread, this system call fails whenever the argument has this value. */
+void host_refuse(uint32_t call, unsigned int argument, uint32_t value);
+
 /* Runs body in a child process, which exits with 0 when it returns. */
 pid_t child_start(void (*body)(void *context), void *context);
 /* Waits for a clean exit. */
 void child_finish(pid_t child);
+/* Whether the body, in a child process, comes to a clean exit. */
+bool child_succeeds(void (*body)(void *context), void *context);
 void child_kill(pid_t child);
 
 /* Bytes that depend on the seed and their position, and a guard byte behind them. */

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Which interfaces and addresses are offered: by default, and as the settings say. */
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/if_tun.h>
-#include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "test/ofi/ask.h"
@@ -244,25 +241,6 @@ CASE(interfaces, a_wrong_item_is_named)
 	expect_complaint(has_offer, "accepts up to 16 interfaces");
 }
 
-/* From now on, this system call fails whenever the argument has this value. */
-static void refuse(uint32_t call, unsigned int argument, uint32_t value)
-{
-	uint32_t low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) +
-							   argument * sizeof(uint64_t) + low_half),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-	struct sock_fprog program = {MROCE_COUNT(code), code};
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
-		cr_skip_test("needs seccomp");
-}
-
 CASE(interfaces, a_sandbox_may_refuse_netlink_and_ethtool)
 {
 	start();
@@ -270,9 +248,9 @@ CASE(interfaces, a_sandbox_may_refuse_netlink_and_ethtool)
 	    "cable usb0 169.254.3.1/24;"
 	    "for i in eth0 usb0; do until ip link show $i | grep -q 'state UP'; do sleep 0.02; "
 	    "done; done");
-	refuse(SYS_socket, 0, AF_NETLINK);
+	host_refuse(SYS_socket, 0, AF_NETLINK);
 	EXPECT_TEXT(offered(), "eth0");
-	refuse(SYS_ioctl, 1, SIOCETHTOOL);
+	host_refuse(SYS_ioctl, 1, SIOCETHTOOL);
 	EXPECT_TEXT(offered(), "eth0");
 	EXPECT_TEXT(IFACE("10.5.0.0/16"), "eth0:1");
 	EXPECT_TEXT(PLANES("eth0,usb0"), "eth0,usb0");

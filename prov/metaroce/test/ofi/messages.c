@@ -148,7 +148,7 @@ FRAMED_CASES(messages, completion_levels_mean_what_they_say)
 	AWAIT(&alice, &sent);
 }
 
-ALL_CASES(messages, transmit_complete_waits_for_the_peer)
+ALL_NETWORK_CASES(messages, transmit_complete_waits_for_the_peer)
 {
 	struct op sent = {0};
 	static char sink;
@@ -239,7 +239,7 @@ FRAMED_CASES(messages, a_multi_receive_buffer_is_released_last)
 	}
 }
 
-CASE(messages, an_endpoint_reaches_itself)
+RDM_CASES(messages, an_endpoint_reaches_itself)
 {
 	struct target target;
 	struct op op = {0};
@@ -282,7 +282,7 @@ static uint8_t *map_huge(void)
 	return bytes;
 }
 
-CASE(messages, sends_writes_and_reads_pass_4_gib)
+RDM_CASES(messages, sends_writes_and_reads_pass_4_gib)
 {
 	struct op received = {0}, op = {0};
 	struct fid_mr *mr;

@@ -52,7 +52,7 @@ static fi_addr_t hear_bob(struct op *received)
 	return received->source;
 }
 
-CASE(names, an_old_name_fails_and_the_successors_works)
+RDM_CASES(names, an_old_name_fails_and_the_successors_works)
 {
 	struct op for_old = {0};
 	struct op received = {0};
@@ -74,7 +74,7 @@ CASE(names, an_old_name_fails_and_the_successors_works)
 	AWAIT_ERROR(&alice, &for_old, FI_ECANCELED);
 }
 
-CASE(names, a_receive_directed_at_a_host_and_port_outlasts_a_restart)
+RDM_CASES(names, a_receive_directed_at_a_host_and_port_outlasts_a_restart)
 {
 	struct op received = {0};
 	fi_addr_t server;
@@ -90,7 +90,7 @@ CASE(names, a_receive_directed_at_a_host_and_port_outlasts_a_restart)
 	}
 }
 
-CASE(names, a_name_and_its_host_and_port_share_a_connection_and_part_at_a_restart)
+RDM_CASES(names, a_name_and_its_host_and_port_share_a_connection_and_part_at_a_restart)
 {
 	struct op sent[2] = {0};
 	struct op received = {0};
@@ -115,7 +115,7 @@ CASE(names, a_name_and_its_host_and_port_share_a_connection_and_part_at_a_restar
 	node_pass(&alice, both[0], &bob, 8);
 }
 
-CASE(names, receives_posted_before_the_connection_take_it_whichever_address_it_is_made_by)
+RDM_CASES(names, receives_posted_before_the_connection_take_it_whichever_address_it_is_made_by)
 {
 	for (int dialer = 0; dialer < 3; dialer++) {
 		struct op received[2] = {0};
@@ -136,7 +136,7 @@ CASE(names, receives_posted_before_the_connection_take_it_whichever_address_it_i
 	}
 }
 
-CASE(names, a_successor_is_heard_by_host_and_port_but_not_by_the_old_name)
+RDM_CASES(names, a_successor_is_heard_by_host_and_port_but_not_by_the_old_name)
 {
 	struct op for_old = {0};
 	struct op received = {0};
@@ -172,7 +172,7 @@ CASE(names, an_unknown_source_is_reported_by_a_name_that_means_it_alone)
 	expect_refused(sender);
 }
 
-CASE(names, an_endpoint_that_is_given_an_old_name_takes_its_place)
+RDM_CASES(names, an_endpoint_that_is_given_an_old_name_takes_its_place)
 {
 	struct node old;
 

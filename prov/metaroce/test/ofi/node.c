@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "test/ofi/node.h"
 
+#include <rdma/fi_ext_metaroce.h>
 #include <unistd.h>
 
 struct node alice;
@@ -65,6 +66,10 @@ int node_open_endpoint(struct node *node, struct fi_info *info)
 
 	if (ret)
 		return ret;
+	carried.endpoints++;
+	if (setup->remote)
+		OK(fi_setopt(&node->ep->fid, FI_OPT_ENDPOINT, OPT_SHARED_MEMORY_PERMITTED,
+			     &(bool){false}, sizeof(bool)));
 	OK(fi_ep_bind(node->ep, setup->kind == RDM ? &node->av->fid : &node->eq->fid, 0));
 	OK(fi_ep_bind(node->ep, &node->cq->fid, FI_TRANSMIT | FI_RECV | setup->cq_bind_flags));
 	if (setup->cntr_bind_flags)
@@ -96,11 +101,23 @@ void node_close(struct node *node)
 	CLOSE(node->cntr);
 	CLOSE(node->cq);
 	CLOSE(node->av);
+	if (node->domain)
+		carrier_count(node);
 	CLOSE(node->domain);
 	CLOSE(node->eq);
 	CLOSE(node->fabric);
 	fi_freeinfo(node->info);
 	node->info = NULL;
+}
+
+uint64_t node_counter(struct node *node, const char *name)
+{
+	struct fi_metaroce_domain_ops *ops;
+	uint64_t value;
+
+	OK(fi_open_ops(&node->domain->fid, FI_METAROCE_DOMAIN_OPS, 0, (void **)&ops, NULL));
+	OK(ops->read_counter(node->domain, name, &value));
+	return value;
 }
 
 fi_addr_t node_insert(struct node *node, const struct node *other)
@@ -150,11 +167,9 @@ void pair_connect(void)
 	node_expect_event(&bob, FI_CONNECTED);
 }
 
-void pair_open(struct setup setup)
+void pair_join(void)
 {
-	OK(node_open_domain(&bob, setup));
-	OK(node_open(&alice, setup));
-	if (setup.kind == RDM) {
+	if (bob.setup.kind == RDM) {
 		OK(node_open_endpoint(&bob, bob.info));
 		alice.peer = node_insert(&alice, &bob);
 		bob.peer = node_insert(&bob, &alice);
@@ -162,6 +177,13 @@ void pair_open(struct setup setup)
 	}
 	OK(node_listen(&bob));
 	pair_connect();
+}
+
+void pair_open(struct setup setup)
+{
+	OK(node_open_domain(&bob, setup));
+	OK(node_open(&alice, setup));
+	pair_join();
 }
 
 void pair_close(void)

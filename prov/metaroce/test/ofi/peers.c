@@ -1,59 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Peers that leave, die, fall silent, come back, or fork. */
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "test/ofi/node.h"
-
-#define CHILD_PORT "7001"
-#define PARENT_PORT "7002"
-
-static fi_addr_t insert_port(struct node *node, const char *port)
-{
-	fi_addr_t address;
-
-	EXPECT_EQ(fi_av_insertsvc(node->av, host_ip, port, &address, 0, NULL), 1);
-	return address;
-}
-
-/* A child that was forked before the parent had any thread, and waits for its cue. */
-struct actor {
-	void (*role)(void);
-	int cue[2];
-	pid_t pid;
-};
-
-static void act(void *context)
-{
-	const struct actor *actor = context;
-	char byte;
-
-	EXPECT_EQ(read(actor->cue[0], &byte, 1), 1);
-	OK(node_open(&bob, (struct setup){.port = CHILD_PORT}));
-	bob.peer = insert_port(&bob, PARENT_PORT);
-	actor->role();
-}
-
-static struct actor hire(void (*role)(void))
-{
-	struct actor actor = {.role = role};
-
-	OK(pipe(actor.cue));
-	actor.pid = child_start(act, &actor);
-	return actor;
-}
-
-static void cue(const struct actor *actor)
-{
-	EXPECT_EQ(write(actor->cue[1], "", 1), 1);
-}
-
-static void open_parent(void)
-{
-	OK(node_open(&alice, (struct setup){.port = PARENT_PORT}));
-	alice.peer = insert_port(&alice, CHILD_PORT);
-}
+#include "test/ofi/actor.h"
 
 static void send_and_leave(void)
 {
@@ -89,12 +39,12 @@ static void hear_a_leaver(void)
 	free(sink);
 }
 
-CASE(peers, what_a_leaver_sent_arrives)
+RDM_CASES(peers, what_a_leaver_sent_arrives)
 {
 	hear_a_leaver();
 }
 
-CASE(peers, what_a_leaver_sent_arrives_under_loss)
+RDM_CASES(peers, what_a_leaver_sent_arrives_under_loss)
 {
 	host_lose(20);
 	hear_a_leaver();
@@ -107,7 +57,7 @@ static void send_and_exit(void)
 	exit(0);
 }
 
-CASE(peers, an_exit_without_a_close_still_delivers_under_loss)
+RDM_CASES(peers, an_exit_without_a_close_still_delivers_under_loss)
 {
 	struct actor actor;
 
@@ -161,58 +111,7 @@ ALL_CASES(peers, a_send_succeeds_though_its_receiver_closes_at_once_under_loss)
 	}
 }
 
-/* Says hello, and then returns each untagged byte. */
-static void echo(void)
-{
-	char byte = '!';
-
-	for (;;) {
-		struct op received = {0};
-
-		POST(&bob, fi_inject(bob.ep, &byte, 1, bob.peer));
-		OK(fi_recv(bob.ep, &byte, 1, NULL, FI_ADDR_UNSPEC, &received));
-		AWAIT(&bob, &received);
-	}
-}
-
-static char receive_byte(void)
-{
-	struct op received = {0};
-	char byte = 0;
-
-	OK(fi_recv(alice.ep, &byte, 1, NULL, FI_ADDR_UNSPEC, &received));
-	AWAIT(&alice, &received);
-	return byte;
-}
-
-static void start_echo(const struct actor *actor)
-{
-	cue(actor);
-	EXPECT_EQ(receive_byte(), '!');
-}
-
-static void freeze(pid_t pid)
-{
-	OK(kill(pid, SIGSTOP));
-	EXPECT_EQ(waitpid(pid, NULL, WUNTRACED), pid);
-}
-
-/* A send that the peer has heard of, and will never ask for. */
-static void leave_waiting(struct op *op)
-{
-	static const uint8_t source[MIB];
-
-	OK(fi_tsend(alice.ep, source, sizeof(source), NULL, alice.peer, 1, op));
-	OK(fi_inject(alice.ep, "?", 1, alice.peer));
-	EXPECT_EQ(receive_byte(), '?');
-}
-
-static void expect_bystander_unharmed(void)
-{
-	node_pass(&alice, node_insert(&alice, &bob), &bob, MIB);
-}
-
-CASE(peers, operations_towards_a_dead_process_fail_within_5_s)
+RDM_CASES(peers, operations_towards_a_dead_process_fail_within_5_s)
 {
 	struct actor actor = hire(echo);
 	struct op waiting = {0}, later = {0};
@@ -236,7 +135,7 @@ CASE(peers, operations_towards_a_dead_process_fail_within_5_s)
 	expect_bystander_unharmed();
 }
 
-CASE(peers, operations_towards_a_silent_process_fail_at_the_timeout)
+RDM_CASES(peers, operations_towards_a_silent_process_fail_at_the_timeout)
 {
 	struct actor actor = hire(echo);
 	struct op waiting = {0}, later = {0};
@@ -259,7 +158,7 @@ CASE(peers, operations_towards_a_silent_process_fail_at_the_timeout)
 	child_kill(actor.pid);
 }
 
-CASE(peers, a_lost_send_is_reported_even_if_it_had_completed)
+NETWORK_CASE(peers, a_lost_send_is_reported_even_if_it_had_completed)
 {
 	static const char source[1000];
 	struct op sent = {0};
@@ -272,7 +171,7 @@ CASE(peers, a_lost_send_is_reported_even_if_it_had_completed)
 	AWAIT_ERROR(&alice, &alice.unasked, ANY_ERROR);
 }
 
-CASE(peers, a_lost_send_is_reported_if_the_peer_gives_the_connection_up)
+NETWORK_CASE(peers, a_lost_send_is_reported_if_the_peer_gives_the_connection_up)
 {
 	static const char source[1000];
 	struct op sent = {0}, written = {0};
@@ -292,7 +191,7 @@ CASE(peers, a_lost_send_is_reported_if_the_peer_gives_the_connection_up)
 	AWAIT_ERROR(&alice, &alice.unasked, FI_ECONNRESET);
 }
 
-CASE(peers, a_successor_gets_nothing_that_was_meant_for_its_predecessor)
+NETWORK_CASE(peers, a_successor_gets_nothing_that_was_meant_for_its_predecessor)
 {
 	struct actor first = hire(echo), second = hire(echo);
 	struct op stale = {0};
@@ -327,7 +226,7 @@ static void say_nothing_first(void)
 	pause();
 }
 
-CASE(peers, a_successor_that_says_nothing_is_reached)
+RDM_CASES(peers, a_successor_that_says_nothing_is_reached)
 {
 	struct actor first = hire(echo), second = hire(say_nothing_first);
 	uint64_t deadline = now_ms() + PATIENCE;
@@ -349,7 +248,7 @@ CASE(peers, a_successor_that_says_nothing_is_reached)
 	child_kill(second.pid);
 }
 
-CASE(peers, two_may_connect_at_the_same_instant_under_loss)
+RDM_CASES(peers, two_may_connect_at_the_same_instant_under_loss)
 {
 	for (unsigned int round = 0; round < 6; round++) {
 		struct op ops[2] = {0};
@@ -372,7 +271,7 @@ CASE(peers, two_may_connect_at_the_same_instant_under_loss)
 	}
 }
 
-CASE(peers, unequal_settings_agree_on_what_works)
+RDM_CASES(peers, unequal_settings_agree_on_what_works)
 {
 	OK(node_open(&alice, (struct setup){0}));
 	setenv("FI_METAROCE_MTU", "1k", 1);
@@ -387,7 +286,7 @@ CASE(peers, unequal_settings_agree_on_what_works)
 	}
 }
 
-ALL_CASES(peers, a_path_that_swallows_large_packets_is_named)
+ALL_NETWORK_CASES(peers, a_path_that_swallows_large_packets_is_named)
 {
 	static uint8_t bytes[100 * KIB];
 	struct op sent = {0};

@@ -45,7 +45,7 @@ static void *flood(void *unused)
 	return unused;
 }
 
-CASE(pressure, a_million_unexpected_messages_stay_within_the_bound)
+RDM_CASES(pressure, a_million_unexpected_messages_stay_within_the_bound)
 {
 	struct node carol;
 	pthread_t thread;
@@ -105,7 +105,7 @@ FRAMED_CASES(pressure, the_last_message_can_be_received_first)
 	free(sink);
 }
 
-CASE(pressure, empty_messages_do_not_fill_an_unread_queue_without_bound)
+RDM_CASES(pressure, empty_messages_do_not_fill_an_unread_queue_without_bound)
 {
 	enum {
 		BACKLOG = 65536
@@ -258,7 +258,7 @@ static void start_sender(struct sender *sender)
 	OK(pthread_create(&sender->thread, NULL, send_the_rest, sender));
 }
 
-CASE(pressure, many_senders_past_their_depth_all_get_through_under_loss)
+RDM_CASES(pressure, many_senders_past_their_depth_all_get_through_under_loss)
 {
 	static struct sender senders[SENDERS];
 	static uint8_t sink[LENGTH];

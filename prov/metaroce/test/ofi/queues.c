@@ -171,7 +171,7 @@ ALL_CASES(cq, the_descriptor_wakes_a_sleeper)
 	}
 }
 
-CASE(cq, a_list_of_descriptors_wakes_a_sleeper)
+RDM_CASES(cq, a_list_of_descriptors_wakes_a_sleeper)
 {
 	struct pollfd descriptor;
 	struct fi_wait_pollfd list = {.fd = &descriptor};
@@ -189,7 +189,7 @@ CASE(cq, a_list_of_descriptors_wakes_a_sleeper)
 	AWAIT(&bob, &received);
 }
 
-CASE(cq, a_yielding_wait_needs_no_descriptor)
+RDM_CASES(cq, a_yielding_wait_needs_no_descriptor)
 {
 	struct fi_cq_tagged_entry entry;
 
@@ -302,7 +302,7 @@ CASE(eq, events_are_peeked_and_read_in_order)
 	EXPECT(!readable(&alice.eq->fid, 0));
 }
 
-CASE(sets, a_wait_set_wakes_for_any_member)
+RDM_CASES(sets, a_wait_set_wakes_for_any_member)
 {
 	struct fi_wait_attr attr = {.wait_obj = FI_WAIT_FD};
 	struct op received = {0};

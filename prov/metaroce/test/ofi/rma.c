@@ -84,7 +84,7 @@ CASE(rma, a_raw_key_maps_to_the_key)
 	CLOSE(mr);
 }
 
-CASE(rma, a_region_may_be_a_list_or_all_memory)
+RDM_CASES(rma, a_region_may_be_a_list_or_all_memory)
 {
 	static char bytes[] = "--------";
 	struct iovec pieces[] = {{bytes + 5, 2}, {bytes, 3}};
@@ -130,7 +130,7 @@ ALL_CASES(rma, write_data_is_reported_once_the_bytes_are_in_place)
 }
 
 /* The receiver's CQ cannot grow without bound, so the writer must be held back. */
-CASE(rma, unread_write_data_stops_the_writer_and_is_all_delivered)
+RDM_CASES(rma, unread_write_data_stops_the_writer_and_is_all_delivered)
 {
 	struct target target;
 	uint64_t written = 0;
@@ -371,6 +371,8 @@ FRAMED_CASES(rma, a_write_of_no_bytes_counts_at_the_target)
 	AWAIT(&alice, &op);
 	OK(fi_cntr_wait(bob.cntr, 1, PATIENCE));
 	EXPECT(fi_cntr_read(bob.cntr) == 1 && fi_cntr_read(writes) == 1);
+	/* The proof of the carrier counts bytes. */
+	node_pass(&alice, alice.peer, &bob, 8);
 	target_close(&target);
 	CLOSE(writes);
 }

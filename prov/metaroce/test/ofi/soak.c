@@ -470,8 +470,11 @@ static int settled_descriptors(int expected)
 /* Returns the most heap that was in use between rounds. */
 static size_t run_for(uint64_t time, bool faults)
 {
+	/* Each end has a socket for each local peer, and two for itself. */
+	int sockets = carrier == MEMORY ? NODES * (NODES + 1) : 0;
 	uint64_t end = now_ms() + time;
 	size_t peak = 0;
+	int before = open_descriptors();
 	int descriptors;
 
 	for (unsigned int i = 0; i < NODES; i++)
@@ -480,16 +483,19 @@ static size_t run_for(uint64_t time, bool faults)
 	for (int rounds = 0; rounds < 10 || now_ms() < end; rounds++) {
 		alarm(4 * PATIENCE / 1000);
 		run_round(faults);
-		EXPECT_EQ(settled_descriptors(descriptors), descriptors);
+		EXPECT_WITHIN(settled_descriptors(descriptors + sockets), descriptors,
+			      descriptors + sockets);
 		peak = MROCE_MAX(peak, heap_in_use());
 	}
 	for (unsigned int i = 0; i < NODES; i++)
 		close_member(i);
+	EXPECT_EQ(open_descriptors(), before);
+	EXPECT_EQ(shared_mappings().count, 0);
 	return peak;
 }
 
 /* An endpoint's pools may grow up to their bound; past that, the heap must not grow with time. */
-Test(soak, random_operations_match_the_model)
+static void soak(enum carrier by)
 {
 	uint64_t time = 1000 * variable("METAROCE_SOAK_TIME", 4);
 	uint64_t seed = variable("METAROCE_SOAK_SEED", 1);
@@ -497,6 +503,7 @@ Test(soak, random_operations_match_the_model)
 	bool faults;
 
 	scarcity_prepare();
+	carrier_choose(by);
 	faults = host_has_faults();
 	setenv("FI_METAROCE_LINGER", "300ms", 1);
 	state = seed;
@@ -512,4 +519,17 @@ Test(soak, random_operations_match_the_model)
 	       idle / KIB, heap_in_use() / KIB);
 	EXPECT_WITHIN(late, 0, 2 * early);
 	EXPECT_WITHIN(heap_in_use(), 0, idle + 256 * KIB);
+}
+
+/* A failed allocation may leave a pair on the network. Local bytes count at both ends. */
+Test(soak, random_operations_match_the_model)
+{
+	soak(MEMORY);
+	EXPECT_WITHIN(carried.local_bytes / 2, totals.bytes / 2, INT64_MAX);
+}
+
+Test(soak, random_operations_match_the_model_network)
+{
+	soak(NETWORK);
+	carrier_prove();
 }

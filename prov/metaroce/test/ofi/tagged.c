@@ -99,7 +99,7 @@ FRAMED_CASES(tagged, tagged_and_untagged_messages_do_not_mix)
 	EXPECT_EQ(receive_letter(FI_ADDR_UNSPEC, 0, UINT64_MAX), 'v');
 }
 
-CASE(tagged, a_directed_receive_waits_for_its_source)
+RDM_CASES(tagged, a_directed_receive_waits_for_its_source)
 {
 	struct node carol;
 
@@ -201,7 +201,7 @@ CASE(tagged, a_cancel_writes_nothing_through_an_entry_that_was_never_set)
 	EXPECT(error.err == FI_ECANCELED && !error.err_data_size);
 }
 
-CASE(tagged, ten_thousand_messages_match_in_reverse)
+RDM_CASES(tagged, ten_thousand_messages_match_in_reverse)
 {
 	pair_open((struct setup){0});
 	for (uint64_t i = 0; i < 10000; i++)

@@ -70,7 +70,7 @@ static void *use_own_endpoint(void *number)
 	return NULL;
 }
 
-CASE(threads, share_a_domain_in_each_model_that_allows_it)
+RDM_CASES(threads, share_a_domain_in_each_model_that_allows_it)
 {
 	static const enum fi_threading models[] = {FI_THREAD_FID, FI_THREAD_ENDPOINT,
 						   FI_THREAD_COMPLETION};
@@ -92,7 +92,7 @@ static void *use_own_domain(void *number)
 	return NULL;
 }
 
-CASE(threads, have_a_domain_each)
+RDM_CASES(threads, have_a_domain_each)
 {
 	/* libfabric loads its providers on the first call, and not safely in every release. */
 	OK(node_open_domain(&alice, (struct setup){0}));

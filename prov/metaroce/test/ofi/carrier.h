@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What is to carry a case's data, and the proof that it did. */
+#ifndef MROCE_TEST_OFI_CARRIER_H
+#define MROCE_TEST_OFI_CARRIER_H
+
+#include <stdint.h>
+
+struct node;
+
+enum carrier {
+	ANY_CARRIER,
+	MEMORY,
+	NETWORK
+};
+
+/* Sums over the nodes that this process has closed. */
+struct carried {
+	_Atomic uint64_t endpoints;
+	/* Payload through shared memory, in both directions. */
+	_Atomic uint64_t local_bytes;
+	/* Data packets that were received, each counted once; and those that were sent. */
+	_Atomic uint64_t rx_packets;
+	_Atomic uint64_t tx_packets;
+};
+
+extern enum carrier carrier;
+extern struct carried carried;
+
+/* For the domains that open from now on, in this process and its children. */
+void carrier_choose(enum carrier chosen);
+/* Adds the counters of a node's device, which is about to close. */
+void carrier_count(struct node *node);
+/* The chosen carrier must have moved data, and the other none. */
+void carrier_prove(void);
+
+#endif
