@@ -4,6 +4,7 @@
 
 #include "framing/credit.h"
 #include "framing/hello.h"
+#include "framing/local.h"
 #include "framing/record.h"
 #include "test/util/expect.h"
 
@@ -73,6 +74,9 @@ static const struct golden {
 	{{.type = MROCE_FRAME_RESULT, .flags = MROCE_FRAME_REFUSED, .id = ID},
 	 0,
 	 "1d 40 0000 31323334"},
+	{{.type = MROCE_FRAME_SHARE, .length = LENGTH, .address = TAG, .amount = ID},
+	 1,
+	 "1e 00 0000 2122232425262728 0102030405060708 31323334"},
 };
 
 Test(frame, each_type_has_its_bytes_and_its_lane)
@@ -118,7 +122,7 @@ Test(frame, what_the_format_forbids_is_refused)
 	EXPECT_EQ(decode("01 00 0000"), 0);
 	EXPECT_EQ(decode("21 00 0000"), 0);
 	EXPECT_EQ(decode("10 00 0000"), 0);
-	EXPECT_EQ(decode("1e 00 0000"), 0);
+	EXPECT_EQ(decode("1f 00 0000"), 0);
 	/* Another type's flag, both receipts, and a payload where none belongs. */
 	EXPECT_EQ(decode("11 10 0000"), 0);
 	EXPECT_EQ(decode("11 0c 0000 31323334"), 0);
@@ -161,6 +165,28 @@ Test(frame, the_hello_of_version_2_adds_the_eager_limit_in_whole_kib)
 	EXPECT(hello.framed && hello.copy_limit == 16384 && hello.eager_limit == 258 * 1024);
 	EXPECT(decode_hello("01 01 0000 00004000", &hello));
 	EXPECT_EQ(hello.eager_limit, 0);
+}
+
+Test(frame, the_hello_offers_shared_memory_in_bit_1)
+{
+	struct mroce_private data;
+	struct mroce_hello hello;
+
+	mroce_hello_encode(&(struct mroce_hello){true, 16384, 262144, true}, NULL, 0, &data);
+	EXPECT_HEX(data.bytes, data.length, "01 03 0100 00004000");
+	EXPECT(decode_hello("01 02 0100 00004000", &hello) && hello.shares && !hello.framed);
+	EXPECT(decode_hello("01 fd 0100 00004000", &hello) && !hello.shares && hello.framed);
+}
+
+Test(frame, the_steps_of_a_share_have_their_numbers)
+{
+	static const enum mroce_share_step steps[] = {MROCE_SHARE_INVITE,     MROCE_SHARE_VISITED,
+						      MROCE_SHARE_ADMITTED,   MROCE_SHARE_FAILED,
+						      MROCE_SHARE_FORBIDDEN,  MROCE_SHARE_ELSEWHERE,
+						      MROCE_SHARE_OTHER_USER, MROCE_SHARE_AT_LIMIT};
+
+	for (size_t i = 0; i < MROCE_COUNT(steps); i++)
+		EXPECT_EQ(steps[i], i);
 }
 
 Test(frame, a_record_has_its_bytes)

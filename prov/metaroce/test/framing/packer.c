@@ -45,7 +45,7 @@ static void drain(void)
 CASE(packer, the_hello_gives_both_limits)
 {
 	open_script(2);
-	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 01 0100 00004000");
+	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 03 0100 00004000");
 	script_close(&script);
 }
 
@@ -189,7 +189,7 @@ CASE(packer, an_explicit_eager_limit_is_announced_and_kept)
 {
 	setenv("FI_METAROCE_EAGER_LIMIT", "8k", 1);
 	open_script(2);
-	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 01 0008 00002000");
+	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 03 0008 00002000");
 	expect_eager_up_to_8k();
 }
 
