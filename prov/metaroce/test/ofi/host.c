@@ -186,6 +186,7 @@ pid_t child_start(void (*body)(void *context), void *context)
 	if (child)
 		return child;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	expect_in_child = true;
 	body(context);
 	_exit(0);
 }

@@ -5,11 +5,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TEXT_SIZE 1024
 
+bool expect_in_child;
+
 void expect_failed(const char *file, int line, const char *what)
 {
+	if (expect_in_child) {
+		fprintf(stderr, "in a child, %s:%d: %s\n", file, line, what);
+		_exit(1);
+	}
 	cr_assert_fail("%s:%d: %s", file, line, what);
 	abort();
 }

@@ -17,6 +17,9 @@
 #define EXPECT_TEXT(actual, expected) expect_text(__FILE__, __LINE__, actual, expected)
 #define EXPECT_HEX(bytes, length, hex) expect_hex(__FILE__, __LINE__, bytes, length, hex)
 
+/* Set in a forked child, whose reports Criterion cannot take. A failure then prints, and exits. */
+extern bool expect_in_child;
+
 _Noreturn void expect_failed(const char *file, int line, const char *what);
 void expect_equal(const char *file, int line, const char *what, int64_t actual, int64_t expected);
 void expect_within(const char *file, int line, const char *what, int64_t actual, int64_t low,
