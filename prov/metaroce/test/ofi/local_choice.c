@@ -245,6 +245,21 @@ CASE(local_choice, so_does_one_whose_address_is_local_here_too)
 	EXPECT_WITHIN(carried.rx_packets, 3, 4);
 }
 
+/* The devices' threads block signals, so this one polls both ends, and does their work itself. */
+static void meet_in_this_thread(void)
+{
+	struct op received = {0};
+
+	OK(fi_recv(bob.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, &received));
+	for (uint64_t polls = 0, end = now_ms() + PATIENCE; !received.done; polls++) {
+		EXPECT(now_ms() < end);
+		if (polls == 1000)
+			OK(fi_inject(alice.ep, NULL, 0, alice.peer));
+		fi_cq_read(alice.cq, NULL, 0);
+		node_poll(&bob, 0);
+	}
+}
+
 /* The pair meets under this limit. */
 static void expect_network_under(int resource, rlim_t value, const char *reason)
 {
@@ -252,6 +267,7 @@ static void expect_network_under(int resource, rlim_t value, const char *reason)
 
 	OK(getrlimit(resource, &usual));
 	OK(setrlimit(resource, &(struct rlimit){value, usual.rlim_max}));
+	meet_in_this_thread();
 	pass_both_ways();
 	OK(setrlimit(resource, &usual));
 	expect_carrier(NETWORK);
@@ -261,6 +277,8 @@ static void expect_network_under(int resource, rlim_t value, const char *reason)
 /* The log is a file too, and fits. */
 CASE(local_choice, a_small_limit_on_file_size_keeps_the_network)
 {
+	/* Whoever started the tests may have had it ignored. */
+	signal(SIGXFSZ, SIG_DFL);
 	start_log();
 	pair_open((struct setup){0});
 	expect_network_under(RLIMIT_FSIZE, 32 * KIB,

@@ -161,7 +161,7 @@ static uint64_t fill_backlog(const struct target *target, struct op *held)
 	for (; i < BACKLOG; i++)
 		POST(&alice, fi_inject_writedata(alice.ep, "x", 1, i, alice.peer, 0, target->key));
 	for (;; i++) {
-		EXPECT(i < 2 * BACKLOG);
+		EXPECT(i < BACKLOG + 100);
 		POST(&alice,
 		     fi_writedata(alice.ep, "x", 1, NULL, i, alice.peer, 0, target->key, held));
 		await_quiet();
