@@ -289,5 +289,5 @@ CASE(local_choice, the_last_descriptors_are_left_to_the_application)
 {
 	start_log();
 	pair_open((struct setup){0});
-	expect_network_under(RLIMIT_NOFILE, (rlim_t)open_descriptors() + 8, "descriptors in use");
+	expect_network_under(RLIMIT_NOFILE, (rlim_t)open_descriptors(), "descriptors (ulimit -n)");
 }
