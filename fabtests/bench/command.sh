@@ -74,6 +74,7 @@ names_the_carrier() {
 	holds 'r[0]["shared_memory"]' --size 0 --iterations 5
 	says both --netns a,a,b --domain eth0
 	says network --netns a,b --domain eth0 --idle-peers 3
+	says both --netns a,b --domain eth0 --neighbours 3
 	says network --endpoint msg --op send
 	FI_METAROCE_SHM=off says network
 }

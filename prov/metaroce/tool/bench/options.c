@@ -10,6 +10,7 @@
 #include "util/quantity.h"
 
 #define DEFAULT_PORT 18515
+#define MAX_NEIGHBOURS 1000
 #define MAX_BINS 1000000
 
 enum {
@@ -19,6 +20,7 @@ enum {
 	INJECT,
 	CONNECTIONS,
 	IDLE_PEERS,
+	NEIGHBOURS,
 	WAIT,
 	TIMEOUT,
 	TIMELINE,
@@ -48,6 +50,7 @@ static const struct option table[] = {
 	{"endpoint", required_argument, NULL, 'e'},
 	{"connections", required_argument, NULL, CONNECTIONS},
 	{"idle-peers", required_argument, NULL, IDLE_PEERS},
+	{"neighbours", required_argument, NULL, NEIGHBOURS},
 	{"wait", required_argument, NULL, WAIT},
 	{"timeout", required_argument, NULL, TIMEOUT},
 	{"listen", no_argument, NULL, 'l'},
@@ -85,6 +88,7 @@ static const char usage[] =
 	"  -e, --endpoint TYPE   rdm (default) or msg\n"
 	"      --connections N   msg endpoints to each server, all active (1)\n"
 	"      --idle-peers N    rdm peers that send one message and fall silent (0)\n"
+	"      --neighbours N    the same, but on the host of each side (0)\n"
 	"      --wait HOW        spin (default), yield or sleep\n"
 	"      --timeout TIME    fail when nothing completes for this long (60s)\n"
 	"      --port N          TCP port on which a server listens (18515)\n"
@@ -216,6 +220,8 @@ static const char *set_option(struct mroce_bench_options *options, int option, c
 		return NULL;
 	case 'r':
 		return parse_count(text, MROCE_BENCH_MAX_RUNS, &options->runs) ? NULL : "1 to 99";
+	case NEIGHBOURS:
+		return parse_count(text, MAX_NEIGHBOURS, &options->neighbours) ? NULL : "1 to 1000";
 	case PORT:
 		return parse_count(text, UINT16_MAX, &options->port) ? NULL : "1 to 65535";
 	case TIMELINE:

@@ -24,6 +24,7 @@ struct mroce_bench_options {
 	bool json;
 	bool progress;
 	bool time_calls;
+	uint64_t neighbours;
 
 	bool listen;
 	uint64_t port;

@@ -51,12 +51,13 @@ struct mroce_bench_run {
 	const struct mroce_bench_place *place;
 	bool client;
 	bool time_calls;
+	size_t neighbours;
 	/* The client has one to each server. */
 	struct mroce_bench_control *controls;
 	size_t control_count;
 
 	struct mroce_bench_link link;
-	/* The idle peers of the other side. */
+	/* The idle peers of the other side, or our own neighbours. */
 	struct mroce_bench_link crowd;
 	struct mroce_bench_lane *lanes;
 	size_t lane_count;

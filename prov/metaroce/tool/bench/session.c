@@ -80,6 +80,7 @@ static bool take_part(const struct mroce_bench_options *options,
 				      .place = &place,
 				      .client = result != NULL,
 				      .time_calls = options->time_calls,
+				      .neighbours = options->neighbours,
 				      .controls = controls,
 				      .control_count = result ? plan->servers : 1};
 	bool ok = mroce_bench_run_open(&run) && play(&run, result) && finish(&run);

@@ -184,6 +184,28 @@ static bool gather_crowds(struct mroce_bench_run *run, const struct mroce_bench_
 	return send_crowd(run, peer) && meet_crowd(run);
 }
 
+/* Neighbours are idle peers too, but send their message to this side. */
+static bool meet_neighbours(struct mroce_bench_run *run)
+{
+	struct mroce_bench_name name;
+	fi_addr_t address;
+	struct fid_ep *ep;
+
+	if (run->plan->connected || run->plan->idle_peers)
+		return MROCE_BENCH_FAIL("--neighbours needs --endpoint rdm, and no --idle-peers");
+	if (!mroce_bench_link_open(&run->crowd, run->plan, run->place, run->neighbours) ||
+	    !mroce_bench_link_name(&run->lanes->ep->fid, &name) ||
+	    !mroce_bench_link_insert(&run->crowd, &name, &address))
+		return false;
+	for (size_t i = 0; i < run->neighbours; i++) {
+		if (!mroce_bench_link_add_endpoint(&run->crowd, &ep) ||
+		    !pass_greeting(run, ep, address, true) ||
+		    !pass_greeting(run, run->lanes->ep, FI_ADDR_UNSPEC, false))
+			return false;
+	}
+	return true;
+}
+
 static bool trade_keys(struct mroce_bench_run *run)
 {
 	bool virtual = run->link.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
@@ -214,7 +236,8 @@ bool mroce_bench_run_open(struct mroce_bench_run *run)
 	if (!greet(run))
 		return false;
 	run->setup_time = mroce_monotonic() - start;
-	return mroce_bench_barrier(run) && (!plan->idle_peers || gather_crowds(run, &peer)) &&
+	return (!run->neighbours || meet_neighbours(run)) && mroce_bench_barrier(run) &&
+	       (!plan->idle_peers || gather_crowds(run, &peer)) &&
 	       (!mroce_bench_plan_is_rma(plan) || trade_keys(run));
 }
 
