@@ -255,16 +255,10 @@ void mroce_progress_step(struct mroce_device *device)
 	device->progress_at = device->now;
 }
 
-void mroce_device_progress(struct mroce_device *device)
+static __attribute__((noinline)) void progress_in_time(struct mroce_device *device)
 {
 	bool in_stream = device->held_since != MROCE_NEVER;
 
-	mroce_device_assert_locked(device);
-	if (device->untimed && !device->waiters) {
-		device->completed = false;
-		if (!poll_local(device, true) || device->completed)
-			return;
-	}
 	keep_time(device);
 	mroce_thread_note_poll(device);
 	mroce_progress_step(device);
@@ -273,6 +267,14 @@ void mroce_device_progress(struct mroce_device *device)
 		mroce_device_note_send(device);
 	else
 		device->submit_at = 0;
+}
+
+void mroce_device_progress(struct mroce_device *device)
+{
+	mroce_device_assert_locked(device);
+	device->completed = false;
+	if (!device->untimed || device->waiters || (poll_local(device, true) && !device->completed))
+		progress_in_time(device);
 }
 
 void mroce_device_progress_lazily(struct mroce_device *device)
@@ -288,7 +290,7 @@ void mroce_device_note_completion(struct mroce_device *device)
 
 bool mroce_device_caught_up(const struct mroce_device *device)
 {
-	return device->now - device->empty_at < LAZY_PERIOD;
+	return device->untimed || device->now - device->empty_at < LAZY_PERIOD;
 }
 
 bool mroce_device_streaming(const struct mroce_device *device)
@@ -321,6 +323,7 @@ void mroce_device_yield(struct mroce_device *device)
 {
 	keep_time(device);
 	device->local_at = 0;
+	device->application_sleeps = true;
 	flush(device, MROCE_OUTPUT_ALL);
 	mroce_thread_take_over(device);
 }

@@ -53,6 +53,8 @@ struct mroce_device {
 	/* When shm.activity was last seen to grow, and to what. */
 	uint64_t local_at;
 	uint64_t local_activity;
+	/* It has waited for a completion in its sleep, so some thread of it may again. */
+	bool application_sleeps;
 	/* When the application's polls next listen for bells. */
 	uint64_t bells_at;
 	/* Calls that may go without the clock: see mroce_device_lock. How many were last allowed.

@@ -40,6 +40,11 @@
 #define CROWDED_MAX (50 * MROCE_MS)
 /* The timer is pushed back when this part of its lead is left, after a call like the last. */
 #define PUSH_FRACTION 4
+/*
+ * Waking the thread for a local message that nobody waits for would cost both processes more than
+ * the message. So those wait for an application that never sleeps, if it returns within this time.
+ */
+#define LOCAL_PATIENCE (20 * MROCE_MS)
 /* Used only if the datapath cannot be watched. */
 #define POLL_PERIOD MROCE_MS
 
@@ -140,7 +145,7 @@ void mroce_thread_take_over(struct mroce_device *device)
 {
 	device->progress_at = device->thread.crowded_until = 0;
 	mroce_thread_schedule(device);
-	if (device->thread.watching && !device->forked && !mroce_shm_hub_arm(&device->shm))
+	if (device->thread.watching && !device->forked && !mroce_shm_hub_arm(&device->shm, false))
 		arm(device, device->now);
 }
 
@@ -169,6 +174,17 @@ static uint64_t stand_back(struct mroce_device *device)
 	return take_over_at(device);
 }
 
+/* Returns when to look at the local peers again, if none rings. */
+static uint64_t await_bells(struct mroce_device *device)
+{
+	uint64_t until = device->progress_at + LOCAL_PATIENCE;
+	bool patient = device->shm.count && !device->application_sleeps && device->now < until;
+
+	if (!mroce_shm_hub_arm(&device->shm, patient))
+		return device->now;
+	return patient ? until : MROCE_NEVER;
+}
+
 /* Returns when to run next. */
 static uint64_t run(struct mroce_device *device, bool readable, bool contended)
 {
@@ -195,10 +211,9 @@ static uint64_t run(struct mroce_device *device, bool readable, bool contended)
 		if (mroce_progress_all(device))
 			return device->now;
 	}
-	if (!mroce_shm_hub_arm(&device->shm))
-		return device->now;
-	return device->thread.watching ? mroce_manager_deadline(&device->manager)
-				       : device->now + POLL_PERIOD;
+	if (!device->thread.watching)
+		return device->now + POLL_PERIOD;
+	return MROCE_MIN(await_bells(device), mroce_manager_deadline(&device->manager));
 }
 
 /* Returns false once the thread should end. */

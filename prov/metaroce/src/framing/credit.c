@@ -70,6 +70,8 @@ static void set_blocked(struct mroce_peer *peer, bool blocked)
 		return;
 	peer->credit.blocked = blocked;
 	mroce_peer_watch(peer, blocked);
+	if (blocked && peer->shm)
+		mroce_shm_hurry(peer->shm);
 }
 
 static void shrink_window(struct mroce_credit *credit)

@@ -120,13 +120,13 @@ void mroce_shm_drain(struct mroce_shm *shm)
 }
 
 /* Asks for the bell. Returns false if it is too late for that. */
-static bool doze(struct mroce_shm *shm)
+static bool doze(struct mroce_shm *shm, enum mroce_shm_urgency urgency)
 {
 	struct mroce_shm_label label;
 
 	mroce_shm_publish_tail(shm);
-	if (!atomic_load(&shm->own->asleep))
-		atomic_store(&shm->own->asleep, 1);
+	if (atomic_load(&shm->own->asleep) != urgency)
+		atomic_store(&shm->own->asleep, urgency);
 	atomic_thread_fence(memory_order_seq_cst);
 	return !mroce_ring_peek(&shm->reader.ring, &label) && !mroce_shm_writer_has_news(shm);
 }
@@ -144,7 +144,7 @@ static void poll_one(struct mroce_shm *shm)
 	}
 	if (shm->writer.unwritten)
 		mroce_shm_write(shm);
-	if (++shm->idle_polls > IDLE_POLLS && !shm->reader.not_ready && doze(shm))
+	if (++shm->idle_polls > IDLE_POLLS && !shm->reader.not_ready && doze(shm, MROCE_SHM_NEWS))
 		mroce_list_remove(&shm->polled_link);
 }
 
@@ -203,11 +203,11 @@ bool mroce_shm_hub_listen(struct mroce_shm_hub *hub)
 	return count > 0;
 }
 
-bool mroce_shm_hub_arm(struct mroce_shm_hub *hub)
+bool mroce_shm_hub_arm(struct mroce_shm_hub *hub, bool urgent_only)
 {
 	hub->armed = true;
 	mroce_list_for_each (&hub->polled, shm, struct mroce_shm, polled_link)
-		hub->armed &= doze(shm);
+		hub->armed &= doze(shm, urgent_only ? MROCE_SHM_URGENT : MROCE_SHM_NEWS);
 	return hub->armed;
 }
 

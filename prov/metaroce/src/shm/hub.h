@@ -54,8 +54,11 @@ bool mroce_shm_hub_poll(struct mroce_shm_hub *hub);
 /* Costs a system call: finds the bells that have rung, and the peers that have gone. True if any.
  */
 bool mroce_shm_hub_listen(struct mroce_shm_hub *hub);
-/* Before polling stops. Returns false if there is news already, for which no bell will ring. */
-bool mroce_shm_hub_arm(struct mroce_shm_hub *hub);
+/*
+ * Before polling stops. Returns false if there is news already, for which no bell will ring. With
+ * urgent_only, none rings either for frames that a polled peer puts, so arm it again before long.
+ */
+bool mroce_shm_hub_arm(struct mroce_shm_hub *hub, bool urgent_only);
 /* Polling has resumed, so the peers may save their system calls. */
 void mroce_shm_hub_disarm(struct mroce_shm_hub *hub);
 

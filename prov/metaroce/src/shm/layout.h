@@ -24,6 +24,13 @@
 /* The most that one record has its reader pull. */
 #define MROCE_SHM_PULL_MAX (1U << 20)
 
+enum mroce_shm_urgency {
+	/* A frame that was put. */
+	MROCE_SHM_NEWS = 1,
+	/* One end cannot go on until the other has seen it. */
+	MROCE_SHM_URGENT,
+};
+
 enum {
 	MROCE_SHM_LEFT = 1,
 	MROCE_SHM_FAILED,
@@ -33,7 +40,7 @@ enum {
 struct mroce_shm_side {
 	/* It is done with the peer's ring up to here. */
 	_Alignas(2 * MROCE_SHM_LINE) _Atomic uint32_t tail;
-	/* It does not poll. Whoever clears this must ring its bell. */
+	/* Not 0 while it does not poll: the least urgency that wakes it. Who clears this, rings. */
 	_Alignas(2 * MROCE_SHM_LINE) _Atomic uint32_t asleep;
 	/* It has answered MROCE_SHM_NOT_READY, and would again. */
 	_Atomic uint32_t not_ready;

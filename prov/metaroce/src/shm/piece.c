@@ -85,7 +85,6 @@ static bool emit(struct mroce_shm *shm, struct piece *piece)
 		copy_in(record->body + piece->prefix_size, piece);
 	mroce_ring_publish(&shm->writer.ring, piece->label);
 	mroce_shm_note_activity(shm);
-	mroce_shm_wake(shm);
 	return true;
 }
 
@@ -198,6 +197,7 @@ bool mroce_shm_write_piece(struct mroce_shm *shm, struct mroce_shm_lane *lane)
 		return false;
 	if (piece.label.flags & MROCE_SHM_AWAITED)
 		await(writer, cursor, &piece, last);
+	mroce_shm_wake(shm, MROCE_SHM_URGENT);
 	wr->packets_sent = 1;
 	if (last)
 		*cursor = (struct mroce_shm_cursor){
@@ -250,8 +250,15 @@ void mroce_shm_put(struct mroce_shm *shm, unsigned int lane, const uint8_t *head
 		piece.size = MROCE_MIN(length - piece.offset, piece_max(&writer->ring));
 		emit(shm, &piece);
 	}
+	mroce_shm_wake(shm, MROCE_SHM_NEWS);
 	writer->put_end = writer->ring.head;
 	mroce_shm_count_sent(shm, length);
+}
+
+void mroce_shm_hurry(struct mroce_shm *shm)
+{
+	if (shm->running)
+		mroce_shm_wake(shm, MROCE_SHM_URGENT);
 }
 
 bool mroce_shm_unconfirmed(const struct mroce_shm *shm)

@@ -129,7 +129,7 @@ void mroce_shm_review_readiness(struct mroce_shm *shm)
 	if (!shm->ops->ready(shm->context))
 		return;
 	set_not_ready(shm, false);
-	mroce_shm_wake(shm);
+	mroce_shm_wake(shm, MROCE_SHM_URGENT);
 }
 
 static int take_frame(struct mroce_shm *shm, struct input *input)
@@ -336,7 +336,7 @@ static void acknowledge(struct mroce_shm *shm)
 
 	ring->tail = ring->head;
 	atomic_store_explicit(&shm->own->tail, ring->tail, memory_order_release);
-	mroce_shm_wake(shm);
+	mroce_shm_wake(shm, MROCE_SHM_URGENT);
 }
 
 /*

@@ -96,6 +96,8 @@ bool mroce_shm_has_room(struct mroce_shm *shm, unsigned int lane, size_t length)
 /* Puts it, with no work request. The peer takes it even if we exit, but never acknowledges it. */
 void mroce_shm_put(struct mroce_shm *shm, unsigned int lane, const uint8_t *header,
 		   size_t header_size, const struct iovec *iov, size_t iov_count, size_t length);
+/* We wait for the peer to take what was put, which one that computes may leave for a while. */
+void mroce_shm_hurry(struct mroce_shm *shm);
 /* Whether the peer may not have taken all that was put. */
 bool mroce_shm_unconfirmed(const struct mroce_shm *shm);
 

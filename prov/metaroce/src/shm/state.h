@@ -101,10 +101,13 @@ struct mroce_shm {
  * Call after a store that the peer may wait for. It sets asleep and then looks for such stores,
  * with a fence between as here. So it sees the store, or we see that it sleeps.
  */
-static inline void mroce_shm_wake(struct mroce_shm *shm)
+static inline void mroce_shm_wake(struct mroce_shm *shm, enum mroce_shm_urgency urgency)
 {
+	uint32_t asleep;
+
 	atomic_thread_fence(memory_order_seq_cst);
-	if (!atomic_load(&shm->peer->asleep) || !atomic_exchange(&shm->peer->asleep, 0))
+	asleep = atomic_load(&shm->peer->asleep);
+	if (!asleep || asleep > urgency || !atomic_exchange(&shm->peer->asleep, 0))
 		return;
 	/* It fails only if the socket is full of bells, or the peer is gone. */
 	send(shm->bell_fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);

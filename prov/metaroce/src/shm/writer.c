@@ -61,6 +61,8 @@ void mroce_shm_post(struct mroce_shm *shm, struct mroce_wr *wr, size_t header_si
 		return;
 	mroce_shm_note_activity(shm);
 	mroce_shm_write(shm);
+	if (lane->next.wr)
+		mroce_shm_hurry(shm);
 }
 
 bool mroce_shm_busy(const struct mroce_shm *shm)

@@ -55,7 +55,7 @@ static void publish(struct side *side, struct mroce_shm_label label, uint32_t le
 	record->length = length;
 	memcpy(record->body, prefix.iov_base, prefix.iov_len);
 	mroce_ring_publish(&shm->writer.ring, label);
-	mroce_shm_wake(shm);
+	mroce_shm_wake(shm, MROCE_SHM_NEWS);
 }
 
 /* Any header, of the size that its type has, so that it reaches the framing. */
@@ -168,7 +168,7 @@ static void forge_state(struct side *side, unsigned int how)
 		shm->own->closed = byte;
 	else
 		shutdown(shm->fd, SHUT_WR);
-	mroce_shm_wake(shm);
+	mroce_shm_wake(shm, MROCE_SHM_NEWS);
 }
 
 /* It may then ask for bells, as the thread would. */
@@ -176,7 +176,7 @@ static void reap_alone(struct side *side, unsigned int how)
 {
 	side_reap(side);
 	if (how & 4)
-		mroce_shm_hub_arm(mroce_device_shm(mroce_fi_ep_base(side->ep)->device));
+		mroce_shm_hub_arm(mroce_device_shm(mroce_fi_ep_base(side->ep)->device), false);
 }
 
 static void meet(uint8_t mode)

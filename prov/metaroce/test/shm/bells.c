@@ -20,7 +20,7 @@ static bool rings(const struct end *end)
 
 static void fall_asleep(struct end *end)
 {
-	EXPECT(mroce_shm_hub_arm(&end->hub));
+	EXPECT(mroce_shm_hub_arm(&end->hub, false));
 	EXPECT(!rings(end));
 }
 
@@ -43,16 +43,16 @@ Test(bells, one_rings_for_a_run_of_records_and_none_for_an_end_that_polls)
 Test(bells, arming_fails_while_a_record_an_answer_or_readiness_waits)
 {
 	post_frame(&near, GATED_LANE, 0);
-	EXPECT(!mroce_shm_hub_arm(&far.hub));
+	EXPECT(!mroce_shm_hub_arm(&far.hub, false));
 	far.not_ready = true;
 	end_step(&far);
-	EXPECT(!mroce_shm_hub_arm(&near.hub));
+	EXPECT(!mroce_shm_hub_arm(&near.hub, false));
 	end_step(&near);
 	fall_asleep(&near);
 	mroce_shm_hub_disarm(&near.hub);
 	far.not_ready = false;
 	end_step(&far);
-	EXPECT(!mroce_shm_hub_arm(&near.hub));
+	EXPECT(!mroce_shm_hub_arm(&near.hub, false));
 }
 
 Test(bells, one_rings_for_readiness_and_for_an_answer)
@@ -87,7 +87,7 @@ Test(bells, one_rings_for_room_though_the_reader_tries_to_sleep_after_each_poll)
 		put_frame(&near, FRAME_LANE, 8);
 	EXPECT(!post_frame(&near, FRAME_LANE, 4000)->wr.packets_sent);
 	fall_asleep(&near);
-	while (!mroce_shm_hub_arm(&far.hub))
+	while (!mroce_shm_hub_arm(&far.hub, false))
 		mroce_shm_hub_poll(&far.hub);
 	EXPECT(rings(&near));
 }

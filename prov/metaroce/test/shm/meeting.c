@@ -92,7 +92,7 @@ Test(meeting, an_end_can_be_its_own_peer)
 	EXPECT_EQ(mroce_shm_visit(near.shm, &near.invitation), 0);
 	EXPECT_EQ(mroce_shm_admit(near.shm), 0);
 	mroce_shm_start(near.shm);
-	EXPECT(mroce_shm_hub_arm(&near.hub));
+	EXPECT(mroce_shm_hub_arm(&near.hub, false));
 	post_frame(&near, FRAME_LANE, LONGEST);
 	EXPECT(mroce_shm_hub_listen(&near.hub));
 	expect_status(post_immediate(&near, GATED_LANE, 8000), MROCE_OK);

@@ -61,7 +61,7 @@ static void wait_for_news(struct end *end)
 		sched_yield();
 		return;
 	}
-	if (!end->hub.not_ready && mroce_shm_hub_arm(&end->hub))
+	if (!end->hub.not_ready && mroce_shm_hub_arm(&end->hub, false))
 		EXPECT_EQ(
 			poll(&(struct pollfd){.fd = end->hub.fd, .events = POLLIN}, 1, PATIENCE_MS),
 			1);

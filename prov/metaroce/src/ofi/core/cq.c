@@ -2,6 +2,7 @@
 #include "ofi/core/cq.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,8 +41,8 @@ struct mroce_cq {
 	/* fi_cq_signal ends the reads that block now; or the next one, if none does. */
 	unsigned int interruptions;
 	bool interruption_unseen;
-	/* The last fi_cq_read returned entries. */
-	bool delivered;
+	/* The last fi_cq_read took the last entry, when the device had caught up. Read unlocked. */
+	atomic_bool just_emptied;
 	char err_data[MROCE_ADDRESS_MAX];
 };
 
@@ -93,6 +94,7 @@ static struct slot *push(struct mroce_cq *cq, const struct fi_cq_tagged_entry *e
 	mroce_device_assert_locked(cq->base.domain->device);
 	mroce_cq_unreserve(cq);
 	slot->entry = *entry;
+	atomic_store_explicit(&cq->just_emptied, false, memory_order_relaxed);
 	mroce_device_note_completion(cq->base.domain->device);
 	mroce_wait_signal(&cq->base.wait);
 	return slot;
@@ -141,9 +143,9 @@ void mroce_cq_check_reserved(const struct mroce_cq *cq, unsigned int holds, size
 }
 #endif
 
-static void progress(struct mroce_cq *cq, bool lazily)
+static void progress(struct mroce_cq *cq)
 {
-	if (cq->count || lazily)
+	if (cq->count)
 		mroce_device_progress_lazily(cq->base.domain->device);
 	else
 		mroce_device_progress(cq->base.domain->device);
@@ -179,11 +181,16 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_ad
 	struct mroce_cq *cq = cq_of(&fid->fid);
 	ssize_t ret;
 
-	mroce_device_lock(cq->base.domain->device);
 	/* MPI reads until nothing comes, and only then replies: that last read should be free. */
-	progress(cq, cq->delivered && mroce_device_caught_up(cq->base.domain->device));
+	if (atomic_load_explicit(&cq->just_emptied, memory_order_relaxed)) {
+		atomic_store_explicit(&cq->just_emptied, false, memory_order_relaxed);
+		return -FI_EAGAIN;
+	}
+	mroce_device_lock(cq->base.domain->device);
+	progress(cq);
 	ret = take(cq, buffer, count, sources);
-	cq->delivered = ret > 0;
+	if (ret > 0 && !cq->count && mroce_device_caught_up(cq->base.domain->device))
+		atomic_store_explicit(&cq->just_emptied, true, memory_order_relaxed);
 	mroce_device_unlock(cq->base.domain->device);
 	return ret;
 }
@@ -267,7 +274,7 @@ static ssize_t attempt_read(void *context, bool arm)
 	if (!read->started)
 		read->interruptions = cq->interruptions - cq->interruption_unseen;
 	read->started = true;
-	progress(cq, false);
+	progress(cq);
 	ret = take(cq, read->buffer, read->count, read->sources);
 	if (ret == -FI_EAGAIN && read->interruptions != cq->interruptions) {
 		cq->interruption_unseen = false;
@@ -316,7 +323,7 @@ static bool cq_check(struct mroce_object *object, bool arm)
 	bool ready;
 
 	mroce_device_lock(cq->base.domain->device);
-	progress(cq, false);
+	progress(cq);
 	ready = cq->count;
 	if (!ready && arm) {
 		ready = cq->interruption_unseen;
