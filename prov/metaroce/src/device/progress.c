@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <sched.h>
 #include <time.h>
 
 #include "device/state.h"
@@ -258,10 +259,13 @@ void mroce_progress_step(struct mroce_device *device)
 static __attribute__((noinline)) void progress_in_time(struct mroce_device *device)
 {
 	bool in_stream = device->held_since != MROCE_NEVER;
+	uint64_t pause;
 
 	keep_time(device);
+	pause = device->now - device->progress_at;
 	mroce_thread_note_poll(device);
 	mroce_progress_step(device);
+	device->make_way = !device->completed && mroce_thread_note_idle_poll(device, pause);
 	/* A stream goes on across one poll. After any other, a send is most likely a reply. */
 	if (in_stream)
 		mroce_device_note_send(device);
@@ -416,8 +420,13 @@ static void allow_untimed_calls(struct mroce_device *device)
 
 void mroce_device_release(struct mroce_device *device)
 {
+	bool make_way = device->make_way;
+
+	device->make_way = false;
 	mroce_clock_sleep(&device->clock, device->thread.armed_at);
 	pthread_mutex_unlock(&device->lock);
+	if (make_way)
+		sched_yield();
 }
 
 void mroce_device_unlock(struct mroce_device *device)

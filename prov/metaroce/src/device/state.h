@@ -28,6 +28,8 @@ struct mroce_device {
 	bool behind;
 	/* The running progress has given the application a completion. */
 	bool completed;
+	/* The caller is to give up its CPU as it drops the lock. */
+	bool make_way;
 	/* When the oldest send that is held back was made, or MROCE_NEVER. */
 	uint64_t held_since;
 

@@ -38,6 +38,8 @@
  * twice as long as that was, for this time and up to it.
  */
 #define CROWDED_MAX (50 * MROCE_MS)
+/* A local peer that has a CPU answers sooner than this. */
+#define SPIN_MAX (30 * MROCE_US)
 /* The timer is pushed back when this part of its lead is left, after a call like the last. */
 #define PUSH_FRACTION 4
 /*
@@ -94,6 +96,21 @@ void mroce_thread_note_poll(struct mroce_device *device)
 
 	if (device->progress_at && pause > LEAD_FAR && mroce_crowded_out(mroce_monotonic()))
 		mroce_thread_note_crowding(device, pause);
+}
+
+bool mroce_thread_note_idle_poll(struct mroce_device *device, uint64_t pause)
+{
+	struct mroce_thread *thread = &device->thread;
+	uint64_t news_at = MROCE_MAX(device->local_at, device->traffic_at);
+
+	if (!device->shm.count)
+		return false;
+	if (pause > SPIN_MAX)
+		thread->spinning_since = device->now;
+	if (device->now - MROCE_MAX(thread->spinning_since, news_at) < SPIN_MAX)
+		return false;
+	thread->spinning_since = device->now;
+	return true;
 }
 
 static uint64_t lead_of(struct mroce_device *device, unsigned int pending)

@@ -23,6 +23,8 @@ struct mroce_thread {
 	/* Until when a pause in its calls is put down to a lack of CPUs, and how long a one. */
 	uint64_t crowded_until;
 	uint64_t crowded_lead;
+	/* Since when it has polled in vain, without a pause. */
+	uint64_t spinning_since;
 	/* While it is, the lock is needed. */
 	bool running;
 	bool stop;
@@ -39,6 +41,11 @@ void mroce_thread_stop(struct mroce_device *device);
 void mroce_thread_close(struct mroce_device *device);
 /* The application is about to make progress. */
 void mroce_thread_note_poll(struct mroce_device *device);
+/*
+ * Its poll has found nothing. Returns whether it should give up its CPU: it has spun for a while,
+ * and a local peer may need that very CPU to answer. If nobody does, that costs one system call.
+ */
+bool mroce_thread_note_idle_poll(struct mroce_device *device, uint64_t pause);
 /* It has been kept from its CPU for so long. */
 void mroce_thread_note_crowding(struct mroce_device *device, uint64_t pause);
 /* The application is about to sleep. */

@@ -185,6 +185,37 @@ Test(progress, a_crowded_application_that_sleeps_gets_its_thread_back)
 	EXPECT(lead(device) < MROCE_MS);
 }
 
+static bool makes_way(struct mroce_device *device, uint64_t after)
+{
+	device->now += after;
+	return mroce_thread_note_idle_poll(device, after);
+}
+
+/* Polls a microsecond apart; returns how many it takes until one gives up the CPU, or 0. */
+static unsigned int polls_to_make_way(struct mroce_device *device)
+{
+	for (unsigned int polls = 1; polls < 1000; polls++) {
+		if (makes_way(device, MROCE_US))
+			return polls;
+	}
+	return 0;
+}
+
+Test(progress, only_a_rank_that_spins_makes_way_for_local_peers)
+{
+	struct mroce_device *device = open_flooded(0);
+	uint64_t now = device->now;
+
+	EXPECT_EQ(polls_to_make_way(device), 0);
+	device->shm.count++;
+	EXPECT(!makes_way(device, MROCE_MS));
+	EXPECT_EQ(polls_to_make_way(device), 30);
+	device->local_at = device->now += 20 * MROCE_US;
+	EXPECT_EQ(polls_to_make_way(device), 30);
+	device->shm.count--;
+	device->now = now;
+}
+
 Test(progress, sleeping_is_not_waiting_for_a_cpu)
 {
 	EXPECT(!mroce_crowded_out(mroce_monotonic()));

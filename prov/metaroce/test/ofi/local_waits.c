@@ -153,6 +153,39 @@ LOCAL_CASE(local_waits, a_receiver_that_computes_makes_progress)
 	free(copy);
 }
 
+/* A call would drive the device. So this looks at a receive's buffer, as no application may. */
+static __attribute__((no_sanitize("thread"))) uint64_t peek_word(const void *bytes)
+{
+	return *(const volatile uint64_t *)bytes;
+}
+
+/* Bob only polls, so his thread is not woken for what completes at once. It still comes for it. */
+LOCAL_CASE(local_waits, a_receiver_that_never_sleeps_gets_its_messages_while_it_computes)
+{
+	struct fi_cq_tagged_entry entry;
+	uint64_t word = 0;
+	uint64_t read = 0;
+	struct target target;
+	struct op op = {0};
+
+	pair_open((struct setup){0});
+	target = target_open(&bob, sizeof(word), 0);
+	while (++word < 6) {
+		OK(fi_recv(bob.ep, target.bytes, sizeof(word), NULL, FI_ADDR_UNSPEC, NULL));
+		OK(fi_read(alice.ep, &read, sizeof(read), NULL, alice.peer, 0, target.key, &op));
+		AWAIT(&alice, &op);
+		EXPECT_EQ(fi_cq_read(bob.cq, &entry, 1), -FI_EAGAIN);
+		usleep(2000);
+		OK(fi_inject(alice.ep, &word, sizeof(word), alice.peer));
+		for (uint64_t end = now_ms() + PATIENCE; peek_word(target.bytes) != word;
+		     usleep(500))
+			EXPECT(now_ms() < end);
+		while (fi_cq_read(bob.cq, &entry, 1) != 1)
+			continue;
+	}
+	target_close(&target);
+}
+
 /* Returns the number of the first write that is still held once everything has gone quiet. */
 static uint64_t fill_backlog(const struct target *target, struct op *held)
 {

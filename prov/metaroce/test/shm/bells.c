@@ -40,6 +40,26 @@ Test(bells, one_rings_for_a_run_of_records_and_none_for_an_end_that_polls)
 	EXPECT(!rings(&far));
 }
 
+Test(bells, an_end_that_computes_is_woken_only_by_what_the_other_waits_for)
+{
+	expect_status(post_frame(&near, FRAME_LANE, 8), MROCE_OK);
+	EXPECT(mroce_shm_hub_arm(&far.hub, true));
+	put_frame(&near, FRAME_LANE, 8);
+	EXPECT(!rings(&far));
+	mroce_shm_hurry(near.shm);
+	EXPECT(rings(&far));
+	ends_settle();
+	EXPECT(mroce_shm_hub_arm(&far.hub, true));
+	post_frame(&near, FRAME_LANE, 8);
+	EXPECT(rings(&far));
+	ends_settle();
+	EXPECT(mroce_shm_hub_arm(&far.hub, true));
+	while (mroce_shm_has_room(near.shm, FRAME_LANE, 8))
+		put_frame(&near, FRAME_LANE, 8);
+	EXPECT(!rings(&far) && !post_frame(&near, FRAME_LANE, 4000)->wr.packets_sent);
+	EXPECT(rings(&far));
+}
+
 Test(bells, arming_fails_while_a_record_an_answer_or_readiness_waits)
 {
 	post_frame(&near, GATED_LANE, 0);
