@@ -74,7 +74,8 @@ names_the_carrier() {
 	holds 'r[0]["shared_memory"]' --size 0 --iterations 5
 	says both --netns a,a,b --domain eth0
 	says network --netns a,b --domain eth0 --idle-peers 3
-	says both --netns a,b --domain eth0 --neighbours 3
+	holds 'r[0]["shared_memory"]' --netns a,b --domain eth0 --neighbours 3 --size 8 --iterations 5
+	(($(grep -c 'reached through shared memory' "$tmp/log") == 12)) || fail "$(<"$tmp/log")"
 	says network --endpoint msg --op send
 	FI_METAROCE_SHM=off says network
 }

@@ -71,12 +71,18 @@ bool mroce_device_caught_up(const struct mroce_device *device);
  * progress, or until the thread wakes, 140 us later, or up to 900 after a long stream.
  */
 void mroce_device_submit(struct mroce_device *device, bool more);
+/* Whether sends wait so. A call that posts nothing to the engine must then submit too. */
+bool mroce_device_holds_sends(const struct mroce_device *device);
 /* Whether a send made now would follow the last so closely as to be held back. */
 bool mroce_device_streaming(const struct mroce_device *device);
 /* The last send's call ends only now. */
 void mroce_device_note_send(struct mroce_device *device);
-/* The caller is about to sleep: sends what waits, and has the thread take over at once. */
+/* The caller will not poll soon: sends what waits, and has the thread take over at once. */
 void mroce_device_yield(struct mroce_device *device);
+/* The same, for one that is about to sleep until a completion. */
+void mroce_device_prepare_sleep(struct mroce_device *device);
+/* Whether the thread is in charge, as the application's calls have paused. Needs no lock. */
+bool mroce_device_taken_over(const struct mroce_device *device);
 /*
  * Drives the device until done is true or timeout nanoseconds pass; returns done's last answer.
  * It drops the lock while it sleeps. Not from a callback. In a forked child it does not wait.

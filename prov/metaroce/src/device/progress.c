@@ -297,6 +297,11 @@ bool mroce_device_caught_up(const struct mroce_device *device)
 	return device->untimed || device->now - device->empty_at < LAZY_PERIOD;
 }
 
+bool mroce_device_holds_sends(const struct mroce_device *device)
+{
+	return device->holding;
+}
+
 bool mroce_device_streaming(const struct mroce_device *device)
 {
 	return device->now - device->submit_at < STREAM_GAP;
@@ -327,9 +332,14 @@ void mroce_device_yield(struct mroce_device *device)
 {
 	keep_time(device);
 	device->local_at = 0;
-	device->application_sleeps = true;
 	flush(device, MROCE_OUTPUT_ALL);
 	mroce_thread_take_over(device);
+}
+
+void mroce_device_prepare_sleep(struct mroce_device *device)
+{
+	device->application_sleeps = true;
+	mroce_device_yield(device);
 }
 
 bool mroce_device_wait(struct mroce_device *device, bool (*done)(void *context), void *context,

@@ -166,6 +166,11 @@ void mroce_thread_take_over(struct mroce_device *device)
 		arm(device, device->now);
 }
 
+bool mroce_device_taken_over(const struct mroce_device *device)
+{
+	return device->thread.watching;
+}
+
 static void set_watching(struct mroce_device *device, bool watching)
 {
 	struct mroce_thread *thread = &device->thread;
@@ -195,7 +200,8 @@ static uint64_t stand_back(struct mroce_device *device)
 static uint64_t await_bells(struct mroce_device *device)
 {
 	uint64_t until = device->progress_at + LOCAL_PATIENCE;
-	bool patient = device->shm.count && !device->application_sleeps && device->now < until;
+	bool patient = device->shm.count && !device->application_sleeps && device->progress_at &&
+		       device->now < until;
 
 	if (!mroce_shm_hub_arm(&device->shm, patient))
 		return device->now;

@@ -4,6 +4,7 @@
 #define MROCE_DEVICE_THREAD_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "device/device.h"
 
@@ -29,7 +30,7 @@ struct mroce_thread {
 	bool running;
 	bool stop;
 	/* It is in charge, and wakes for every packet. */
-	bool watching;
+	atomic_bool watching;
 };
 
 /* Opens the descriptors. This and start return 0 or a negative errno. */

@@ -101,11 +101,23 @@ static bool delivered(void *context)
 	return !ep->committed && ep->state != MROCE_EP_ACCEPTING;
 }
 
+static bool is_local(const struct mroce_peer *peer)
+{
+	return peer->conn && peer->carrier == MROCE_CARRIER_SHM;
+}
+
+/* A QP finishes the requests that its peer has begun as it disconnects. Shared memory cannot. */
 static bool idle(void *context)
 {
 	const struct mroce_ep *ep = context;
 
-	return !ep->busy && delivered(context);
+	if (ep->busy || !delivered(context))
+		return false;
+	mroce_list_for_each (&ep->peers, peer, struct mroce_peer, link) {
+		if (is_local(peer) && mroce_shm_serving(peer->shm))
+			return false;
+	}
+	return true;
 }
 
 static bool disconnected(void *context)
@@ -147,8 +159,10 @@ void mroce_ep_linger(struct mroce_ep *ep)
 	wait_until(ep, idle, start + MROCE_MIN(GRACE, limit));
 	wait_until(ep, delivered, start + limit);
 	mroce_list_for_each (&ep->peers, peer, struct mroce_peer, link) {
-		if (peer->carrier == MROCE_CARRIER_SHM && peer->shm)
+		if (is_local(peer)) {
+			mroce_shm_drain(peer->shm);
 			mroce_shm_leave(peer->shm, false);
+		}
 		if (peer->conn)
 			mroce_conn_disconnect(peer->conn);
 	}

@@ -530,7 +530,7 @@ ssize_t mroce_tx_call(struct mroce_ep *ep, const struct mroce_request *request)
 	error = check(ep, request, &length);
 	error = error ? error : find_peer(ep, request->addr, &peer);
 	error = error ? error : admit(peer, request, length);
-	if (!error && peer->carrier != MROCE_CARRIER_SHM)
+	if (!error && (peer->carrier != MROCE_CARRIER_SHM || mroce_device_holds_sends(ep->device)))
 		mroce_device_submit(ep->device, request->flags & FI_MORE);
 	else if (error == -FI_EAGAIN)
 		mroce_device_progress(ep->device);

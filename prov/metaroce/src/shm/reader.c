@@ -265,9 +265,27 @@ static int take_atomic(struct mroce_shm *shm, struct input *input,
 	return MROCE_SHM_DONE;
 }
 
+static int take_access(struct mroce_shm *shm, struct input *input,
+		       const struct mroce_shm_access *access)
+{
+	switch (input->label.kind) {
+	case MROCE_SHM_WRITE:
+		return take_write(shm, input, access);
+	case MROCE_SHM_READ:
+		return take_read(shm, input, access);
+	case MROCE_SHM_FETCH_ADD:
+	case MROCE_SHM_CMP_SWAP:
+		return take_atomic(shm, input, access);
+	default:
+		return MALFORMED;
+	}
+}
+
 static int carry_out(struct mroce_shm *shm, struct input *input)
 {
+	unsigned int lane = 1U << input->label.lane;
 	struct mroce_shm_access access;
+	int answer;
 
 	if (input->label.kind == MROCE_SHM_FRAME)
 		return take_frame(shm, input);
@@ -275,17 +293,19 @@ static int carry_out(struct mroce_shm *shm, struct input *input)
 		return take_payload(shm, input);
 	if (!take_bytes(input, &access, sizeof(access)))
 		return MALFORMED;
-	switch (input->label.kind) {
-	case MROCE_SHM_WRITE:
-		return take_write(shm, input, &access);
-	case MROCE_SHM_READ:
-		return take_read(shm, input, &access);
-	case MROCE_SHM_FETCH_ADD:
-	case MROCE_SHM_CMP_SWAP:
-		return take_atomic(shm, input, &access);
-	default:
-		return MALFORMED;
-	}
+	answer = take_access(shm, input, &access);
+	shm->reader.unfinished &= ~lane;
+	if (answer == MROCE_SHM_UNREADABLE || (input->size && !is_last(input, &access)))
+		shm->reader.unfinished |= lane;
+	return answer;
+}
+
+bool mroce_shm_serving(const struct mroce_shm *shm)
+{
+	struct mroce_shm_label label;
+
+	return shm->running &&
+	       (shm->reader.unfinished || mroce_ring_peek(&shm->reader.ring, &label));
 }
 
 /* Whether its lane has gone back, and the writer did not know that yet. */

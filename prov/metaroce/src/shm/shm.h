@@ -75,6 +75,8 @@ int mroce_shm_admit(struct mroce_shm *shm);
 /* Both ends have the memory. From now on it is polled, and takes work requests. */
 void mroce_shm_start(struct mroce_shm *shm);
 
+/* Whether the peer has records waiting, or is amid a Write or a Read. */
+bool mroce_shm_serving(const struct mroce_shm *shm);
 /* Takes in what the peer has written and answered so far, as before a close. */
 void mroce_shm_drain(struct mroce_shm *shm);
 /* Tells the peer that we have left. Nothing more is read or written, and requests stay posted. */

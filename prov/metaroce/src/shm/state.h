@@ -64,6 +64,8 @@ struct mroce_shm_reader {
 	/* Masks of lanes: those whose epoch is flipped, and whose current request is denied. */
 	uint8_t epochs;
 	uint8_t denying;
+	/* Those whose last record left a Write or a Read unfinished. */
+	uint8_t unfinished;
 	bool not_ready;
 	bool told_unreadable;
 };

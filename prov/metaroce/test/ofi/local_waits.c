@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "test/ofi/node.h"
 

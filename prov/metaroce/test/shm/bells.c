@@ -216,3 +216,17 @@ Test(bells, a_child_that_closes_what_it_inherited_ends_nothing)
 	expect_status(request, MROCE_OK);
 	EXPECT(!far.ended && !far.taken[OTHER_LANE]);
 }
+
+Test(bells, an_end_serves_from_the_first_record_of_a_request_to_the_last)
+{
+	struct request *request;
+
+	EXPECT(!mroce_shm_serving(far.shm));
+	request = post(prepare(&near, MROCE_OP_READ, GATED_LANE, LONGEST));
+	EXPECT(mroce_shm_serving(far.shm));
+	while (end_step(&far))
+		continue;
+	EXPECT(request->pending && mroce_shm_serving(far.shm));
+	expect_status(request, MROCE_OK);
+	EXPECT(!mroce_shm_serving(far.shm));
+}

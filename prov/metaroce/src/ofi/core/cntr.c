@@ -42,7 +42,7 @@ void mroce_cntr_count(struct mroce_cntr *cntr, bool success)
 static void prepare_sleep(struct mroce_cntr *cntr)
 {
 	mroce_wait_arm(&cntr->base.wait);
-	mroce_device_yield(cntr->base.domain->device);
+	mroce_device_prepare_sleep(cntr->base.domain->device);
 }
 
 static uint64_t read_value(struct mroce_cntr *cntr, const uint64_t *field)

@@ -154,7 +154,7 @@ static void progress(struct mroce_cq *cq)
 static void prepare_sleep(struct mroce_cq *cq)
 {
 	mroce_wait_arm(&cq->base.wait);
-	mroce_device_yield(cq->base.domain->device);
+	mroce_device_prepare_sleep(cq->base.domain->device);
 }
 
 static ssize_t take(struct mroce_cq *cq, char *buffer, size_t count, fi_addr_t *sources)
@@ -184,7 +184,8 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_ad
 	/* MPI reads until nothing comes, and only then replies: that last read should be free. */
 	if (atomic_load_explicit(&cq->just_emptied, memory_order_relaxed)) {
 		atomic_store_explicit(&cq->just_emptied, false, memory_order_relaxed);
-		return -FI_EAGAIN;
+		if (count && !mroce_device_taken_over(cq->base.domain->device))
+			return -FI_EAGAIN;
 	}
 	mroce_device_lock(cq->base.domain->device);
 	progress(cq);
