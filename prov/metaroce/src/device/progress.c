@@ -36,7 +36,7 @@
 #define SOCKET_PERIOD_MAX (200 * MROCE_US)
 #define UNTIMED_MAX 15U
 #define QUICK_BYTES 4096
-/* Polls of the sockets include the bells of idle local peers this often. */
+/* Polls of the sockets include the bells of idle local peers this often, unless packets flow. */
 #define BELL_PERIOD (50 * MROCE_US)
 
 static void begin_turn(struct mroce_device *device)
@@ -198,9 +198,11 @@ static bool poll_network(struct mroce_device *device)
 
 static bool listen_for_bells(struct mroce_device *device)
 {
+	bool network_run = device->now - device->traffic_at < BELL_PERIOD;
+
 	if (!device->shm.count || device->now < device->bells_at)
 		return false;
-	device->bells_at = device->now + BELL_PERIOD;
+	device->bells_at = device->now + (network_run ? SOCKET_PERIOD_MAX : BELL_PERIOD);
 	return mroce_shm_hub_listen(&device->shm);
 }
 

@@ -219,8 +219,9 @@ Test(bells, a_child_that_closes_what_it_inherited_ends_nothing)
 
 Test(bells, an_end_serves_from_the_first_record_of_a_request_to_the_last)
 {
-	struct request *request;
+	struct request *request = post(prepare(&near, MROCE_OP_WRITE, GATED_LANE, LONGEST));
 
+	expect_status(request, MROCE_OK);
 	EXPECT(!mroce_shm_serving(far.shm));
 	request = post(prepare(&near, MROCE_OP_READ, GATED_LANE, LONGEST));
 	EXPECT(mroce_shm_serving(far.shm));
