@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # scripts/bench-link: its sweeps run, and its verdicts and tables follow from the figures.
+# And scripts/bench-local runs.
 # shellcheck source=fabtests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 time_limit=200
@@ -31,7 +32,15 @@ mpi() {
 		mpi --sizes 3001 --mtu 9000 --only metaroce -D 0.01
 }
 
+within_a_host() {
+	(($(nproc) > 1)) || skip "the script pins to CPUs 0 and 1"
+	"${foreign[@]}" "$top/scripts/bench-local" --results "$tmp/local" -r 2 latency-8 \
+		--args '--wait yield -n 5 --warmup 0' | tee "$tmp/out"
+	grep -Eq '^8 B half round trip.*shm.*: (met|\*\*missed\*\*)$' "$tmp/out"
+}
+
 run_case "verdicts, worst sizes and tables" python3 -B "$top/fabtests/bench/test_link.py"
 run_case "a sweep takes the chosen sizes, MTU and columns" sweep
 run_case "MPI runs between the two namespaces" mpi
+run_case "bench-local judges a row beside shm" within_a_host
 finish
