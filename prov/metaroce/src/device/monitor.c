@@ -3,19 +3,17 @@
 #include "device/monitor.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "device/monitor_reply.h"
 #include "device/state.h"
 #include "util/log.h"
+#include "util/unix_name.h"
 
 /* One more displaces the oldest. */
 #define CLIENTS 8
@@ -119,15 +117,13 @@ void mroce_monitor_serve(struct mroce_device *device)
 
 static bool start_listening(struct mroce_monitor *monitor, uint64_t id)
 {
-	struct sockaddr_un name = {.sun_family = AF_UNIX};
-	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
-			      MROCE_MONITOR_PREFIX "%016" PRIx64, id);
+	struct sockaddr_un name;
+	socklen_t size = mroce_unix_name(&name, MROCE_MONITOR_PREFIX, id);
 
 	monitor->fds[EPOLL] = epoll_create1(EPOLL_CLOEXEC);
 	monitor->fds[LISTENER] = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	return monitor->fds[EPOLL] >= 0 && monitor->fds[LISTENER] >= 0 &&
-	       !bind(monitor->fds[LISTENER], (struct sockaddr *)&name,
-		     (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)) &&
+	       !bind(monitor->fds[LISTENER], (struct sockaddr *)&name, size) &&
 	       !listen(monitor->fds[LISTENER], BACKLOG) &&
 	       !poll_for(monitor, EPOLL_CTL_ADD, LISTENER);
 }

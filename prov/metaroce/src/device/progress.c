@@ -27,13 +27,12 @@
 /* So does a timer, as the ACK that it awaits may lie among them. */
 #define TIMER_YIELD (2 * MROCE_MS)
 #define WAIT_SLICE (10 * MROCE_MS)
-/* A system call takes longer than a local message does, so polls make few for this long after one.
- */
+/* A system call outlasts a local message, so polls make few for this long after one. */
 #define LOCAL_RUN (4 * MROCE_US)
-/* They then leave the sockets alone for this part of the time that those were quiet, up to a limit.
- */
+/* They then skip the sockets for this part of the time that those were quiet, up to a limit. */
 #define QUIET_FRACTION 8
 #define SOCKET_PERIOD_MAX (200 * MROCE_US)
+/* Calls in a row that may go without the clock, and the local bytes that each may move. */
 #define UNTIMED_MAX 15U
 #define QUICK_BYTES 4096
 /* Polls of the sockets include the bells of idle local peers this often, unless packets flow. */
@@ -44,13 +43,18 @@ static void begin_turn(struct mroce_device *device)
 	device->turn_ends = device->now + MROCE_TURN;
 }
 
+static void begin_hold(struct mroce_device *device)
+{
+	mroce_device_tick(device);
+	begin_turn(device);
+	device->untimed_left = 0;
+}
+
 /* For what needs the time, in a call that has gone without it so far. */
 static void keep_time(struct mroce_device *device)
 {
-	if (!device->untimed)
-		return;
-	mroce_device_tick(device);
-	begin_turn(device);
+	if (device->untimed)
+		begin_hold(device);
 }
 
 static bool turn_is_over(const struct mroce_device *device)
@@ -379,13 +383,6 @@ void mroce_device_assert_locked(const struct mroce_device *device)
 	       pthread_mutex_trylock((pthread_mutex_t *)&device->lock) == EBUSY);
 }
 #endif
-
-static void begin_hold(struct mroce_device *device)
-{
-	mroce_device_tick(device);
-	begin_turn(device);
-	device->untimed_left = 0;
-}
 
 void mroce_device_await_lock(struct mroce_device *device)
 {

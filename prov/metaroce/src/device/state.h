@@ -59,8 +59,7 @@ struct mroce_device {
 	bool application_sleeps;
 	/* When the application's polls next listen for bells. */
 	uint64_t bells_at;
-	/* Calls that may go without the clock: see mroce_device_lock. How many were last allowed.
-	 */
+	/* Calls that may yet go without the clock; how many were last allowed, and when. */
 	unsigned int untimed_left;
 	unsigned int untimed_run;
 	uint64_t untimed_since;
@@ -99,7 +98,7 @@ static inline bool mroce_device_contended(struct mroce_device *device)
 	return atomic_load_explicit(&device->contenders, memory_order_relaxed);
 }
 
-/* The one place where time moves on, for the device and all below it.  */
+/* The one place where time moves on, for the device and all below it. */
 static inline void mroce_device_tick(struct mroce_device *device)
 {
 	device->now = mroce_clock_read(&device->clock, mroce_monotonic());

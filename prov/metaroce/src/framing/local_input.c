@@ -3,6 +3,9 @@
 
 #include "framing/partial.h"
 
+_Static_assert(MROCE_SHM_LANES == MROCE_LANES && MROCE_SHM_HEADER_MAX == MROCE_FRAME_MAX,
+	       "shared memory must carry every lane and every header");
+
 static struct mroce_partial *unfinished(const struct mroce_peer *peer)
 {
 	return mroce_list_first(&peer->partials, struct mroce_partial, link);

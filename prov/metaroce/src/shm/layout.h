@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 
+#include "shm/shm.h"
 #include "util/base.h"
 
 /* The two sides come first, and a ring for each direction follows: the maker's, then the other. */
@@ -18,9 +19,6 @@
 #define MROCE_SHM_RING_MAX (256U << 10)
 /* Records start on a cache line, so that a short one moves between cores as one. */
 #define MROCE_SHM_LINE 64U
-#define MROCE_SHM_LANES 5
-/* The longest header of a frame. */
-#define MROCE_SHM_HEADER_MAX 32
 /* The most that one record has its reader pull. */
 #define MROCE_SHM_PULL_MAX (1U << 20)
 

@@ -6,18 +6,18 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "shm/memory.h"
 #include "shm/writer.h"
+#include "util/unix_name.h"
 
+#define SOCKET_PREFIX "metaroce.shm."
 #define OVERFLOW_UID 65534
 #define CONNECTIONS_MAX 1024
 /* Strangers can call too, and are turned away. */
@@ -77,14 +77,6 @@ static int receive_parcel(int socket_fd, uint32_t *ring_size)
 	return fd;
 }
 
-static socklen_t name_socket(uint64_t token, struct sockaddr_un *name)
-{
-	*name = (struct sockaddr_un){.sun_family = AF_UNIX};
-	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
-			   (size_t)snprintf(name->sun_path + 1, sizeof(name->sun_path) - 1,
-					    "metaroce.shm.%016" PRIx64, token));
-}
-
 static int open_socket(void)
 {
 	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -102,7 +94,7 @@ static bool is_affordable(int fd)
 static int listen_for_peer(struct mroce_shm *shm)
 {
 	struct sockaddr_un name;
-	socklen_t size = name_socket(shm->token, &name);
+	socklen_t size = mroce_unix_name(&name, SOCKET_PREFIX, shm->token);
 
 	shm->fd = open_socket();
 	if (shm->fd < 0 || bind(shm->fd, (struct sockaddr *)&name, size) ||
@@ -201,7 +193,7 @@ int mroce_shm_visit(struct mroce_shm *shm, const struct mroce_shm_invitation *in
 {
 	bool itself = invitation->token == shm->token;
 	struct sockaddr_un name;
-	socklen_t size = name_socket(invitation->token, &name);
+	socklen_t size = mroce_unix_name(&name, SOCKET_PREFIX, invitation->token);
 	int fd = open_socket();
 	int error = fd < 0 || connect(fd, (struct sockaddr *)&name, size) ? -errno : 0;
 

@@ -11,6 +11,10 @@
 
 #include "engine/wr.h"
 
+#define MROCE_SHM_LANES 5
+/* The longest header of a frame. */
+#define MROCE_SHM_HEADER_MAX 32
+
 struct mroce_shm;
 struct mroce_shm_hub;
 
