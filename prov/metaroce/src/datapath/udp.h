@@ -31,8 +31,13 @@
 #define MROCE_UDP_BURST_PACKETS 60
 #define MROCE_UDP_BURST_BYTES 65400
 #define MROCE_UDP_SLOTS 16
-/* Holds any GRO arrival. The odd cache line keeps the slots' starts in different cache sets. */
-#define MROCE_UDP_SLOT_SIZE ((size_t)65536 + 64)
+/*
+ * Holds any GRO arrival. On AMD's Zen, a copy is 15 times slower if its target lies up to 31 bytes
+ * further into a page than its source, and the kernel keeps a lone datagram near a page's start. So
+ * the first slot starts a page, and the others ever earlier in one, each in cache sets of its own.
+ */
+#define MROCE_UDP_PAGE 4096
+#define MROCE_UDP_SLOT_SIZE ((size_t)65536 + MROCE_UDP_PAGE - MROCE_CACHE_LINE)
 
 #define MROCE_UDP_NO_TCLASS (-1)
 

@@ -30,8 +30,10 @@ static void rearm(struct mroce_udp_queue *queue, size_t index)
 
 int mroce_udp_open_slots(struct mroce_udp_queue *queue)
 {
+	size_t pages = MROCE_UDP_SLOTS * MROCE_UDP_SLOT_SIZE / MROCE_UDP_PAGE + 1;
+
 	/* Only the pages that arrivals reach become resident. */
-	queue->buffer = aligned_alloc(64, MROCE_UDP_SLOTS * MROCE_UDP_SLOT_SIZE);
+	queue->buffer = aligned_alloc(MROCE_UDP_PAGE, pages * MROCE_UDP_PAGE);
 	if (!queue->buffer)
 		return -ENOMEM;
 	for (size_t i = 0; i < MROCE_UDP_SLOTS; i++) {
