@@ -380,11 +380,17 @@ static void take_want(struct mroce_peer *peer, uint32_t amount)
 void mroce_credit_offered(struct mroce_peer *peer, uint64_t length)
 {
 	const struct mroce_credit_pool *pool = &peer->ep->credit;
+	uint32_t window;
 
-	/* It gets only what is spare: a RECALL for each such message would cost more than offers.
+	if (length > peer->eager_limit || (peer->shm && length > MROCE_MEDIUM_MAX))
+		return;
+	/*
+	 * It gets only what is spare: a RECALL for each such message would cost more than offers.
+	 * The wider the window, the more it must leave for those of shorter messages.
 	 */
-	if (length <= peer->eager_limit && pool->promised < pool->size / 2)
-		peer->credit.window = MROCE_MAX(peer->credit.window, 2 * mroce_credit_cost(length));
+	window = 2 * mroce_credit_cost(length);
+	if (pool->promised + SHARE * window < pool->size / 2)
+		peer->credit.window = MROCE_MAX(peer->credit.window, window);
 }
 
 static void take_recall(struct mroce_peer *peer)

@@ -8,7 +8,7 @@
 #include "framing/tx.h"
 
 #define COPY_LIMIT (16U << 10)
-#define EAGER_LIMIT (256U << 10)
+#define EAGER_LIMIT (1U << 20)
 #define SPARE_RECEIVES 1024
 #define SPARE_LARGE_BYTES ((size_t)4 << 20)
 /* Transfers that the application abandons may never be matched, so they get only this long. */
@@ -27,8 +27,10 @@ static void set_limits(struct mroce_ep *ep, const struct mroce_settings *setting
 void mroce_ep_init(struct mroce_ep *ep)
 {
 	const struct mroce_settings *settings = mroce_device_settings(ep->device);
+	size_t late_limit;
 
 	set_limits(ep, settings);
+	late_limit = MROCE_MIN(ep->eager_limit, MROCE_MEDIUM_MAX);
 	ep->next_key = (uint32_t)mroce_device_random(ep->device);
 	mroce_list_init(&ep->peers);
 	mroce_list_init(&ep->av_link);
@@ -42,8 +44,8 @@ void mroce_ep_init(struct mroce_ep *ep)
 	mroce_pool_init(&ep->small_copies, MROCE_FRAME_MAX + MROCE_INJECT_SIZE, MROCE_TX_SIZE);
 	mroce_pool_init(&ep->large_copies, MROCE_FRAME_MAX + ep->copy_limit,
 			SPARE_LARGE_BYTES / ep->copy_limit);
-	mroce_pool_init(&ep->late_copies, MROCE_FRAME_MAX + ep->eager_limit,
-			SPARE_LARGE_BYTES / ep->eager_limit);
+	mroce_pool_init(&ep->late_copies, MROCE_FRAME_MAX + late_limit,
+			SPARE_LARGE_BYTES / late_limit);
 	mroce_pool_init(&ep->partials, sizeof(struct mroce_partial), SPARE_RECEIVES);
 	mroce_packer_init(ep);
 	mroce_unpacker_init(ep);

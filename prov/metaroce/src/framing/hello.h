@@ -8,6 +8,8 @@
 #define MROCE_HELLO_SIZE 8
 /* Every endpoint takes eager messages of this length. */
 #define MROCE_EAGER_MIN 4096U
+/* A longer message is never copied by its sender, and is eager only to save a round trip. */
+#define MROCE_MEDIUM_MAX (256U << 10)
 
 struct mroce_hello {
 	bool framed;

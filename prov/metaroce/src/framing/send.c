@@ -34,7 +34,7 @@ static bool is_lone(const struct mroce_tx *tx)
 		mroce_list_item(&peer->started, tx->link.prev, offsetof(struct mroce_tx, link));
 
 	return !(tx->flags & (FI_MORE | FI_TRANSMIT_COMPLETE)) && tx->iov_count == 1 &&
-	       !peer->shm && !peer->packer.waiting &&
+	       tx->length <= MROCE_MEDIUM_MAX && !peer->shm && !peer->packer.waiting &&
 	       (!before || before->report_state == MROCE_TX_REPORTED) &&
 	       !mroce_device_streaming(peer->ep->device);
 }
@@ -102,13 +102,26 @@ void mroce_send_release(struct mroce_tx *tx)
 	mroce_outbox_send_followed(tx->peer, &frame, &tx->outbox);
 }
 
+/*
+ * Eager bytes are taken in order, under the receiver's lock, while a Write's are placed as they
+ * come, and by workers side by side. So an offer is the better way, if an earlier operation hides
+ * the wait for its answer.
+ */
+static size_t longest_eager(const struct mroce_peer *peer, bool wait_hidden)
+{
+	if (!peer->shm && wait_hidden && mroce_device_has_workers(peer->ep->device))
+		return 0;
+	return peer->shm || wait_hidden ? MROCE_MIN(peer->eager_limit, MROCE_MEDIUM_MAX)
+					: peer->eager_limit;
+}
+
 /* A message that may be copied waits for its credit. A longer one is offered instead. */
-static bool goes_eagerly(const struct mroce_peer *peer, size_t length)
+static bool goes_eagerly(const struct mroce_peer *peer, size_t length, bool wait_hidden)
 {
 	if (peer->credit.throttled)
 		return length <= MROCE_INJECT_SIZE;
-	return length <= peer->copy_limit ||
-	       (length <= peer->eager_limit && mroce_credit_cost(length) <= peer->credit.balance);
+	return length <= peer->copy_limit || (length <= longest_eager(peer, wait_hidden) &&
+					      mroce_credit_cost(length) <= peer->credit.balance);
 }
 
 bool mroce_send_put(struct mroce_peer *peer, const struct mroce_request *request, size_t length)
@@ -119,7 +132,7 @@ bool mroce_send_put(struct mroce_peer *peer, const struct mroce_request *request
 				    .data = request->data};
 	uint8_t header[MROCE_FRAME_MAX];
 
-	if (!mroce_list_empty(&peer->backlog) || !goes_eagerly(peer, length) ||
+	if (!mroce_list_empty(&peer->backlog) || !goes_eagerly(peer, length, false) ||
 	    !mroce_shm_has_room(peer->shm, MROCE_LANE_MESSAGE, length) ||
 	    mroce_credit_cost(length) > peer->credit.balance)
 		return false;
@@ -130,22 +143,10 @@ bool mroce_send_put(struct mroce_peer *peer, const struct mroce_request *request
 	return true;
 }
 
-/*
- * Eager bytes are taken in order, under the receiver's lock, while workers can place a Write's side
- * by side. So they are offered, if an earlier message hides the wait for the answer.
- */
-static bool suits_workers(const struct mroce_tx *tx)
-{
-	const struct mroce_peer *peer = tx->peer;
-
-	return tx->length > peer->copy_limit && !peer->shm && peer->started.next != &tx->link &&
-	       mroce_device_has_workers(peer->ep->device);
-}
-
 static bool try_send(struct mroce_tx *tx, bool in_call)
 {
 	struct mroce_peer *peer = tx->peer;
-	bool eager = goes_eagerly(peer, tx->length) && !suits_workers(tx);
+	bool eager = goes_eagerly(peer, tx->length, peer->started.next != &tx->link);
 	uint32_t cost = mroce_credit_cost(eager ? tx->length : 0);
 
 	if (!mroce_credit_spend(peer, cost))

@@ -150,6 +150,18 @@ static bool ack_can_wait(const struct turn *turn)
 	       turn->flow->fwnd >= MROCE_MAX(turn->tx->in_flight + turn->count, SMALL_FWND);
 }
 
+/*
+ * The next turn goes on with this burst. Not if other QPs wait: between them they could spend the
+ * device's budget on packets that ask for no ACK.
+ */
+static bool rest_follows(const struct turn *turn)
+{
+	const struct mroce_qp *qp = turn->qp;
+
+	return turn->whole && mroce_tags_have_packet(&qp->tags) &&
+	       qp->ready_link.next == qp->ready_link.prev;
+}
+
 /* §4.2.1. The packet has joined its flow, and last says whether it ends the burst. */
 static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent, bool last)
 {
@@ -162,7 +174,7 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 	/* Between our endpoints, the packets of a burst share an ACK however small the window. */
 	if ((qp->scheduler.burst.packets > 1 || turn->whole) &&
 	    mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS))
-		return last;
+		return last && !rest_follows(turn);
 	return last || turn->flow->fwnd < SMALL_FWND;
 }
 
