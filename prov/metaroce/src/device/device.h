@@ -64,6 +64,8 @@ void mroce_device_note_completion(struct mroce_device *device);
  * hand out already, so that a stream of small sends can share system calls.
  */
 void mroce_device_progress_lazily(struct mroce_device *device);
+/* For the end of a send: a long run of them makes progress now and then, and so wakes no thread. */
+void mroce_device_progress_if_due(struct mroce_device *device);
 /* Whether it has found nothing to read within those microseconds. */
 bool mroce_device_caught_up(const struct mroce_device *device);
 /*

@@ -33,9 +33,11 @@ void mroce_meter_note(struct mroce_device *device, size_t bytes, uint64_t since)
 	struct mroce_duty *duty = &device->duty;
 	struct mroce_effort effort;
 
-	if (bytes < BULK || !duty->most)
+	if (bytes < BULK)
 		return;
 	mroce_device_tick(device);
+	if (!duty->most)
+		return;
 	duty->bulk_at = device->now;
 	duty->busy += device->now - since;
 	if (duty->review_at != MROCE_NEVER ||

@@ -275,7 +275,7 @@ static bool progress(struct mroce_device *device, bool eager)
 		return false;
 	device->completed = false;
 	mroce_device_begin_turn(device);
-	do {
+	for (;;) {
 		more = poll_local(device, eager);
 		note_local_traffic(device);
 		if (!eager || !mroce_progress_is_local(device)) {
@@ -283,9 +283,15 @@ static bool progress(struct mroce_device *device, bool eager)
 			more |= listen_for_bells(device);
 			more |= poll_network(device);
 		}
-		if (eager ? device->completed : mroce_device_contended(device))
+		if (!more || turn_is_over(device) ||
+		    (eager ? device->completed : mroce_device_contended(device)))
 			break;
-	} while (more && !turn_is_over(device));
+		/* A turn can outlast the timer's lead. */
+		if (eager) {
+			device->progress_at = device->now;
+			mroce_thread_schedule(device);
+		}
+	}
 	if (network)
 		flush(device, !eager ? MROCE_OUTPUT_ALL : device->completed ? MROCE_PROMPT : DUE);
 	if (device->waiters)
@@ -342,6 +348,12 @@ void mroce_device_progress(struct mroce_device *device)
 void mroce_device_progress_lazily(struct mroce_device *device)
 {
 	if (device->now - device->progress_at >= LAZY_PERIOD)
+		mroce_device_progress(device);
+}
+
+void mroce_device_progress_if_due(struct mroce_device *device)
+{
+	if (!device->untimed && mroce_thread_is_due(device))
 		mroce_device_progress(device);
 }
 

@@ -145,12 +145,25 @@ static uint64_t deadline(const struct mroce_device *device)
 			 mroce_outlet_deadline(&device->outlet));
 }
 
+/* Whether the timer could fire within another call like this one. */
+static bool is_near(const struct mroce_device *device, uint64_t lead)
+{
+	uint64_t call = device->now - (device->turn_ends - MROCE_TURN);
+
+	return device->thread.armed_at < device->now + lead / PUSH_FRACTION + call;
+}
+
+bool mroce_thread_is_due(const struct mroce_device *device)
+{
+	return !device->thread.watching && !device->crew.count && is_near(device, LEAD_NEAR) &&
+	       device->now - device->progress_at > GRACE / 2;
+}
+
 void mroce_thread_schedule(struct mroce_device *device)
 {
 	struct mroce_thread *thread = &device->thread;
 	unsigned int pending = mroce_device_pending(device);
 	uint64_t now = device->now;
-	uint64_t call = now - (device->turn_ends - MROCE_TURN);
 	uint64_t lead;
 	uint64_t at;
 
@@ -164,8 +177,7 @@ void mroce_thread_schedule(struct mroce_device *device)
 	else
 		at = device->progress_at + lead;
 	at = MROCE_MIN(at, device->duty.review_at);
-	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 &&
-				      thread->armed_at < now + lead / PUSH_FRACTION + call))
+	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 && is_near(device, lead)))
 		arm(device, at);
 }
 
@@ -214,6 +226,16 @@ static uint64_t stand_back(struct mroce_device *device)
 	return take_over_at(device);
 }
 
+/* The application is still about. It may wait for this very CPU, so the time here is not its own. */
+static uint64_t help_out(struct mroce_device *device)
+{
+	uint64_t left = take_over_at(device) - device->now;
+
+	set_watching(device, false);
+	mroce_progress_flush(device, MROCE_OUTPUT_ALL);
+	return device->now + left;
+}
+
 /* Returns when to look at the local peers again, if none rings. */
 static uint64_t await_bells(struct mroce_device *device)
 {
@@ -231,15 +253,12 @@ static uint64_t run(struct mroce_device *device, bool readable, bool contended)
 {
 	uint64_t traffic_at = device->traffic_at;
 
+	if (take_over_at(device) > device->now)
+		return help_out(device);
 	/* The application has left for long, or left data behind: it may do so again. */
 	if (!contended && (device->now - device->progress_at > LEAD_MAX ||
 			   mroce_engine_pending(device->engine) & MROCE_OUTPUT_DATA))
 		device->thread.busy_since = device->now;
-	if (take_over_at(device) > device->now) {
-		set_watching(device, false);
-		mroce_progress_flush(device, MROCE_OUTPUT_ALL);
-		return take_over_at(device);
-	}
 	if (contended && device->progress_at)
 		return stand_back(device);
 	set_watching(device, true);

@@ -57,5 +57,7 @@ void mroce_thread_note_crowding(struct mroce_device *device, uint64_t pause);
 void mroce_thread_take_over(struct mroce_device *device);
 /* Sets the time at which the thread next looks, as the application leaves the device. */
 void mroce_thread_schedule(struct mroce_device *device);
+/* Whether the thread is about to take over, because the application's calls make no progress. */
+bool mroce_thread_is_due(const struct mroce_device *device);
 
 #endif

@@ -536,6 +536,8 @@ ssize_t mroce_tx_call(struct mroce_ep *ep, const struct mroce_request *request)
 		mroce_device_progress(ep->device);
 	if (!error && ep->copy_due)
 		copy_late(ep->copy_due);
+	if (!error)
+		mroce_device_progress_if_due(ep->device);
 	mroce_device_unlock(ep->device);
 	return error;
 }
