@@ -103,7 +103,9 @@ class Sweep:
 
 
 def mpi_sweep(operation: str, title: str) -> Sweep:
-    return Sweep(f"mpi-{operation}", title, operation, "median_us", lambda _: 1.2, SIZES, ranks=2)
+    """Between two ranks, either collective must at least exchange a message of its size."""
+    limit = "ping" if operation == "pingpong" else "exchange"
+    return Sweep(f"mpi-{operation}", title, operation, "median_us", lambda _: 1.2, SIZES, limit, 2)
 
 
 SWEEPS = {

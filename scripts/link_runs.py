@@ -50,8 +50,9 @@ def socket_limit(row: Row, duration: float) -> Record:
     assert row.limit and row.size
     payload = min(row.size, row.mtu - LIMIT_OVERHEAD)
     arguments = f"{row.limit} {payload} {max(duration, 0.05):f} a b {ADDRESSES['a']} {row.size}"
-    value = float(run(BUILD / "udp_limit", *arguments.split()))
-    if row.limit == "ping":
+    # An MPI job uses one buffer over and over.
+    value = float(run(BUILD / "udp_limit", *arguments.split(), *["1"] * bool(row.ranks)))
+    if row.limit != "stream":
         return {"median_us": value}
     return {"gbps": value, "mpps": value * 125 / row.size}
 

@@ -28,8 +28,8 @@ sweep() {
 
 mpi() {
 	takes 'list(r) == ["mpi-pingpong-3001", "mpi-allreduce-3001", "mpi-alltoall-3001"] and
-		all(x["metaroce"]["median_us"] > 0 for x in r.values())' \
-		mpi --sizes 3001 --mtu 9000 --only metaroce -D 0.01
+		all(x[y]["median_us"] > 0 for x in r.values() for y in ("metaroce", "limit"))' \
+		mpi --sizes 3001 --mtu 9000 --only metaroce,limit -D 0.01
 }
 
 within_a_host() {

@@ -2,17 +2,20 @@
 /*
  * What UDP sockets can carry between two cores: an upper bound for any transport above them.
  *
- *   udp_limit ping|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS RECEIVER-IPV4 [MESSAGE]
+ *   udp_limit MODE PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS RECEIVER-IPV4 [MESSAGE [BUFFERS]]
  *
- * ping prints the median half round trip of a message in microseconds. stream prints the payload's
- * rate in Gbit/s. Both do the work that no transport can avoid: each packet is gathered from a
- * header, PAYLOAD bytes of a buffer and a CRC, sent with GSO, received with GRO, checked and
- * copied. There are no ACKs: a window in shared memory keeps the sender from overrunning the
- * receiver, so the path must lose nothing. The receiver runs on CPU 0 and the sender on CPU 1.
+ *   ping      prints the median half round trip of a message, in microseconds
+ *   exchange  prints the median time in which each side sends the other a message
+ *   stream    prints the payload's rate, in Gbit/s
  *
- * MESSAGE is the size of a message, by default one packet for ping and 1 MiB for stream. A stream
- * fills every packet, so there it only sets the memory that is passed over. That is 16 messages for
- * each direction, as in metaroce bench, and at most 16 MiB.
+ * All do the work that no transport can avoid: each packet is gathered from a header, PAYLOAD bytes
+ * of a buffer and a CRC, sent with GSO, received with GRO, checked and copied. There are no ACKs: a
+ * window in shared memory keeps the sender from overrunning the receiver, so the path must lose
+ * nothing. The receiver runs on CPU 0 and the sender on CPU 1.
+ *
+ * MESSAGE is the size of a message, by default 1 MiB for stream and else one packet. A stream fills
+ * every packet, so there it only sets the memory that is passed over. That is BUFFERS messages for
+ * each direction, by default 16 as in metaroce bench, and at most 16 MiB.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -45,6 +48,12 @@ enum {
 	POOL = 16 << 20,
 	CACHE_LINE = 64,
 	MAX_SAMPLES = 1 << 22,
+};
+
+enum mode {
+	PING,
+	EXCHANGE,
+	STREAM
 };
 
 static size_t payload;
@@ -184,10 +193,37 @@ static bool move(void (*step)(int fd, size_t bytes), int fd, size_t bytes, uint6
 	return moved >= goal;
 }
 
-static void echo(int fd, uint64_t end)
+/* Each of these three is one side's part in a round, and returns false if the time ends first. */
+typedef bool round_fn(int fd, uint64_t end);
+
+static bool ask(int fd, uint64_t end)
 {
-	while (move(receive_batches, fd, message_size, end))
-		move(send_batch, fd, message_size, end);
+	return move(send_batch, fd, message_size, end) &&
+	       move(receive_batches, fd, message_size, end);
+}
+
+static bool answer(int fd, uint64_t end)
+{
+	return move(receive_batches, fd, message_size, end) &&
+	       move(send_batch, fd, message_size, end);
+}
+
+/* As ask, but a full window is waited out by receiving, since both sides may have one. */
+static bool exchange(int fd, uint64_t end)
+{
+	size_t goal = moved + 2 * message_size;
+
+	for (size_t unsent = message_size; unsent;) {
+		size_t before = moved;
+
+		send_batch(fd, unsent);
+		unsent -= moved - before;
+		if (moved == before && goal - moved > unsent)
+			receive_batches(fd, goal - moved - unsent);
+		if (mroce_monotonic() >= end)
+			return false;
+	}
+	return moved >= goal || move(receive_batches, fd, goal - moved, end);
 }
 
 static int compare(const void *a, const void *b)
@@ -195,25 +231,19 @@ static int compare(const void *a, const void *b)
 	return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-static double ping(int fd, uint64_t end)
+static double time_rounds(round_fn *round, int fd, uint64_t end)
 {
 	static float samples[MAX_SAMPLES];
 	size_t count = 0;
 
 	for (uint64_t start; count < MAX_SAMPLES && (start = mroce_monotonic()) < end;) {
-		if (move(send_batch, fd, message_size, end) &&
-		    move(receive_batches, fd, message_size, end))
-			samples[count++] = (float)(mroce_monotonic() - start) / 2 / MROCE_US;
+		if (round(fd, end))
+			samples[count++] = (float)(mroce_monotonic() - start) / MROCE_US;
 	}
 	if (!count)
 		errx(1, "no reply");
 	qsort(samples, count, sizeof(*samples), compare);
 	return samples[count / 2];
-}
-
-static void sink(int fd, uint64_t end)
-{
-	move(receive_batches, fd, SIZE_MAX, end);
 }
 
 static double source(int fd, uint64_t end)
@@ -226,6 +256,21 @@ static double source(int fd, uint64_t end)
 	return 8 * (double)*received / (double)(end - start);
 }
 
+static double lead(enum mode mode, int fd, uint64_t end)
+{
+	if (mode == STREAM)
+		return source(fd, end);
+	return mode == PING ? time_rounds(ask, fd, end) / 2 : time_rounds(exchange, fd, end);
+}
+
+static void follow(enum mode mode, int fd, uint64_t end)
+{
+	if (mode == STREAM)
+		move(receive_batches, fd, SIZE_MAX, end);
+	while (mode != STREAM && (mode == PING ? answer : exchange)(fd, end))
+		;
+}
+
 /* Returns once the other side has come here too. */
 static void meet(int fd)
 {
@@ -235,7 +280,7 @@ static void meet(int fd)
 		errx(1, "the other side failed");
 }
 
-static void run(bool stream, int receiver, int sender, uint64_t duration)
+static void run(enum mode mode, int receiver, int sender, uint64_t duration)
 {
 	double figure;
 	uint64_t end;
@@ -253,10 +298,10 @@ static void run(bool stream, int receiver, int sender, uint64_t duration)
 	meet(pair[child != 0]);
 	end = mroce_monotonic() + duration;
 	if (!child) {
-		(stream ? sink : echo)(receiver, end);
+		follow(mode, receiver, end);
 		return;
 	}
-	figure = (stream ? source : ping)(sender, end);
+	figure = lead(mode, sender, end);
 	if (wait(&status) < 0 || status)
 		errx(1, "the receiver failed");
 	printf("%.6g\n", figure);
@@ -265,28 +310,31 @@ static void run(bool stream, int receiver, int sender, uint64_t duration)
 int main(int argc, char **argv)
 {
 	struct sockaddr_in address = {.sin_family = AF_INET};
+	uint64_t buffers = BUFFERS;
 	uint64_t message = 0;
 	uint64_t duration;
 	uint64_t bytes;
-	uint32_t stream;
+	uint32_t mode;
 	int receiver;
 	int sender;
 
-	if (argc < 7 || argc > 8 || !mroce_parse_choice(argv[1], "ping|stream", &stream) ||
+	if (argc < 7 || argc > 9 || !mroce_parse_choice(argv[1], "ping|exchange|stream", &mode) ||
 	    !mroce_parse_bytes(argv[2], &bytes) || !bytes || bytes > UDP_MAX / 2 ||
 	    !mroce_parse_time(argv[3], &duration) || duration < 50 * MROCE_MS ||
 	    inet_pton(AF_INET, argv[6], &address.sin_addr) != 1 ||
-	    (argc == 8 && (!mroce_parse_bytes(argv[7], &message) || !message || message > 1 << 30)))
+	    (argc > 7 &&
+	     (!mroce_parse_bytes(argv[7], &message) || !message || message > 1 << 30)) ||
+	    (argc > 8 && (!mroce_parse_bytes(argv[8], &buffers) || !buffers || buffers > 1024)))
 		errx(2,
-		     "usage: ping|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS "
-		     "RECEIVER-IPV4 [MESSAGE], with a payload of 1 to 32753 bytes, 50ms or more, "
-		     "and a message of 1 byte to 1 GiB");
+		     "usage: ping|exchange|stream PAYLOAD DURATION RECEIVER-NETNS SENDER-NETNS "
+		     "RECEIVER-IPV4 [MESSAGE [BUFFERS]], with a payload of 1 to 32753 bytes, 50ms "
+		     "or more, a message of 1 byte to 1 GiB, and 1 to 1024 buffers");
 	payload = bytes;
 	packet = HEADER + payload + TRAILER;
-	message_size = stream ? POOL / BUFFERS : payload;
+	message_size = mode == STREAM ? POOL / BUFFERS : payload;
 	if (message)
 		message_size = message;
-	span = MROCE_MIN(message_size * BUFFERS * (stream ? 1 : 2), POOL);
+	span = MROCE_MIN(message_size * buffers * (mode == STREAM ? 1 : 2), POOL);
 	received = mmap(NULL, sizeof(*received), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 			-1, 0);
 	if (received == MAP_FAILED)
@@ -298,6 +346,6 @@ int main(int argc, char **argv)
 	sender = open_socket(argv[5]);
 	connect_to(sender, receiver);
 	connect_to(receiver, sender);
-	run(stream, receiver, sender, duration);
+	run(mode, receiver, sender, duration);
 	return 0;
 }

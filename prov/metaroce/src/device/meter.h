@@ -6,7 +6,8 @@
 #include "device/device.h"
 #include "device/staffing.h"
 
-/* A thread has moved a batch of so many bytes, from that time until now. */
+/* A thread has moved a batch of so many bytes since that time. After a large one it reads the
+ * clock. */
 void mroce_meter_note(struct mroce_device *device, size_t bytes, uint64_t since);
 /* What was done since the last restart. */
 struct mroce_effort mroce_meter_read(struct mroce_device *device);

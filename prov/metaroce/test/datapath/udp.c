@@ -28,6 +28,20 @@ Test(udp, source_ports_are_consecutive_and_dynamic)
 		EXPECT_EQ(first_port()->senders[i].udp_port, first_port()->senders[0].udp_port + i);
 }
 
+/* See MROCE_UDP_SLOT_SIZE. */
+Test(udp, no_slot_starts_just_after_a_page_does)
+{
+	const struct mroce_udp_queue *queue;
+
+	rig_start("udp", 4, 1);
+	queue = first_port()->udp->queues[0];
+	for (size_t i = 0; i < MROCE_UDP_SLOTS; i++) {
+		size_t offset = (uintptr_t)queue->slots[i].iov.iov_base % MROCE_UDP_PAGE;
+
+		EXPECT(!offset || offset > MROCE_UDP_PAGE / 2);
+	}
+}
+
 Test(udp, running_out_of_descriptors_is_an_error_that_leaks_none)
 {
 	struct rlimit before;

@@ -166,6 +166,41 @@ static uint64_t lead(struct mroce_device *device)
 	return device->thread.armed_at - device->now;
 }
 
+Test(progress, a_long_call_keeps_the_timer_ahead)
+{
+	struct mroce_device *device = open_flooded(1000);
+	uint64_t first;
+
+	mroce_device_begin_hold(device);
+	lead(device);
+	first = device->thread.armed_at;
+	call_time = MROCE_TURN / 20;
+	mroce_device_progress(device);
+	/* A test that is off its CPU can use up the turn before the timer is near. */
+	EXPECT(device->thread.armed_at > first || flood >= 1000 - 5);
+	flood = 0;
+}
+
+Test(progress, a_send_makes_progress_only_in_place_of_the_thread)
+{
+	struct mroce_device *device = open_flooded(1000);
+	uint64_t ahead;
+
+	mroce_device_begin_hold(device);
+	ahead = lead(device);
+	mroce_device_progress_if_due(device);
+	EXPECT_EQ(flood, 1000);
+	usleep((useconds_t)(ahead / MROCE_US));
+	mroce_device_tick(device);
+	device->thread.watching = true;
+	mroce_device_progress_if_due(device);
+	EXPECT_EQ(flood, 1000);
+	device->thread.watching = false;
+	mroce_device_progress_if_due(device);
+	EXPECT(flood < 1000);
+	flood = 0;
+}
+
 Test(progress, a_short_wait_for_a_cpu_keeps_the_thread_away_only_briefly)
 {
 	struct mroce_device *device = open_flooded(0);

@@ -45,7 +45,7 @@ static void drain(void)
 CASE(packer, the_hello_gives_both_limits)
 {
 	open_script(2);
-	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 03 0100 00004000");
+	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 03 0400 00004000");
 	script_close(&script);
 }
 
@@ -172,6 +172,28 @@ CASE(packer, a_long_message_is_eager_only_within_the_limit_and_the_credit)
 	script_await(&script, MROCE_FRAME_OFFER, 3);
 	EXPECT_EQ(script.counts[MROCE_FRAME_WANT], 0);
 	script_close(&script);
+}
+
+CASE(packer, a_longer_message_is_eager_only_if_no_earlier_one_hides_an_offer)
+{
+	uint8_t *longer = pattern_new(MIB, 1);
+	struct op sent = {0};
+
+	pair_open((struct setup){0});
+	script_open_with(&script, "01 01 0400 00001000");
+	address = script_introduce(&script);
+	grant();
+	script_pause();
+	send_tag(1, longer, MIB, &sent);
+	send_tag(2, longer, LONGEST + 1, NULL);
+	/* It is too long to be copied. */
+	EXPECT(node_pending(&bob, &sent));
+	script_resume();
+	expect_deferred(longer, MIB);
+	AWAIT(&bob, &sent);
+	EXPECT(script.counts[MROCE_FRAME_EAGER] == 1 && script.latest[MROCE_FRAME_OFFER].tag == 2);
+	script_close(&script);
+	free(longer);
 }
 
 static void expect_eager_up_to_8k(void)

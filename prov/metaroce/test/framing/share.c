@@ -110,7 +110,7 @@ NETWORK_CASE(share, with_the_setting_off_the_hello_has_no_flag)
 	pair_open((struct setup){0});
 	script_open_with(&script, SHARING_HELLO);
 	expect_network();
-	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 01 0100 00004000");
+	EXPECT_HEX(script.hello.bytes, script.hello.length, "01 01 0400 00004000");
 	EXPECT_EQ(script.counts[MROCE_FRAME_SHARE], 0);
 }
 

@@ -506,6 +506,7 @@ CASE(unpacker, an_offer_widens_the_window_only_from_spare_room)
 {
 	static struct script senders[24];
 	const size_t pool = 16 * MIB / 8 * 5;
+	const size_t most = pool / 2 - 4 * 2 * mroce_credit_cost(LONGEST);
 	uint64_t promised = 0;
 
 	setenv("FI_METAROCE_UNEXPECTED_LIMIT", "16m", 1);
@@ -514,10 +515,12 @@ CASE(unpacker, an_offer_widens_the_window_only_from_spare_room)
 		script_open(&senders[i], 2);
 		script_settle(&senders[i]);
 		promised += MROCE_CREDIT_FLOOR - mroce_credit_cost(0);
-		EXPECT_EQ(offer(&senders[i], LONGEST) > MROCE_CREDIT_FLOOR, promised < pool / 2);
+		EXPECT_EQ(offer(&senders[i], LONGEST) > MROCE_CREDIT_FLOOR, promised < most);
 		promised += senders[i].balance - (MROCE_CREDIT_FLOOR - mroce_credit_cost(0));
 	}
-	EXPECT_WITHIN(promised, pool / 2, pool * 3 / 4);
+	EXPECT_WITHIN(promised, most, pool / 2);
+	/* A shorter message still finds room. */
+	EXPECT(offer(&senders[MROCE_COUNT(senders) - 1], 32 * KIB) >= mroce_credit_cost(32 * KIB));
 	for (size_t i = 0; i < MROCE_COUNT(senders); i++) {
 		script_settle(&senders[i]);
 		EXPECT_EQ(senders[i].counts[MROCE_FRAME_RECALL], 0);

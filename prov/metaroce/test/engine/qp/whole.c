@@ -28,12 +28,24 @@ static int flows_taken_by(uint32_t packets)
 	return __builtin_popcountll(flows);
 }
 
-Test(whole, takes_one_flow_and_asks_for_an_ack_after_each_send)
+Test(whole, takes_one_flow_and_asks_for_an_ack_at_its_end)
 {
 	start();
 	EXPECT_EQ(flows_taken_by(3 * PER_SEND), 1);
 	/* Fast start also asks with a flow's first packet. */
-	EXPECT_EQ(count_flagged(MROCE_ACK_REQUEST), 3 + 1);
+	EXPECT_EQ(count_flagged(MROCE_ACK_REQUEST), 1 + 1);
+	EXPECT(OUT(3 * PER_SEND - 1).data.flags & MROCE_ACK_REQUEST);
+}
+
+Test(whole, asks_after_each_send_while_another_qp_waits)
+{
+	struct work_fields write = {.op = MROCE_OP_WRITE, .length = 3 * PER_SEND * MTU};
+
+	start();
+	post(&write);
+	EXPECT_EQ(mroce_qp_post_send(second_qp(), &new_work(&write, false)->wr), 0);
+	EXPECT_EQ(collect(), 2 * 3 * PER_SEND);
+	EXPECT_EQ(count_flagged(MROCE_ACK_REQUEST), 2 * (3 + 1));
 }
 
 Test(whole, is_not_for_more_than_the_sends_of_one_burst)
