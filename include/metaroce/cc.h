@@ -19,6 +19,7 @@ extern "C" {
 #define METAROCE_CC_VERSION 2
 #define METAROCE_CC_STATE_SIZE 128
 #define METAROCE_CC_COUNTERS 64
+#define METAROCE_CC_TRIPLE 3
 
 /* Packets since the last evaluation. */
 struct metaroce_cc_counts {
@@ -28,6 +29,13 @@ struct metaroce_cc_counts {
 	uint32_t retransmitted;
 	uint32_t timeouts;
 	uint32_t spurious;
+};
+
+/* Of the first two packets of a triple, which were lost. It counts once that is mended. */
+struct metaroce_cc_triples {
+	uint32_t first;
+	uint32_t second;
+	uint32_t both;
 };
 
 struct metaroce_cc_flow {
@@ -78,6 +86,7 @@ struct metaroce_cc_signals {
 	uint32_t lost;
 	/* A path has been found too narrow for our packets, which explains the recent losses. */
 	bool narrowed;
+	struct metaroce_cc_triples triples;
 };
 
 /* Each holds its current value on entry. Later versions only append. */
@@ -97,6 +106,8 @@ struct metaroce_cc_controls {
 	uint64_t min_rtt;
 	/* A packet that was last sent before this time is left out of signals->lost. */
 	uint64_t losses_from;
+	/* New data leaves three packets at a time, where the windows have room for that. */
+	bool triples;
 };
 
 struct metaroce_cc_ops {

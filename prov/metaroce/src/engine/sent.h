@@ -15,11 +15,12 @@ struct mroce_sent {
 	struct mroce_wr *wr;
 	uint16_t posn;
 	uint16_t length;
-	uint8_t rnr_flags : 7;
+	uint8_t rnr_flags : 4;
 	/* wr is a copy that this packet owns. */
 	bool detached : 1;
 
 	/* The reliability layer's. at is when it was last sent. */
+	uint8_t place : 3;
 	uint8_t flags;
 	uint16_t fsn;
 	uint64_t at;

@@ -9,35 +9,24 @@
 /* A loss shows up to so many round trips after the packets that were sent with it. */
 #define LAG 3
 
-/* The range of own_max, which starts at the top. */
-#define OWN_LEAST 0.025F
-#define OWN_MOST 0.3F
+/* A short transfer should not pay for a trial, so this much is taken on trust for so many epochs.
+ */
+#define OWN_FIRST 0.3F
+#define FIRST_EPOCHS 4
 /* A rate that has proved the link's is granted generously, as later epochs can only lower it. */
-#define MARGIN 1.6
-/* So many epochs without a cut show what the link loses by itself. */
-#define SETTLED_EPOCHS 4
-/* That outlasts the few rows of cuts in a passing fault, but not the many in a crowd. */
-#define FLOOR_KEPT 0.85F
-/* Loss that passes for the link's is put to a trial after so many epochs, and then less often. */
-#define TRIAL_EPOCHS 8
-#define TRIAL_DOUBLINGS 4
-#define TRIAL_CUT 0.6
-/*
- * A small window may be one of many, and then its own cuts hardly change the loss. It is believed
- * only once the loss has outlasted a fall by this factor, as by then the others have cut too.
- */
-#define SMALL_WINDOW 12
-#define PROOF 64.0
-/*
- * Even a rate above OWN_MOST is believed if whole epochs agree on it, once packets are so many
- * round trips and so many target delays apart.
- */
-#define LAST_RESORT_TRIPS 4
-#define LAST_RESORT_DELAYS 2
-#define NEVER_OWN 0.66
-
+#define MARGIN 1.6F
+/* It is tried again after so many epochs, and then less often. */
+#define PROOF_EPOCHS 8
+#define PROOFS_MAX 4
+/* Loss comes to trial once it has outlasted such a fall; if that is a last resort, a deep one. */
+#define FALL 2
+#define DEEP_FALL 16
+/* A cut for more loss than this ends an overshoot, and is no part of a fall. */
+#define OVERSHOOT 0.66F
 /* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
 #define PATIENCE 64
+/* Smaller windows are too coarse to tell what is in use. */
+#define SMALL_WINDOW 12
 /* A cut starts from what was sent in a round trip, but from at least this part of the window. */
 #define USED_LEAST 0.3
 /* The last losses of an overshoot may make up a whole epoch, so no cut leaves less than this. */
@@ -47,11 +36,15 @@
 #define PACE_MAX 4096
 #define PACE_CUT 32
 #define PACE_GAIN 0.2
+/* Cuts for the link's own loss leave at least this. */
+#define PACE_PROVED 256
 
 void mroce_cc_loss_init(struct mroce_cc_loss *loss)
 {
-	*loss = (struct mroce_cc_loss){
-		.limit = INFINITY, .pace = PACE_MAX, .own_max = OWN_MOST, .own_min = OWN_LEAST};
+	*loss = (struct mroce_cc_loss){.limit = INFINITY,
+				       .pace = PACE_MAX,
+				       .own = OWN_FIRST,
+				       .verdict_left = FIRST_EPOCHS};
 }
 
 /* A step is 3% of a window of one packet, and less of a larger one, so that shares converge. */
@@ -60,7 +53,7 @@ void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double 
 	double epochs = fmin((double)delivered / EPOCH_PACKETS, 1);
 	double step = window / (24 + 12 * sqrt(window));
 
-	if (!loss->window_before)
+	if (!loss->window_before && !mroce_cc_loss_on_trial(loss))
 		loss->limit += (float)(epochs * (loss->pace + 1) * step);
 }
 
@@ -73,31 +66,20 @@ static float sending(const struct mroce_cc_loss *loss)
 	return loss->epoch.sent / loss->trips;
 }
 
-/* The loss rate is very likely below this. */
-static float upper_bound(double lost, double sent)
+static float rate_of(struct mroce_cc_sample sample)
 {
-	return sent > 0 ? (float)((lost + 2 * sqrt(lost + 1)) / sent) : INFINITY;
+	return sample.lost / sample.sent;
 }
 
 /* The most losses in the epoch that the link and chance explain. */
 static double tolerated(const struct mroce_cc_loss *loss, double window)
 {
-	double own = fminf(loss->own_max,
-			   upper_bound(loss->since_cut.lost, loss->since_cut.sent - LAG * window));
+	struct mroce_cc_sample seen = {loss->since_cut.sent - LAG * (float)window,
+				       loss->since_cut.lost};
+	double own = fminf(loss->own, mroce_cc_upper_bound(seen));
 	double expected = loss->epoch.sent * (1.3 * own + 0.002);
 
 	return expected + 1.5 * sqrt(expected);
-}
-
-/* Cuts have brought the window next to nothing, and the loss is still high. */
-static bool at_last_resort(const struct mroce_cc_loss *loss,
-			   const struct metaroce_cc_signals *signals, double window)
-{
-	uint64_t gap = MROCE_MAX(LAST_RESORT_TRIPS * signals->srtt,
-				 LAST_RESORT_DELAYS * signals->target_delay);
-
-	return loss->window_before && loss->rate_before > OWN_MOST &&
-	       (double)signals->srtt > window * (double)gap;
 }
 
 /* An epoch ends early once it is clear that the loss is too high, or that a cut has ended it. */
@@ -106,175 +88,185 @@ static bool epoch_is_over(const struct mroce_cc_loss *loss, double most)
 	const struct mroce_cc_sample *epoch = &loss->epoch;
 	bool gone = epoch->lost + 2 <= epoch->sent * loss->rate_before / 2;
 
-	if (loss->last_resort)
-		most = fmax(most, epoch->sent * NEVER_OWN / 1.5);
 	return epoch->sent >= EPOCH_PACKETS || epoch->lost >= 1.5 * most + 4 ||
-	       (gone && loss->window_before && !loss->on_trial);
-}
-
-static void set_own_max(struct mroce_cc_loss *loss, double rate)
-{
-	loss->own_max = (float)MROCE_CLAMP(rate, loss->own_min, OWN_MOST);
+	       (gone && loss->window_before);
 }
 
 static void pass(struct mroce_cc_loss *loss, double most)
 {
 	const struct mroce_cc_sample *epoch = &loss->epoch;
 
-	if (loss->own_max > OWN_LEAST && loss->own_max < OWN_MOST)
-		set_own_max(loss, 1.02 * loss->own_max);
 	/* What is gone altogether was a passing fault, or a crowd's start. */
 	if (!epoch->lost)
 		loss->limit = fmaxf(loss->limit, loss->window_before / 4);
 	loss->window_before = 0;
 	loss->pace += (float)(1 + PACE_GAIN * loss->pace * (1 - epoch->lost / most));
 	loss->pace = fminf(loss->pace, PACE_MAX);
+	loss->epoch = (struct mroce_cc_sample){0};
+	loss->trips = 0;
 }
 
-/*
- * Loss that a large window meets while nothing is congested is no crowd's doing. So a fault that
- * passes, and leaves a small window behind, must not cast doubt on it.
- */
-static void learn_own_min(struct mroce_cc_loss *loss, double window)
+/* Taking away what was not in use would change nothing. */
+static double window_in_use(double sent, double window)
 {
-	const struct mroce_cc_sample *seen = &loss->since_cut;
-
-	if (loss->pace == PACE_MAX && window >= SMALL_WINDOW &&
-	    seen->sent >= SETTLED_EPOCHS * EPOCH_PACKETS)
-		loss->own_min =
-			(float)MROCE_CLAMP(MARGIN * seen->lost / seen->sent, OWN_LEAST, OWN_MOST);
-}
-
-static bool begin_trial(struct mroce_cc_loss *loss)
-{
-	const struct mroce_cc_sample *seen = &loss->since_cut;
-
-	loss->rate_before = seen->lost / seen->sent;
-	loss->on_trial = seen->sent >= (float)(TRIAL_EPOCHS * EPOCH_PACKETS << loss->trials) &&
-			 loss->rate_before > 2 * OWN_LEAST;
-	return loss->on_trial;
-}
-
-/* Loss at about this rate is the link's own, and no more is until that has been shown too. */
-static void accept_rate(struct mroce_cc_loss *loss, double rate)
-{
-	loss->own_max = (float)fmax(fmin(MARGIN * rate, OWN_MOST), rate);
-}
-
-/* Only a clear fall counts, since a link whose loss is disbelieved is hardly used. */
-static bool end_trial(struct mroce_cc_loss *loss)
-{
-	float bound = upper_bound(loss->epoch.lost, loss->epoch.sent);
-	bool reduced = bound < 0.65 * loss->rate_before;
-
-	loss->on_trial = false;
-	loss->trials = reduced ? 0 : MROCE_MIN(loss->trials + 1, TRIAL_DOUBLINGS);
-	if (reduced) {
-		loss->own_min = OWN_LEAST;
-		set_own_max(loss, bound);
-	} else {
-		accept_rate(loss, loss->rate_before);
-	}
-	return reduced;
-}
-
-/* A whole epoch at the last resort has sent clearly less, and lost just as much. */
-static bool is_unmoved(const struct mroce_cc_loss *loss, double rate)
-{
-	return loss->last_resort && loss->epoch.sent >= EPOCH_PACKETS &&
-	       sending(loss) < 0.8 * loss->sending_before && rate < NEVER_OWN &&
-	       fabs(rate - loss->rate_before) < 0.05;
-}
-
-/* The loss has outlasted cuts so deep that the other senders must have cut too. */
-static bool is_proof(const struct mroce_cc_loss *loss, double rate, double window)
-{
-	if (rate > OWN_MOST)
-		return loss->unmoved && is_unmoved(loss, rate);
-	return window <= loss->peak / PROOF && rate > loss->rate_before / 2;
-}
-
-static void believe(struct mroce_cc_loss *loss, double rate)
-{
-	accept_rate(loss, rate);
-	loss->proved = true;
-	loss->peak = 0;
-	loss->window_before = 0;
-}
-
-/* Senders that all take their loss for the link's keep it up, so each row of cuts casts doubt. */
-static void blame(struct mroce_cc_loss *loss, double rate)
-{
-	if (!loss->window_before) {
-		loss->own_min = fmaxf(FLOOR_KEPT * loss->own_min, OWN_LEAST);
-		set_own_max(loss, loss->own_max / 2);
-		loss->pace /= PACE_CUT;
-		loss->trials = 0;
-	}
-	if (rate > OWN_MOST)
-		loss->peak = 0;
-}
-
-/* Returns the factor on the window. */
-static double end_epoch(struct mroce_cc_loss *loss, double window, double most)
-{
-	double rate = loss->epoch.lost / loss->epoch.sent;
-
-	loss->since_cut.sent += loss->epoch.sent;
-	loss->since_cut.lost += loss->epoch.lost;
-	loss->peak = fmaxf(loss->peak, sending(loss));
-	if (loss->on_trial && !end_trial(loss)) {
-		double restored = fmax(loss->window_before / window, 1);
-
-		loss->window_before = 0;
-		return restored;
-	}
-	if (loss->epoch.lost <= most) {
-		pass(loss, most);
-		learn_own_min(loss, window);
-		return begin_trial(loss) ? TRIAL_CUT : 1;
-	}
-	if (is_proof(loss, rate, window)) {
-		believe(loss, rate);
-		return 1;
-	}
-	loss->unmoved = is_unmoved(loss, rate);
-	blame(loss, rate);
-	loss->rate_before = (float)rate;
-	loss->sending_before = sending(loss);
-	return fmax(0.95 - rate, 0.25);
-}
-
-/* Taking away what was not in use would change nothing. Small windows are too coarse to tell. */
-static double window_in_use(const struct mroce_cc_loss *loss, double window)
-{
-	double used = fmax(sending(loss), USED_LEAST * window);
+	double used = fmax(sent, USED_LEAST * window);
 
 	return fmin(fmax(used, SMALL_WINDOW), window);
 }
 
+static bool is_believed(const struct mroce_cc_loss *loss)
+{
+	return loss->proofs || loss->own > MROCE_CC_OWN_LEAST;
+}
+
+static void disbelieve(struct mroce_cc_loss *loss)
+{
+	loss->own = MROCE_CC_OWN_LEAST;
+	loss->proofs = 0;
+}
+
+/* Leaves so much of the window in use, as far as the limits on a cut allow. */
 static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-		  double window, double factor)
+		  double window, double wanted)
 {
 	double least = DEEPEST_CUT * window;
 
 	if (!loss->window_before) {
 		loss->window_before = (float)window;
 		loss->duration = 0;
+		loss->pace /= PACE_CUT;
 	}
 	if (loss->duration < (float)(PATIENCE * signals->target_delay))
 		least = fmax(least, fmin(window, 1));
-	loss->since_cut = (struct mroce_cc_sample){0};
-	loss->limit = (float)fmax(window_in_use(loss, window) * factor, least);
+	loss->limit = (float)fmax(wanted, least);
 	return loss->limit;
 }
 
-/* A window that only passes through, as after a silence, does not count. */
-static bool is_small(const struct mroce_cc_loss *loss, double window)
+/* Takes the excess of the loss, and a little more. */
+static double cut_excess(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			 double window)
 {
-	bool settled = loss->epoch.sent >= EPOCH_PACKETS;
+	float rate = rate_of(loss->epoch);
+	float own;
 
-	return !loss->on_trial && !loss->proved && (settled ? window : loss->limit) < SMALL_WINDOW;
+	if (!loss->verdict_left)
+		disbelieve(loss);
+	if (!loss->proofs && !loss->window_before)
+		loss->own = fmaxf(loss->own / 2, MROCE_CC_OWN_LEAST);
+	own = loss->proofs ? loss->own / MARGIN : 0;
+	if (rate < OVERSHOOT)
+		loss->peak = fmaxf(loss->peak, (float)window);
+	loss->rate_before = rate;
+	return cut(loss, signals, window,
+		   window_in_use(sending(loss), window) *
+			   MROCE_CLAMP(0.95 - rate + own, 0.25, 0.9));
+}
+
+static bool needs_trial(const struct mroce_cc_loss *loss, double window, bool too_high)
+{
+	float rate = rate_of(loss->epoch);
+	bool heavy = too_high && rate > MROCE_CC_HEAVY_LOSS;
+	bool last_resort = heavy || loss->peak < MROCE_CC_TRIAL_WINDOW;
+	bool suspect = is_believed(loss) ? too_high || rate > 2 * MROCE_CC_OWN_LEAST
+					 : too_high && window >= MROCE_CC_TRIAL_WINDOW;
+
+	if (suspect && !heavy && !loss->verdict_left)
+		return true;
+	return too_high && rate < OVERSHOOT &&
+	       window * (last_resort ? DEEP_FALL : FALL) < loss->peak;
+}
+
+static void begin_trial(struct mroce_cc_loss *loss, double window, bool too_high)
+{
+	float rate = rate_of(loss->epoch);
+
+	loss->outlasted = (loss->verdict_left && !is_believed(loss)) ||
+			  (too_high && rate > MROCE_CC_HEAVY_LOSS);
+	loss->rate_before = fmaxf(rate, rate_of(loss->since_cut));
+	mroce_cc_trial_begin(&loss->trial, fminf(sending(loss), (float)window));
+}
+
+/* Returns the window, with the last of its fall undone. */
+static double believe(struct mroce_cc_loss *loss, double window)
+{
+	loss->own =
+		MROCE_CLAMP(MARGIN * rate_of(loss->epoch), MROCE_CC_OWN_LEAST, MROCE_CC_OWN_MOST);
+	loss->verdict_left = (uint8_t)(PROOF_EPOCHS << loss->proofs);
+	loss->proofs = MROCE_MIN(loss->proofs + 1, PROOFS_MAX);
+	window = MROCE_CLAMP(loss->peak, window, FALL * window);
+	loss->limit = fmaxf(loss->limit, (float)window);
+	loss->pace = fmaxf(loss->pace, PACE_PROVED);
+	loss->window_before = 0;
+	loss->peak = 0;
+	return window;
+}
+
+/* The trial's lower rate stays. A verdict that overturns a proof is checked at the next loss. */
+static double blame(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+		    double window)
+{
+	float sent = loss->trial.window / MROCE_CC_TRIAL_RATE;
+
+	loss->verdict_left = !loss->proofs;
+	loss->peak = 0;
+	disbelieve(loss);
+	return cut(loss, signals, window, window_in_use(sent, window) * MROCE_CC_TRIAL_RATE);
+}
+
+/* The sending has changed, so the losses so far say nothing about it. */
+static void start_anew(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+		       struct metaroce_cc_controls *controls)
+{
+	controls->losses_from = signals->now;
+	loss->epoch = loss->since_cut = (struct mroce_cc_sample){0};
+	loss->trips = 0;
+}
+
+/* This and the next return the window. */
+static double follow_trial(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			   struct metaroce_cc_controls *controls, double window)
+{
+	enum mroce_cc_verdict verdict = mroce_cc_trial_weigh(&loss->trial, signals, loss->epoch,
+							     loss->rate_before, loss->outlasted);
+
+	if (verdict == MROCE_CC_UNDECIDED)
+		return window;
+	window = verdict == MROCE_CC_LINKS_OWN ? believe(loss, window)
+					       : blame(loss, signals, window);
+	loss->trial.window = 0;
+	start_anew(loss, signals, controls);
+	return window;
+}
+
+static double follow_epoch(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			   struct metaroce_cc_controls *controls, double window)
+{
+	bool too_high;
+	double most;
+
+	/* A window that loss keeps small is likely one of a crowd, and gets no trust. */
+	if (!loss->proofs && is_believed(loss) &&
+	    (loss->epoch.sent >= EPOCH_PACKETS ? window : loss->limit) < SMALL_WINDOW) {
+		disbelieve(loss);
+		loss->verdict_left = 0;
+	}
+	most = tolerated(loss, window);
+	too_high = loss->epoch.lost > most;
+	if (!epoch_is_over(loss, most))
+		return window;
+	loss->since_cut.sent += loss->epoch.sent;
+	loss->since_cut.lost += loss->epoch.lost;
+	loss->verdict_left -= loss->verdict_left && is_believed(loss);
+	if (needs_trial(loss, window, too_high)) {
+		begin_trial(loss, window, too_high);
+	} else if (too_high) {
+		window = cut_excess(loss, signals, window);
+	} else {
+		pass(loss, most);
+		return window;
+	}
+	start_anew(loss, signals, controls);
+	return window;
 }
 
 /* The round's length in round trips, less any pause that no timer and no pacer explains. */
@@ -289,8 +281,6 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 			   struct metaroce_cc_controls *controls, double window)
 {
 	double lost = fmax((double)signals->lost - signals->counts.spurious, -loss->epoch.lost);
-	double factor;
-	double most;
 
 	loss->duration += (float)(signals->now - signals->last_evaluation);
 	/* The losses of the smaller window have yet to show. */
@@ -299,21 +289,6 @@ double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	loss->trips += (float)busy_trips(signals, window);
 	loss->epoch.sent += (float)(signals->counts.delivered + lost);
 	loss->epoch.lost += (float)lost;
-	if (is_small(loss, window))
-		loss->own_max = loss->own_min;
-	loss->last_resort = at_last_resort(loss, signals, window);
-	most = tolerated(loss, window);
-	if (!epoch_is_over(loss, most))
-		return window;
-	factor = end_epoch(loss, window, most);
-	if (factor >= 1) {
-		window *= factor;
-		loss->limit = fmaxf(loss->limit, (float)window);
-	} else {
-		controls->losses_from = signals->now;
-		window = cut(loss, signals, window, factor);
-	}
-	loss->epoch = (struct mroce_cc_sample){0};
-	loss->trips = 0;
-	return window;
+	return (mroce_cc_loss_on_trial(loss) ? follow_trial : follow_epoch)(loss, signals, controls,
+									    window);
 }

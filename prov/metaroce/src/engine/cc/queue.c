@@ -184,8 +184,9 @@ static void follow_loss(struct state *state, const struct metaroce_cc_signals *s
 	double lost = (double)signals->lost - signals->counts.spurious;
 
 	mroce_cc_loss_relax(&state->loss, signals->counts.delivered, state->window);
-	/* Only the judge ends a row of cuts, and lets the window grow again. */
-	if (state->loss.window_before || !loss_is_left_to_queue(state, signals))
+	/* Only the judge ends a row of cuts or a trial, and lets the window grow again. */
+	if (state->loss.window_before || mroce_cc_loss_on_trial(&state->loss) ||
+	    !loss_is_left_to_queue(state, signals))
 		state->window = mroce_cc_loss_judge(&state->loss, signals, controls, state->window);
 	if (mroce_cc_loss_is_own(&state->loss) && senders(signals) < 2)
 		state->loss_ceiling = INFINITY;
@@ -204,6 +205,11 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 			   fmax(state->loss.limit - state->window, 0));
 	bool idle = round->queued < round->allowed / 4 && round->marks == 0;
 
+	/* A trial's delay says nothing about the window, which it does not use. */
+	if (mroce_cc_loss_on_trial(&state->loss)) {
+		state->idle_rounds = 0;
+		return;
+	}
 	state->idle_rounds = idle ? MROCE_MIN(state->idle_rounds + 1, IDLE_ROUNDS_MAX) : 0;
 	if (state->idle_rounds > 2)
 		step = fmax(step, fraction / 32) * pow(ACCELERATION, state->idle_rounds - 2);
@@ -283,10 +289,16 @@ static void apply(const struct state *state, const struct metaroce_cc_signals *s
 	bool spaced = signals->min_rtt > PACED_RTT || state->mark_ceiling < 1;
 
 	controls->qwnd = near_loss ? ceil(2 * window) : window;
-	if (window < 1 || near_loss || in_debt(signals, window))
+	controls->triples = mroce_cc_loss_on_trial(&state->loss);
+	if (controls->triples) {
+		controls->qwnd = ceil(2 * fmax(window, METAROCE_CC_TRIPLE));
+		controls->rate_limit =
+			(uint64_t)(rate * fmin(state->loss.trial.window / window, 1)) + 1;
+	} else if (window < 1 || near_loss || in_debt(signals, window)) {
 		controls->rate_limit = (uint64_t)rate + 1;
-	else
+	} else {
 		controls->rate_limit = spaced ? (uint64_t)(PACING_GAIN * rate) : 0;
+	}
 }
 
 static void start(void *memory, const struct metaroce_cc_signals *signals,

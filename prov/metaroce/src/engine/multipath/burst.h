@@ -43,6 +43,12 @@ struct mroce_burst_signals {
 /* Before any rate is known: a turn is one send, and window is handed out in so many packets. */
 void mroce_burst_init(struct mroce_burst *burst, const struct mroce_send_limits *limits,
 		      uint32_t packets);
+/* Makes every turn so many packets, until the next update. */
+static inline void mroce_burst_fix(struct mroce_burst *burst, uint32_t packets)
+{
+	*burst = (struct mroce_burst){packets, packets, UINT32_MAX};
+}
+
 /*
  * The most packets that go as one burst if they are all that waits. It is 0 unless sends are
  * costly, which limits says by allowing several. port_mbps is the speed of the link that they would

@@ -43,6 +43,7 @@ static void set_fwnd(const struct metaroce_cc_signals *signals, uint32_t id, uin
 static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
 {
 	struct mroce_tracker *tracker = &qp->tracker;
+	bool triples = qp->window.controls.triples;
 	struct evaluation evaluation = {
 		.signals = {.now = now,
 			    .in_flight = tracker->in_flight - tracker->trimmed,
@@ -55,13 +56,18 @@ static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
 			    .flow_count = tracker->flows.count,
 			    .read_flow = read_flow,
 			    .set_fwnd = set_fwnd,
-			    .lost = tracker->losses},
+			    .lost = tracker->losses,
+			    .triples = tracker->triples},
 		.qp = qp};
 
 	mroce_window_run(&qp->window, start, &evaluation.signals);
 	tracker->min_rtt = (uint32_t)qp->window.controls.min_rtt;
 	tracker->losses_from = qp->window.controls.losses_from;
 	mroce_tracker_clear_counts(tracker);
+	if (qp->window.controls.triples)
+		mroce_burst_fix(&qp->scheduler.burst, METAROCE_CC_TRIPLE);
+	else if (triples)
+		mroce_burst_init(&qp->scheduler.burst, &qp->engine->send_limits, 1);
 }
 
 static struct mroce_window_bounds bounds_of(const struct mroce_qp *qp)

@@ -169,6 +169,9 @@ static bool requests_ack(const struct turn *turn, const struct mroce_sent *sent,
 
 	if (qp->scheduler.fast_start && turn->tx->packets == 1)
 		return true;
+	/* Or a timer would take a triple's first packet for lost whenever the others are. */
+	if (qp->window.controls.triples)
+		return true;
 	if (sent->length < qp->peer.mtu)
 		return !ack_can_wait(turn);
 	/* Between our endpoints, the packets of a burst share an ACK however small the window. */
@@ -206,7 +209,8 @@ static bool takes_whole(struct turn *turn, uint64_t packets)
 	const struct mroce_qp *qp = turn->qp;
 	const struct mroce_engine *engine = qp->engine;
 
-	if (packets == 1 || !mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) ||
+	if (packets == 1 || qp->window.controls.triples ||
+	    !mroce_qp_can(qp, MROCE_FEATURE_DELAYED_ACKS) ||
 	    (qp->window.controls.rate_limit && turn->now >= engine->crowded_until) ||
 	    packets > mroce_burst_whole(&engine->send_limits,
 					qp->peer.mtu + mroce_qp_peer_growth(&qp->peer),
@@ -262,6 +266,8 @@ static uint32_t send_burst(struct turn *turn)
 			size_turn(turn);
 		last = ends_turn(turn, sent);
 		mroce_tracker_add(&qp->tracker, turn->tx, sent, turn->now);
+		if (qp->window.controls.triples && turn->count == METAROCE_CC_TRIPLE)
+			mroce_triple_sent(&turn->tx->sent);
 		emit(turn, sent, requests_ack(turn, sent, last) ? MROCE_ACK_REQUEST : 0);
 	}
 	return turn->count;

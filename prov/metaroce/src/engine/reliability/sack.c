@@ -132,6 +132,8 @@ static void take_acked(struct mroce_sack *sack, struct mroce_sent *sent)
 {
 	if ((sent->flags & MROCE_SENT_AGAIN) && first_copy_arrived(sack, sent))
 		note_spurious(sack, sent);
+	else if (sent->flags & MROCE_SENT_AGAIN)
+		mroce_triple_mended(&sack->tracker->triples, sent);
 	if (sent->length == sack->tracker->longest)
 		sack->tracker->longest_acked_at = sack->now;
 	sack->feedback.acked++;

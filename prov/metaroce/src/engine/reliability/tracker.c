@@ -70,6 +70,7 @@ void mroce_tracker_add(struct mroce_tracker *tracker, struct mroce_outflow *flow
 		flow->progress_at = now;
 	tracker->longest = MROCE_MAX(tracker->longest, sent->length);
 	sent->flags = 0;
+	sent->place = 0;
 	sent->fsn = flow->nxt++;
 	if (!(flow->nxt % QUARTER)) {
 		flow->quarter_at[1] = flow->quarter_at[0];
@@ -111,6 +112,7 @@ void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_outflow *f
 void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			     struct mroce_sent *sent, uint8_t cause)
 {
+	mroce_triple_lost(&flow->sent, sent);
 	if (!(sent->flags & MROCE_SENT_LOST)) {
 		tracker->lost++;
 		if (!flow->lost++)
@@ -173,6 +175,7 @@ struct mroce_sent *mroce_outflow_find(const struct mroce_outflow *flow, uint16_t
 void mroce_tracker_clear_counts(struct mroce_tracker *tracker)
 {
 	tracker->losses = 0;
+	tracker->triples = (struct metaroce_cc_triples){0};
 	for (uint32_t id = 0; id < tracker->flows.count; id++)
 		mroce_tracker_flow(tracker, id)->counts = (struct metaroce_cc_counts){0};
 }

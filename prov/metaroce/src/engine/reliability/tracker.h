@@ -8,7 +8,7 @@
 
 #include "engine/counters.h"
 #include "engine/feedback.h"
-#include "engine/sent.h"
+#include "engine/reliability/triple.h"
 #include "util/settings.h"
 #include "util/slots.h"
 
@@ -80,6 +80,7 @@ struct mroce_tracker {
 	/* Losses since mroce_tracker_clear_counts, among the packets sent from losses_from on. */
 	uint64_t losses_from;
 	uint32_t losses;
+	struct metaroce_cc_triples triples;
 	/* The longest payload that was sent, and when one as long was last acknowledged. */
 	uint32_t longest;
 	uint64_t longest_acked_at;

@@ -218,7 +218,7 @@ static void nonsense(const struct metaroce_cc_signals *seen, struct metaroce_cc_
 	for (uint32_t id = 0; id < 5000; id++)
 		seen->set_fwnd(seen, id, remembered ? UINT32_MAX : 0);
 	*set_to = (struct metaroce_cc_controls){-INFINITY,  NAN, NAN, -1, INFINITY,
-						UINT64_MAX, 0,	 0,   0};
+						UINT64_MAX, 0,	 0,   0,  true};
 }
 
 TEST_BOTH(programmable, nonsense_cannot_stop_a_transfer)
