@@ -63,6 +63,15 @@ Test(links, an_rtt_above_100_ms_causes_no_timeout)
 	cr_assert_eq(check_filled(sim, 0.9, 0.01)->sent.timeouts, 0);
 }
 
+Test(links, our_own_bursts_do_not_end_the_start_on_a_long_one)
+{
+	struct mroce_sim *sim = cluster_open("--draw --seed 1093");
+
+	cluster_run_to(sim, 11000);
+	assert_at_least(cluster_run_to(sim, 13000).gbps,
+			0.8 * mroce_sim_fabric_haul_gbps(&sim->scenario.fabric));
+}
+
 Test(links, the_start_on_a_long_one_stops_at_the_first_queue)
 {
 	struct mroce_sim *sim = cluster_open(
@@ -160,6 +169,31 @@ Test(links, ten_percent_loss_with_no_queue_is_the_links_own)
 						    seed))
 				->gbps,
 			8.4);
+}
+
+Test(links, a_slow_or_policed_one_is_filled_in_spite_of_its_own_loss)
+{
+	for (unsigned int seed = 1; seed <= 3; seed++) {
+		check_filled(cluster_open(ONE
+					  "--haul-gbps 0.01 --haul-rtt-us 2000 --haul-buffer 64k "
+					  "--loss 0.1 --duration 15s --seed %u",
+					  seed),
+			     0.8, 0.25);
+		check_filled(cluster_open(ONE
+					  "--haul-gbps 1 --haul-police 0.05 --haul-bucket 64k "
+					  "--haul-rtt-us 2000 --loss 0.05 --duration 5s --seed %u",
+					  seed),
+			     0.7, 0.2);
+	}
+}
+
+/* No one of them can lower the loss, and their queue is shorter than the target delay. */
+Test(links, a_crowd_does_not_take_its_own_loss_for_the_links)
+{
+	static const unsigned int seeds[] = {137, 1703, 1962};
+
+	for (size_t i = 0; i < MROCE_COUNT(seeds); i++)
+		check_filled(cluster_open("--draw --seed %u", seeds[i]), 0.8, 0.1);
 }
 
 /* The fault leaves a small window, which alone would be taken for one of a crowd. */

@@ -194,6 +194,13 @@ static void follow_loss(struct state *state, const struct metaroce_cc_signals *s
 		shorten_queue(state, lost);
 }
 
+/* On a long path our own bursts hold much of what is allowed, and are no sign of a full link. */
+static bool is_empty(const struct state *state, const struct round *round)
+{
+	return round->queued <
+	       MROCE_CLAMP(state->window / 256, round->allowed / 4, round->allowed * 3 / 4);
+}
+
 static void follow_delay(struct state *state, const struct metaroce_cc_signals *signals,
 			 const struct round *round)
 {
@@ -203,7 +210,7 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 	double step = GAIN * damping * fraction * fraction * (round->allowed - round->queued);
 	double most = fmin(fmin(state->window, signals->counts.delivered),
 			   fmax(state->loss.limit - state->window, 0));
-	bool idle = round->queued < round->allowed / 4 && round->marks == 0;
+	bool idle = is_empty(state, round) && round->marks == 0;
 
 	/* A trial's delay says nothing about the window, which it does not use. */
 	if (mroce_cc_loss_on_trial(&state->loss)) {
