@@ -183,7 +183,9 @@ static void begin_trial(struct mroce_cc_loss *loss, double window, bool too_high
 	loss->outlasted = (loss->verdict_left && !is_believed(loss)) ||
 			  (too_high && rate > MROCE_CC_HEAVY_LOSS);
 	loss->rate_before = fmaxf(rate, rate_of(loss->since_cut));
-	mroce_cc_trial_begin(&loss->trial, fminf(sending(loss), (float)window));
+	/* The application's pauses may be part of the epoch. */
+	mroce_cc_trial_begin(&loss->trial,
+			     fminf(fmaxf(sending(loss), MROCE_CC_TRIAL_WINDOW), (float)window));
 }
 
 /* Returns the window, with the last of its fall undone. */
@@ -257,7 +259,8 @@ static double follow_epoch(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	loss->since_cut.sent += loss->epoch.sent;
 	loss->since_cut.lost += loss->epoch.lost;
 	loss->verdict_left -= loss->verdict_left && is_believed(loss);
-	if (needs_trial(loss, window, too_high)) {
+	/* Without a backlog no triples would form. */
+	if (signals->window_limited && needs_trial(loss, window, too_high)) {
 		begin_trial(loss, window, too_high);
 	} else if (too_high) {
 		window = cut_excess(loss, signals, window);

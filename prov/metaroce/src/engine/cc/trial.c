@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "util/base.h"
+
 /*
  * A sequential test. Random loss takes the first packet as often as the second, so the evidence
  * drifts down, and reaches the upper bound first in a few trials of a hundred.
@@ -62,17 +64,20 @@ enum mroce_cc_verdict mroce_cc_trial_weigh(struct mroce_cc_trial *trial,
 	float rate = fmaxf(seen.lost, 1) / fmaxf(seen.sent, 1);
 	bool over =
 		seen.lost >= LOSSES_MAX || (rate > MROCE_CC_OWN_LEAST && is_slight(trial, seen));
-	float enough = over && rate < MROCE_CC_HEAVY_LOSS ? LEANING : LINKS_OWN;
+	bool may_lean = over && rate < MROCE_CC_HEAVY_LOSS && (trial->has_evidence || outlasted);
 
 	trial->evidence += FIRST_LOST * (float)triples->first +
 			   SECOND_LOST * (float)triples->second +
 			   both_lost(rate, outlasted) * (float)triples->both;
-	trial->clean = signals->lost ? 0 : trial->clean + (float)signals->counts.delivered;
+	trial->has_evidence |= triples->first || triples->second || triples->both;
+	trial->clean = signals->lost ? 0
+				     : (uint16_t)MROCE_MIN(trial->clean + signals->counts.delivered,
+							   UINT16_MAX);
 	/* Either way the loss has changed, as it also does when a fault ends. */
 	if (seen.lost - 2 * sqrtf(seen.lost) > RISE * rate_before * seen.sent ||
-	    trial->clean * rate > MISSING_LOSSES)
+	    (float)trial->clean * rate > MISSING_LOSSES)
 		return MROCE_CC_CONGESTION;
-	if (trial->evidence <= enough && rate < MROCE_CC_OWN_MOST)
+	if (trial->evidence <= (may_lean ? LEANING : LINKS_OWN) && rate < MROCE_CC_OWN_MOST)
 		return MROCE_CC_LINKS_OWN;
 	return over || trial->evidence >= CONGESTION || is_slight(trial, seen) ? MROCE_CC_CONGESTION
 									       : MROCE_CC_UNDECIDED;

@@ -38,7 +38,9 @@ struct mroce_cc_trial {
 	/* Grows if the loss is congestion, and falls if it is not. */
 	float evidence;
 	/* The packets delivered since the last loss. */
-	float clean;
+	uint16_t clean;
+	/* Some triple has lost a packet. */
+	bool has_evidence;
 };
 
 /* The loss rate is very likely below this. */

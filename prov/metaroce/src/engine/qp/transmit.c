@@ -151,15 +151,18 @@ static bool ack_can_wait(const struct turn *turn)
 }
 
 /*
- * The next turn goes on with this burst. Not if other QPs wait: between them they could spend the
- * device's budget on packets that ask for no ACK.
+ * The next turn goes on with this burst at once, and on this flow. That is not sure beside a pacer,
+ * workers, or another flow's ACKs. And QPs that take turns could spend the device's budget on
+ * packets that ask for no ACK.
  */
 static bool rest_follows(const struct turn *turn)
 {
 	const struct mroce_qp *qp = turn->qp;
 
 	return turn->whole && mroce_tags_have_packet(&qp->tags) &&
-	       qp->ready_link.next == qp->ready_link.prev;
+	       turn->tx->in_flight < turn->flow->fwnd &&
+	       turn->tx->in_flight == qp->tracker.in_flight && !qp->window.controls.rate_limit &&
+	       !qp->engine->resources.loans.open && qp->ready_link.next == qp->ready_link.prev;
 }
 
 /* §4.2.1. The packet has joined its flow, and last says whether it ends the burst. */

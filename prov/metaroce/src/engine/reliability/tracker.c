@@ -112,7 +112,8 @@ void mroce_tracker_remove(struct mroce_tracker *tracker, struct mroce_outflow *f
 void mroce_tracker_mark_lost(struct mroce_tracker *tracker, struct mroce_outflow *flow,
 			     struct mroce_sent *sent, uint8_t cause)
 {
-	mroce_triple_lost(&flow->sent, sent);
+	if (!(cause & MROCE_SENT_AFTER_HRNR))
+		mroce_triple_lost(&flow->sent, sent);
 	if (!(sent->flags & MROCE_SENT_LOST)) {
 		tracker->lost++;
 		if (!flow->lost++)

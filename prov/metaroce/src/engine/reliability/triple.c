@@ -6,8 +6,6 @@ enum {
 	NONE,
 	FIRST,
 	SECOND,
-	/* The second, once the first is lost. */
-	BEHIND_LOSS,
 	FIRST_LOST,
 	SECOND_LOST,
 	BOTH_LOST
@@ -32,21 +30,18 @@ static struct mroce_sent *neighbour(const struct mroce_list *flow, const struct 
 	return other && other->fsn == (uint16_t)(sent->fsn + step) ? other : NULL;
 }
 
+/* Either may be found lost before the other. The first then counts for both. */
 void mroce_triple_lost(const struct mroce_list *flow, struct mroce_sent *sent)
 {
-	struct mroce_sent *other;
+	struct mroce_sent *first = sent->place == FIRST ? sent : neighbour(flow, sent, -1);
+	struct mroce_sent *second = sent->place == SECOND ? sent : neighbour(flow, sent, 1);
 
-	if (sent->place == FIRST) {
-		sent->place = FIRST_LOST;
-		if ((other = neighbour(flow, sent, 1)))
-			other->place = BEHIND_LOSS;
-	} else if (sent->place == SECOND) {
-		sent->place = SECOND_LOST;
-	} else if (sent->place == BEHIND_LOSS) {
-		other = neighbour(flow, sent, -1);
-		sent->place = other ? BOTH_LOST : NONE;
-		if (other)
-			other->place = NONE;
+	if (sent->place != FIRST && sent->place != SECOND)
+		return;
+	sent->place = sent->place == FIRST ? FIRST_LOST : SECOND_LOST;
+	if (first && second && first->place == FIRST_LOST && second->place == SECOND_LOST) {
+		first->place = BOTH_LOST;
+		second->place = NONE;
 	}
 }
 

@@ -60,9 +60,11 @@ Test(trial, ends_soon_after_the_loss_does)
 	EXPECT_EQ(after(2, 0, TRIPLES(0, 0, 0), false), MROCE_CC_CONGESTION);
 }
 
-Test(trial, ends_even_if_no_triple_tells_anything)
+Test(trial, with_no_evidence_ends_too_and_believes_only_what_has_outlasted_a_fall)
 {
-	EXPECT(after(11, 2, TRIPLES(0, 0, 0), false) != MROCE_CC_UNDECIDED);
+	EXPECT_EQ(after(11, 2, TRIPLES(0, 0, 0), true), MROCE_CC_CONGESTION);
 	begin();
-	EXPECT(after(40, 10, TRIPLES(0, 0, 0), false) != MROCE_CC_UNDECIDED);
+	EXPECT_EQ(after(40, 10, TRIPLES(0, 0, 0), false), MROCE_CC_CONGESTION);
+	begin();
+	EXPECT_EQ(after(40, 10, TRIPLES(0, 0, 0), true), MROCE_CC_LINKS_OWN);
 }

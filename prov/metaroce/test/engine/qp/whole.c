@@ -48,6 +48,15 @@ Test(whole, asks_after_each_send_while_another_qp_waits)
 	EXPECT_EQ(count_flagged(MROCE_ACK_REQUEST), 2 * (3 + 1));
 }
 
+/* That flow's ACK could move the window before the rest has left. */
+Test(whole, asks_after_each_send_while_another_flow_has_packets_in_flight)
+{
+	start();
+	EXPECT(flows_taken_by(2 * SENDS * PER_SEND) > 1);
+	EXPECT_EQ(flows_taken_by(3 * PER_SEND), 1);
+	EXPECT(count_flagged(MROCE_ACK_REQUEST) >= 3);
+}
+
 Test(whole, is_not_for_more_than_the_sends_of_one_burst)
 {
 	start();

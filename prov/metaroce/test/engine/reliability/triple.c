@@ -48,6 +48,30 @@ Test(triple, that_loses_both_counts_once)
 	EXPECT_EQ(tracker.triples.both, 0);
 }
 
+Test(triple, whose_second_packet_is_found_lost_first_counts_once_too)
+{
+	transmit(0, METAROCE_CC_TRIPLE);
+	mroce_triple_sent(&flows[0]->sent);
+	now += RTT;
+	for (int i = 1; i >= 0; i--) {
+		mroce_tracker_mark_lost(&tracker, flows[0], &packets[i], MROCE_SENT_TIMEOUT);
+		mroce_tracker_resend(&tracker, flows[0], &packets[i], now);
+	}
+	expect_counts(RTT, now, 0, 0, 1);
+}
+
+Test(triple, that_an_hrnr_refused_counts_for_nothing)
+{
+	transmit(0, METAROCE_CC_TRIPLE);
+	mroce_triple_sent(&flows[0]->sent);
+	now += RTT;
+	for (int i = 0; i < METAROCE_CC_TRIPLE; i++) {
+		mroce_tracker_mark_lost(&tracker, flows[0], &packets[i], MROCE_SENT_AFTER_HRNR);
+		mroce_tracker_resend(&tracker, flows[0], &packets[i], now);
+	}
+	expect_counts(RTT, now, 0, 0, 0);
+}
+
 Test(triple, whose_first_packet_was_only_overtaken_counts_for_nothing)
 {
 	lose_all_but(0x6);
