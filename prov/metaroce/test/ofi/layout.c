@@ -170,7 +170,7 @@ Test(layout, of_the_congestion_control_interface)
 	AT(metaroce_cc_flow, srtt, 32);
 	AT(metaroce_cc_flow, mdev, 40);
 
-	SIZE(metaroce_cc_signals, 176);
+	SIZE(metaroce_cc_signals, 192);
 	AT(metaroce_cc_signals, last_evaluation, 8);
 	AT(metaroce_cc_signals, counts, 16);
 	AT(metaroce_cc_signals, in_flight, 36);
@@ -193,8 +193,12 @@ Test(layout, of_the_congestion_control_interface)
 	AT(metaroce_cc_signals, read_flow, 152);
 	AT(metaroce_cc_signals, set_fwnd, 160);
 	AT(metaroce_cc_signals, lost, 168);
+	AT(metaroce_cc_signals, narrowed, 172);
+	AT(metaroce_cc_signals, triples.first, 176);
+	AT(metaroce_cc_signals, triples.second, 180);
+	AT(metaroce_cc_signals, triples.both, 184);
 
-	SIZE(metaroce_cc_controls, 72);
+	SIZE(metaroce_cc_controls, 80);
 	AT(metaroce_cc_controls, epsilon, 8);
 	AT(metaroce_cc_controls, beta, 16);
 	AT(metaroce_cc_controls, lambda, 24);
@@ -203,6 +207,7 @@ Test(layout, of_the_congestion_control_interface)
 	AT(metaroce_cc_controls, rate_limit, 48);
 	AT(metaroce_cc_controls, min_rtt, 56);
 	AT(metaroce_cc_controls, losses_from, 64);
+	AT(metaroce_cc_controls, triples, 72);
 
 	SIZE(metaroce_cc_ops, 32);
 	AT(metaroce_cc_ops, name, 8);

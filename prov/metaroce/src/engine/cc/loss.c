@@ -9,8 +9,7 @@
 /* A loss shows up to so many round trips after the packets that were sent with it. */
 #define LAG 3
 
-/* A short transfer should not pay for a trial, so this much is taken on trust for so many epochs.
- */
+/* A short transfer should not pay for a trial, so at first this much loss is taken on trust. */
 #define OWN_FIRST 0.3F
 #define FIRST_EPOCHS 4
 /* A rate that has proved the link's is granted generously, as later epochs can only lower it. */
@@ -151,6 +150,7 @@ static double cut_excess(struct mroce_cc_loss *loss, const struct metaroce_cc_si
 
 	if (!loss->verdict_left)
 		disbelieve(loss);
+	/* Each row of cuts halves what is only taken on trust. */
 	if (!loss->proofs && !loss->window_before)
 		loss->own = fmaxf(loss->own / 2, MROCE_CC_OWN_LEAST);
 	own = loss->proofs ? loss->own / MARGIN : 0;

@@ -13,9 +13,9 @@
 #define SECOND_LOST 2
 #define CONGESTION 32
 #define LINKS_OWN (-40)
-/* After so many losses, or where the loss is slight, only evidence above the second bound counts.
- */
+/* A trial ends after so many losses, or sooner if the loss is slight. */
 #define LOSSES_MAX 400
+/* The loss then passes for the link's, unless the evidence is above this. */
 #define LEANING 4
 /* So many packets must show that the loss is gone. */
 #define SAMPLE_MIN 256
