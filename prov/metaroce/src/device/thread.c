@@ -177,7 +177,8 @@ void mroce_thread_schedule(struct mroce_device *device)
 	else
 		at = device->progress_at + lead;
 	at = MROCE_MIN(at, device->duty.review_at);
-	if (at < thread->armed_at || (!thread->watching && at > thread->armed_at + lead / 2 && is_near(device, lead)))
+	if (at < thread->armed_at ||
+	    (!thread->watching && at > thread->armed_at + lead / 2 && is_near(device, lead)))
 		arm(device, at);
 }
 
@@ -226,7 +227,7 @@ static uint64_t stand_back(struct mroce_device *device)
 	return take_over_at(device);
 }
 
-/* The application is still about. It may wait for this very CPU, so the time here is not its own. */
+/* The application is still about. It may wait for this very CPU, so this time does not count. */
 static uint64_t help_out(struct mroce_device *device)
 {
 	uint64_t left = take_over_at(device) - device->now;

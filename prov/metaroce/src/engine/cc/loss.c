@@ -260,7 +260,8 @@ static double follow_epoch(struct mroce_cc_loss *loss, const struct metaroce_cc_
 	loss->since_cut.lost += loss->epoch.lost;
 	loss->verdict_left -= loss->verdict_left && is_believed(loss);
 	/* Without a backlog no triples would form. */
-	if (signals->window_limited && needs_trial(loss, window, too_high)) {
+	if ((signals->window_limited || signals->backlog >= METAROCE_CC_TRIPLE) &&
+	    needs_trial(loss, window, too_high)) {
 		begin_trial(loss, window, too_high);
 	} else if (too_high) {
 		window = cut_excess(loss, signals, window);
