@@ -87,6 +87,8 @@ struct metaroce_cc_signals {
 	/* A path has been found too narrow for our packets, which explains the recent losses. */
 	bool narrowed;
 	struct metaroce_cc_triples triples;
+	/* Those of the lost packets that a timer found. It may be their ACK that was lost. */
+	uint32_t unanswered;
 };
 
 /* Each holds its current value on entry. Later versions only append. */

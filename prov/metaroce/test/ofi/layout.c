@@ -197,6 +197,7 @@ Test(layout, of_the_congestion_control_interface)
 	AT(metaroce_cc_signals, triples.first, 176);
 	AT(metaroce_cc_signals, triples.second, 180);
 	AT(metaroce_cc_signals, triples.both, 184);
+	AT(metaroce_cc_signals, unanswered, 188);
 
 	SIZE(metaroce_cc_controls, 80);
 	AT(metaroce_cc_controls, epsilon, 8);

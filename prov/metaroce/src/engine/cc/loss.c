@@ -5,294 +5,218 @@
 
 #include "util/base.h"
 
-#define EPOCH_PACKETS 256
-/* A loss shows up to so many round trips after the packets that were sent with it. */
-#define LAG 3
+/* An epoch lasts whole rounds, and has at least so many packets. */
+#define EPOCH_PACKETS 32
+/* A loss shows up to so many round trips after its packet was sent. */
+#define LAG 2
 
-/* A short transfer should not pay for a trial, so at first this much loss is taken on trust. */
-#define OWN_FIRST 0.3F
-#define FIRST_EPOCHS 4
-/* A rate that has proved the link's is granted generously, as later epochs can only lower it. */
-#define MARGIN 1.6F
-/* It is tried again after so many epochs, and then less often. */
-#define PROOF_EPOCHS 8
-#define PROOFS_MAX 4
-/* Loss comes to trial once it has outlasted such a fall; if that is a last resort, a deep one. */
-#define FALL 2
-#define DEEP_FALL 16
-/* A cut for more loss than this ends an overshoot, and is no part of a fall. */
-#define OVERSHOOT 0.66F
-/* Paths may be dying, and are found only by sending: so many target delays leave it a packet. */
-#define PATIENCE 64
-/* Smaller windows are too coarse to tell what is in use. */
-#define SMALL_WINDOW 12
-/* A cut starts from what was sent in a round trip, but from at least this part of the window. */
-#define USED_LEAST 0.3
-/* The last losses of an overshoot may make up a whole epoch, so no cut leaves less than this. */
-#define DEEPEST_CUT 0.18
+/* The target for a window of one packet. Larger ones have a lower one, so that shares converge. */
+#define TARGET 0.036
+#define TARGET_SLOPE 0.04
+/* The link's own loss is known only roughly, and the limit needs room to rise above it. */
+#define OWN_MARGIN 1.35
+#define OWN_ROOM 0.015
+/* A short transfer should not pay for a trial, so this much is taken on trust for some epochs. */
+#define FIRST_TARGET 0.15F
+#define FIRST_EPOCHS 24
 
-/* Each row of cuts divides the pace, and each good epoch raises it. */
-#define PACE_MAX 4096
-#define PACE_CUT 32
-#define PACE_GAIN 0.2
-/* Cuts for the link's own loss leave at least this. */
-#define PACE_PROVED 256
+/* A cut leaves at least so much. Below SLIGHT_CUT, packets sent before it no longer count. */
+#define LEAST_RATIO 0.25
+#define SLIGHT_CUT 0.9
+/* Each epoch of credit makes a step larger by this factor, up to this part in a round trip. */
+#define GROWTH 1.3
+#define LARGEST_STEP 0.2
+/* Credit lies within so many epochs of 0. So much debt brings a trial. */
+#define CREDIT_MOST 12.0F
+/* Chance must not set a limit: the loss must be so many standard deviations above its target. */
+#define SIGNIFICANT 4
 
-void mroce_cc_loss_init(struct mroce_cc_loss *loss)
+/* Of what was delivered before it. */
+#define TRIAL_RATE 0.9
+/* A verdict stands for so many epochs, and four times as long with each repeat. */
+#define VERDICT_EPOCHS 128
+
+void mroce_cc_loss_init(struct mroce_cc_loss *loss, double first_window)
 {
 	*loss = (struct mroce_cc_loss){.limit = INFINITY,
-				       .pace = PACE_MAX,
-				       .own = OWN_FIRST,
+				       .target = FIRST_TARGET,
+				       .blind = (float)first_window,
 				       .verdict_left = FIRST_EPOCHS};
 }
 
-/* A step is 3% of a window of one packet, and less of a larger one, so that shares converge. */
-void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double window)
+/* The loss that any link may have. */
+static double harmless(double window)
 {
-	double epochs = fmin((double)delivered / EPOCH_PACKETS, 1);
-	double step = window / (24 + 12 * sqrt(window));
+	return TARGET * pow(MROCE_CLAMP(window, 1, 100), -TARGET_SLOPE);
+}
 
-	if (!loss->window_before && !mroce_cc_loss_on_trial(loss))
-		loss->limit += (float)(epochs * (loss->pace + 1) * step);
+static double target(const struct mroce_cc_loss *loss, double window)
+{
+	return loss->target > 0 ? loss->target : harmless(window);
+}
+
+static double loss_rate(const struct mroce_cc_loss *loss)
+{
+	return fmax(loss->epoch.lost, 0) / loss->epoch.sent;
+}
+
+/* In packets a round trip. Lost packets and the application may keep it far below the window. */
+static double delivery(const struct mroce_cc_loss *loss, double window)
+{
+	return fmin((loss->epoch.sent - loss->epoch.lost) / loss->epoch.trips, window);
+}
+
+/* Each verdict of congestion asks for more before the next trial. */
+static float debt_most(const struct mroce_cc_loss *loss)
+{
+	return CREDIT_MOST * (float)MROCE_CLAMP(loss->trials.doubts + 1, 1, MROCE_CC_REPEATS_MOST);
+}
+
+/* room is what the loss leaves of the target. A large window learns late, and takes less of it. */
+static void raise_limit(struct mroce_cc_loss *loss, double window, double room)
+{
+	double step = room * fmax(EPOCH_PACKETS / loss->epoch.sent, 0.25);
+
+	loss->credit = fminf(loss->credit + (float)fmin(room / harmless(window), 1), CREDIT_MOST);
+	step *= pow(GROWTH, fmax(loss->credit - 2, 0));
+	loss->limit *= (float)(1 + fmin(step, fmin(LARGEST_STEP * loss->epoch.trips, 1)));
+	if (loss->limit > MROCE_CC_LIMIT_REACH * window)
+		loss->limit = INFINITY;
 }
 
 /*
- * The packets that the epoch sent in a round trip. That may be far less than the window: lost
- * packets fill it until they are found, timers wait, and the application may not fill it.
+ * No link loses so much for long. It is a fault, or the start of a crowd, and may end at any
+ * moment. What loss remains then gets no trust, and is soon tried.
  */
-static float sending(const struct mroce_cc_loss *loss)
+static void follow_storm(struct mroce_cc_loss *loss)
 {
-	return loss->epoch.sent / loss->trips;
+	loss->credit = CREDIT_MOST;
+	loss->verdict_left = FIRST_EPOCHS;
+	if (!mroce_cc_loss_is_own(loss))
+		loss->target = 0;
 }
 
-static float rate_of(struct mroce_cc_sample sample)
+/* Takes what was lost beyond the target. One epoch adds little debt, as it may be an overshoot. */
+static void lower_limit(struct mroce_cc_loss *loss, double window, double excess)
 {
-	return sample.lost / sample.sent;
+	double ratio = 1 - excess / (1 - target(loss, window));
+	float debt = (float)fmin(excess / harmless(window), 2);
+
+	loss->limit = (float)(fmax(fmin(ratio * window, loss->limit), LEAST_RATIO * window));
+	loss->credit = fmaxf(fminf(loss->credit, loss->credit / 2) - debt, -debt_most(loss));
+	if (loss_rate(loss) > MROCE_CC_OWN_MOST)
+		follow_storm(loss);
 }
 
-/* The most losses in the epoch that the link and chance explain. */
-static double tolerated(const struct mroce_cc_loss *loss, double window)
+/* Until there is a limit, the debt counts standard deviations. The first is what got through. */
+static void seek_limit(struct mroce_cc_loss *loss, double window, double excess)
 {
-	struct mroce_cc_sample seen = {loss->since_cut.sent - LAG * (float)window,
-				       loss->since_cut.lost};
-	double own = fminf(loss->own, mroce_cc_upper_bound(seen));
-	double expected = loss->epoch.sent * (1.3 * own + 0.002);
+	double aim = target(loss, window);
 
-	return expected + 1.5 * sqrt(expected);
+	loss->credit = fminf(loss->credit, 0) - (float)(excess * sqrt(loss->epoch.sent / aim));
+	if (loss->credit > -SIGNIFICANT)
+		return;
+	loss->credit = 0;
+	loss->limit = (float)(delivery(loss, window) / (1 - aim));
+	lower_limit(loss, window, excess);
 }
 
-/* An epoch ends early once it is clear that the loss is too high, or that a cut has ended it. */
-static bool epoch_is_over(const struct mroce_cc_loss *loss, double most)
+static bool needs_trial(const struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			double window)
 {
-	const struct mroce_cc_sample *epoch = &loss->epoch;
-	bool gone = epoch->lost + 2 <= epoch->sent * loss->rate_before / 2;
-
-	return epoch->sent >= EPOCH_PACKETS || epoch->lost >= 1.5 * most + 4 ||
-	       (gone && loss->window_before);
+	/* Without a backlog no triples would form. */
+	if ((!signals->window_limited && signals->backlog < METAROCE_CC_TRIPLE) ||
+	    loss_rate(loss) > MROCE_CC_OWN_MOST)
+		return false;
+	return (loss->verdict_left <= 0 && loss_rate(loss) > harmless(window)) ||
+	       loss->credit <= -debt_most(loss);
 }
 
-static void pass(struct mroce_cc_loss *loss, double most)
-{
-	const struct mroce_cc_sample *epoch = &loss->epoch;
-
-	/* What is gone altogether was a passing fault, or a crowd's start. */
-	if (!epoch->lost)
-		loss->limit = fmaxf(loss->limit, loss->window_before / 4);
-	loss->window_before = 0;
-	loss->pace += (float)(1 + PACE_GAIN * loss->pace * (1 - epoch->lost / most));
-	loss->pace = fminf(loss->pace, PACE_MAX);
-	loss->epoch = (struct mroce_cc_sample){0};
-	loss->trips = 0;
-}
-
-/* Taking away what was not in use would change nothing. */
-static double window_in_use(double sent, double window)
-{
-	double used = fmax(sent, USED_LEAST * window);
-
-	return fmin(fmax(used, SMALL_WINDOW), window);
-}
-
-static bool is_believed(const struct mroce_cc_loss *loss)
-{
-	return loss->proofs || loss->own > MROCE_CC_OWN_LEAST;
-}
-
-static void disbelieve(struct mroce_cc_loss *loss)
-{
-	loss->own = MROCE_CC_OWN_LEAST;
-	loss->proofs = 0;
-}
-
-/* Leaves so much of the window in use, as far as the limits on a cut allow. */
-static double cut(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-		  double window, double wanted)
-{
-	double least = DEEPEST_CUT * window;
-
-	if (!loss->window_before) {
-		loss->window_before = (float)window;
-		loss->duration = 0;
-		loss->pace /= PACE_CUT;
-	}
-	if (loss->duration < (float)(PATIENCE * signals->target_delay))
-		least = fmax(least, fmin(window, 1));
-	loss->limit = (float)fmax(wanted, least);
-	return loss->limit;
-}
-
-/* Takes the excess of the loss, and a little more. */
-static double cut_excess(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+/* This and the next return whether the sending has changed. */
+static bool follow_epoch(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
 			 double window)
 {
-	float rate = rate_of(loss->epoch);
-	float own;
+	double excess;
 
-	if (!loss->verdict_left)
-		disbelieve(loss);
-	/* Each row of cuts halves what is only taken on trust. */
-	if (!loss->proofs && !loss->window_before)
-		loss->own = fmaxf(loss->own / 2, MROCE_CC_OWN_LEAST);
-	own = loss->proofs ? loss->own / MARGIN : 0;
-	if (rate < OVERSHOOT)
-		loss->peak = fmaxf(loss->peak, (float)window);
-	loss->rate_before = rate;
-	return cut(loss, signals, window,
-		   window_in_use(sending(loss), window) *
-			   MROCE_CLAMP(0.95 - rate + own, 0.25, 0.9));
+	/* If the sending pauses, the losses of a whole round still come. */
+	loss->epoch.sent = fmaxf(loss->epoch.sent, 0.8F * loss->last_sent);
+	loss->last_sent = loss->epoch.sent;
+	excess = loss_rate(loss) - target(loss, window);
+	if (excess <= 0)
+		raise_limit(loss, window, -excess);
+	else
+		(isinf(loss->limit) ? seek_limit : lower_limit)(loss, window, excess);
+	/* A large round counts for several epochs, but a verdict must outlast its trial. */
+	loss->verdict_left -= fminf(loss->epoch.sent / EPOCH_PACKETS, 4);
+	if (!needs_trial(loss, signals, window))
+		return loss->limit < SLIGHT_CUT * window;
+	loss->trial_rate = (float)fmax(
+		TRIAL_RATE * delivery(loss, window) * MROCE_S / (double)signals->srtt, 1);
+	return true;
 }
 
-static bool needs_trial(const struct mroce_cc_loss *loss, double window, bool too_high)
+static bool follow_trial(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			 double window)
 {
-	float rate = rate_of(loss->epoch);
-	bool heavy = too_high && rate > MROCE_CC_HEAVY_LOSS;
-	bool last_resort = heavy || loss->peak < MROCE_CC_TRIAL_WINDOW;
-	bool suspect = is_believed(loss) ? too_high || rate > 2 * MROCE_CC_OWN_LEAST
-					 : too_high && window >= MROCE_CC_TRIAL_WINDOW;
-
-	if (suspect && !heavy && !loss->verdict_left)
-		return true;
-	return too_high && rate < OVERSHOOT &&
-	       window * (last_resort ? DEEP_FALL : FALL) < loss->peak;
-}
-
-static void begin_trial(struct mroce_cc_loss *loss, double window, bool too_high)
-{
-	float rate = rate_of(loss->epoch);
-
-	loss->outlasted = (loss->verdict_left && !is_believed(loss)) ||
-			  (too_high && rate > MROCE_CC_HEAVY_LOSS);
-	loss->rate_before = fmaxf(rate, rate_of(loss->since_cut));
-	/* The application's pauses may be part of the epoch. */
-	mroce_cc_trial_begin(&loss->trial,
-			     fminf(fmaxf(sending(loss), MROCE_CC_TRIAL_WINDOW), (float)window));
-}
-
-/* Returns the window, with the last of its fall undone. */
-static double believe(struct mroce_cc_loss *loss, double window)
-{
-	loss->own =
-		MROCE_CLAMP(MARGIN * rate_of(loss->epoch), MROCE_CC_OWN_LEAST, MROCE_CC_OWN_MOST);
-	loss->verdict_left = (uint8_t)(PROOF_EPOCHS << loss->proofs);
-	loss->proofs = MROCE_MIN(loss->proofs + 1, PROOFS_MAX);
-	window = MROCE_CLAMP(loss->peak, window, FALL * window);
-	loss->limit = fmaxf(loss->limit, (float)window);
-	loss->pace = fmaxf(loss->pace, PACE_PROVED);
-	loss->window_before = 0;
-	loss->peak = 0;
-	return window;
-}
-
-/* The trial's lower rate stays. A verdict that overturns a proof is checked at the next loss. */
-static double blame(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-		    double window)
-{
-	float sent = loss->trial.window / MROCE_CC_TRIAL_RATE;
-
-	loss->verdict_left = !loss->proofs;
-	loss->peak = 0;
-	disbelieve(loss);
-	return cut(loss, signals, window, window_in_use(sent, window) * MROCE_CC_TRIAL_RATE);
-}
-
-/* The sending has changed, so the losses so far say nothing about it. */
-static void start_anew(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-		       struct metaroce_cc_controls *controls)
-{
-	controls->losses_from = signals->now;
-	loss->epoch = loss->since_cut = (struct mroce_cc_sample){0};
-	loss->trips = 0;
-}
-
-/* This and the next return the window. */
-static double follow_trial(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-			   struct metaroce_cc_controls *controls, double window)
-{
-	enum mroce_cc_verdict verdict = mroce_cc_trial_weigh(&loss->trial, signals, loss->epoch,
-							     loss->rate_before, loss->outlasted);
+	struct mroce_cc_trials *trials = &loss->trials;
+	enum mroce_cc_verdict verdict =
+		mroce_cc_trial_round(trials, signals->triples, loss->epoch, harmless(window));
+	double delivered = loss->trial_rate / TRIAL_RATE * (double)signals->srtt / MROCE_S;
+	bool own = verdict == MROCE_CC_LINKS_OWN;
 
 	if (verdict == MROCE_CC_UNDECIDED)
-		return window;
-	window = verdict == MROCE_CC_LINKS_OWN ? believe(loss, window)
-					       : blame(loss, signals, window);
-	loss->trial.window = 0;
-	start_anew(loss, signals, controls);
-	return window;
+		return false;
+	loss->target = verdict == MROCE_CC_CONGESTION
+			       ? 0
+			       : (float)(OWN_MARGIN * loss_rate(loss) + OWN_ROOM);
+	/* What that loss has taken must soon come back. */
+	loss->credit = own ? CREDIT_MOST / 3 : 0;
+	if (!own && isfinite(loss->limit))
+		loss->limit = (float)fmin(delivered, window);
+	loss->verdict_left =
+		ldexpf(VERDICT_EPOCHS, 2 * MROCE_MAX(trials->proofs + trials->doubts - 1, 0));
+	loss->trial_rate = 0;
+	return true;
 }
 
-static double follow_epoch(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-			   struct metaroce_cc_controls *controls, double window)
-{
-	bool too_high;
-	double most;
-
-	/* A window that loss keeps small is likely one of a crowd, and gets no trust. */
-	if (!loss->proofs && is_believed(loss) &&
-	    (loss->epoch.sent >= EPOCH_PACKETS ? window : loss->limit) < SMALL_WINDOW) {
-		disbelieve(loss);
-		loss->verdict_left = 0;
-	}
-	most = tolerated(loss, window);
-	too_high = loss->epoch.lost > most;
-	if (!epoch_is_over(loss, most))
-		return window;
-	loss->since_cut.sent += loss->epoch.sent;
-	loss->since_cut.lost += loss->epoch.lost;
-	loss->verdict_left -= loss->verdict_left && is_believed(loss);
-	/* Without a backlog no triples would form. */
-	if ((signals->window_limited || signals->backlog >= METAROCE_CC_TRIPLE) &&
-	    needs_trial(loss, window, too_high)) {
-		begin_trial(loss, window, too_high);
-	} else if (too_high) {
-		window = cut_excess(loss, signals, window);
-	} else {
-		pass(loss, most);
-		return window;
-	}
-	start_anew(loss, signals, controls);
-	return window;
-}
-
-/* The round's length in round trips, less any pause that no timer and no pacer explains. */
+/* The round's length in round trips, less any pause that the pacer does not explain. */
 static double busy_trips(const struct metaroce_cc_signals *signals, double window)
 {
 	double trips = (double)(signals->now - signals->last_evaluation) / (double)signals->srtt;
 
-	return signals->counts.retransmitted ? trips : fmin(trips, 2 / fmin(window, 1));
+	return fmin(trips, 2 / fmin(window, 1));
 }
 
-double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-			   struct metaroce_cc_controls *controls, double window)
+/* A timer cannot tell a lost packet from a lost ACK, and a faulty link takes as many of each. */
+static double lost_data(const struct metaroce_cc_signals *signals)
 {
-	double lost = fmax((double)signals->lost - signals->counts.spurious, -loss->epoch.lost);
+	return signals->lost - signals->unanswered / 2.0 - signals->counts.spurious;
+}
 
-	loss->duration += (float)(signals->now - signals->last_evaluation);
-	/* The losses of the smaller window have yet to show. */
-	if (signals->last_evaluation < controls->losses_from + (LAG - 1) * signals->srtt)
+double mroce_cc_loss_round(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			   struct metaroce_cc_controls *controls, double window, bool excused)
+{
+	bool on_trial = mroce_cc_loss_on_trial(loss);
+	double lost = excused && !on_trial ? 0 : lost_data(signals);
+
+	window = fmin(window, loss->limit);
+	if (loss->blind > 0) {
+		loss->blind -= (float)(signals->counts.delivered + signals->lost);
 		return window;
-	loss->trips += (float)busy_trips(signals, window);
+	}
+	if (signals->last_evaluation < controls->losses_from + LAG * signals->srtt)
+		return window;
+	loss->epoch.trips += (float)busy_trips(signals, window);
 	loss->epoch.sent += (float)(signals->counts.delivered + lost);
 	loss->epoch.lost += (float)lost;
-	return (mroce_cc_loss_on_trial(loss) ? follow_trial : follow_epoch)(loss, signals, controls,
-									    window);
+	if (loss->epoch.sent < EPOCH_PACKETS)
+		return window;
+	if ((on_trial ? follow_trial : follow_epoch)(loss, signals, window)) {
+		controls->losses_from = signals->now;
+		loss->last_sent = 0;
+	} else if (on_trial) {
+		return window;
+	}
+	loss->epoch = (struct mroce_cc_sample){0};
+	return fmin(window, loss->limit);
 }

@@ -1,59 +1,50 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The default algorithm's answer to loss that a shorter queue cannot end: that of a policer, or of
- * a small buffer. Such loss puts a limit on the window, which then rises ever faster until the loss
- * returns. Loss is the link's own, and ignored, only while a trial has lately shown that.
+ * a small buffer. It keeps a limit on the window, and moves it so as to hold the loss at a small
+ * target. Loss that lasts comes to a trial, which may raise the target above it.
  */
 #ifndef MROCE_CC_LOSS_H
 #define MROCE_CC_LOSS_H
 
 #include "engine/cc/trial.h"
 
+/* A limit within this factor of the window holds it. One that rises further is lifted. */
+#define MROCE_CC_LIMIT_REACH 1.5
+
 struct mroce_cc_loss {
-	/* On the window; infinite until the first cut. */
+	/* On the window, or infinite. */
 	float limit;
-	/* How many steps the limit rises in an epoch. */
-	float pace;
-	/* The highest loss rate that may be the link's own. */
-	float own;
-	/* Loss is judged an epoch at a time, against the epochs since the last cut. A trial is one
-	 * epoch. */
+	/* About how many epochs the loss has been below its target; above it, if negative. */
+	float credit;
+	/* The target that follows from the link's own loss; 0 if that is not known. */
+	float target;
+	/* What is left of the first window. It went blind, so its fate is no guide to a limit. */
+	float blind;
+	/* Loss is judged an epoch at a time. A trial is one long epoch. */
 	struct mroce_cc_sample epoch;
-	struct mroce_cc_sample since_cut;
-	/* How many round trips the epoch has lasted. */
-	float trips;
-	/* During a row of cuts, and else 0: the window before it. */
-	float window_before;
-	/* How long the row has lasted. */
-	float duration;
-	/* The loss rate that caused the last cut, or the trial. */
-	float rate_before;
-	/* The largest window that was cut since the last trial. */
-	float peak;
-	struct mroce_cc_trial trial;
-	/* The trial is for loss that has outlasted a fall from that peak. */
-	bool outlasted;
-	/* How many trials in a row have found the loss to be the link's own. */
-	uint8_t proofs;
-	/* Epochs until that is tried again. Any other verdict stands as long as this is not 0. */
-	uint8_t verdict_left;
+	/* The packets of the last epoch; 0 if the sending has changed since. */
+	float last_sent;
+	/* In a trial the packets to send in a second, and else 0. */
+	float trial_rate;
+	/* Epochs until loss comes to trial again. */
+	float verdict_left;
+	struct mroce_cc_trials trials;
 };
 
-void mroce_cc_loss_init(struct mroce_cc_loss *loss);
-/* Takes every round, and raises the limit. */
-void mroce_cc_loss_relax(struct mroce_cc_loss *loss, uint32_t delivered, double window);
-/* Takes a round whose loss is not left to the queue. Returns the window, perhaps cut. */
-double mroce_cc_loss_judge(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
-			   struct metaroce_cc_controls *controls, double window);
+void mroce_cc_loss_init(struct mroce_cc_loss *loss, double first_window);
+/* Takes every round; if excused, its losses are not counted. Returns the window, perhaps cut. */
+double mroce_cc_loss_round(struct mroce_cc_loss *loss, const struct metaroce_cc_signals *signals,
+			   struct metaroce_cc_controls *controls, double window, bool excused);
 
 static inline bool mroce_cc_loss_is_own(const struct mroce_cc_loss *loss)
 {
-	return loss->proofs;
+	return loss->trials.proofs;
 }
 
 static inline bool mroce_cc_loss_on_trial(const struct mroce_cc_loss *loss)
 {
-	return loss->trial.window > 0;
+	return loss->trial_rate > 0;
 }
 
 #endif

@@ -27,6 +27,9 @@
 /* With a longer RTT, a window sent at once would overflow a switch. */
 #define PACED_RTT (2 * MROCE_MS)
 #define PACING_GAIN 1.25
+/* Lost packets count as in flight until they are found, so a paced window has room for some. */
+#define LOST_ROOM 16
+#define DITHER 0.75
 
 /* Ceilings are in target queues. They rise by their square root, so unequal ones converge. */
 #define CEILING_MIN (1.0F / 1024)
@@ -183,11 +186,10 @@ static void follow_loss(struct state *state, const struct metaroce_cc_signals *s
 {
 	double lost = (double)signals->lost - signals->counts.spurious;
 
-	mroce_cc_loss_relax(&state->loss, signals->counts.delivered, state->window);
-	/* Only the judge ends a row of cuts or a trial, and lets the window grow again. */
-	if (state->loss.window_before || mroce_cc_loss_on_trial(&state->loss) ||
-	    !loss_is_left_to_queue(state, signals))
-		state->window = mroce_cc_loss_judge(&state->loss, signals, controls, state->window);
+	state->window = mroce_cc_loss_round(&state->loss, signals, controls, state->window,
+					    loss_is_left_to_queue(state, signals));
+	if (mroce_cc_loss_on_trial(&state->loss))
+		return;
 	if (mroce_cc_loss_is_own(&state->loss) && senders(signals) < 2)
 		state->loss_ceiling = INFINITY;
 	else if (state->queue_stands && lost > 0)
@@ -212,11 +214,6 @@ static void follow_delay(struct state *state, const struct metaroce_cc_signals *
 			   fmax(state->loss.limit - state->window, 0));
 	bool idle = is_empty(state, round) && round->marks == 0;
 
-	/* A trial's delay says nothing about the window, which it does not use. */
-	if (mroce_cc_loss_on_trial(&state->loss)) {
-		state->idle_rounds = 0;
-		return;
-	}
 	state->idle_rounds = idle ? MROCE_MIN(state->idle_rounds + 1, IDLE_ROUNDS_MAX) : 0;
 	if (state->idle_rounds > 2)
 		step = fmax(step, fraction / 32) * pow(ACCELERATION, state->idle_rounds - 2);
@@ -251,6 +248,8 @@ static void follow_target(struct state *state, const struct metaroce_cc_signals 
 	if (rise > 1 && signals->window_limited && !signals->lost &&
 	    rise * state->window >= signals->qwnd_max / 2)
 		state->window *= rise;
+	/* A limit that their packets caused does so in any case. */
+	state->loss.limit *= (float)fmax(rise, 1);
 	state->target_gbps = (uint16_t)signals->target_gbps;
 }
 
@@ -258,8 +257,7 @@ static void follow_target(struct state *state, const struct metaroce_cc_signals 
 static void undo_cuts(struct state *state, const struct metaroce_cc_signals *signals,
 		      struct metaroce_cc_controls *controls)
 {
-	state->window = fmax(state->window, state->loss.window_before);
-	mroce_cc_loss_init(&state->loss);
+	mroce_cc_loss_init(&state->loss, 0);
 	controls->losses_from = signals->now;
 }
 
@@ -280,6 +278,15 @@ static void follow_trims(struct state *state)
 }
 
 /*
+ * Packets that come at even gaps take every token of a policer as it appears, and leave none for
+ * other senders. So gaps of more than a round trip vary by chance.
+ */
+static double dither(const struct metaroce_cc_signals *signals, double window)
+{
+	return window < 1 ? 1 + DITHER * (2 * mroce_fraction(mroce_hash(signals->now)) - 1) : 1;
+}
+
+/*
  * The pacer alone keeps a window of less than a packet, or one that loss limits. There a burst
  * would be lost, and a sender clocked by its ACKs would take every place that falls free.
  */
@@ -291,17 +298,18 @@ static void apply(const struct state *state, const struct metaroce_cc_signals *s
 	double latest = signals->round_mean_rtt ? (double)signals->round_mean_rtt : srtt;
 	/* A change in the delay lengthens the gap between packets by as much, and no more. */
 	double rate = window * signals->mtu * MROCE_S / (srtt + fmin(window, 1) * (latest - srtt));
-	bool near_loss = state->loss.limit < 1.5 * window;
 	/* Marks that allow less than a target queue would be set off by a host's bursts alone. */
 	bool spaced = signals->min_rtt > PACED_RTT || state->mark_ceiling < 1;
 
-	controls->qwnd = near_loss ? ceil(2 * window) : window;
+	controls->qwnd = window;
 	controls->triples = mroce_cc_loss_on_trial(&state->loss);
 	if (controls->triples) {
-		controls->qwnd = ceil(2 * fmax(window, METAROCE_CC_TRIPLE));
-		controls->rate_limit =
-			(uint64_t)(rate * fmin(state->loss.trial.window / window, 1)) + 1;
-	} else if (window < 1 || near_loss || in_debt(signals, window)) {
+		controls->qwnd = ceil(2 * (state->window + METAROCE_CC_TRIPLE));
+		controls->rate_limit = (uint64_t)state->loss.trial_rate * signals->mtu;
+	} else if (state->loss.limit < MROCE_CC_LIMIT_REACH * window) {
+		controls->qwnd = ceil(fmin(2 * window, PACING_GAIN * window + LOST_ROOM));
+		controls->rate_limit = (uint64_t)(rate / dither(signals, window)) + 1;
+	} else if (window < 1 || in_debt(signals, window)) {
 		controls->rate_limit = (uint64_t)rate + 1;
 	} else {
 		controls->rate_limit = spaced ? (uint64_t)(PACING_GAIN * rate) : 0;
@@ -322,7 +330,7 @@ static void start(void *memory, const struct metaroce_cc_signals *signals,
 				.overfull = true,
 				.idle_rounds = IDLE_ROUNDS_MAX};
 	mroce_cc_drain_init(&state->drain, signals);
-	mroce_cc_loss_init(&state->loss);
+	mroce_cc_loss_init(&state->loss, state->window);
 	controls->epsilon = 0;
 	controls->beta = 0;
 	controls->lambda = 0;
@@ -336,7 +344,8 @@ static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 	/* A packet a second shows the peer that we are alive. */
 	double least = fmin((double)signals->srtt / MROCE_S, 1);
 
-	if (!state->drain.rounds) {
+	/* A drain and a trial send less than the window, so their rounds say nothing about it. */
+	if (!state->drain.rounds && !mroce_cc_loss_on_trial(&state->loss)) {
 		state->window = fmin(state->window, fmin(controls->qwnd, signals->qwnd_max));
 		follow_target(state, signals);
 		if (signals->counts.delivered)
@@ -351,6 +360,7 @@ static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 	else
 		follow_loss(state, signals, controls);
 	mroce_cc_drain_round(&state->drain, signals, controls, state->window);
+	state->loss.limit = fmaxf(state->loss.limit, (float)least);
 	state->window = fmin(fmax(state->window, least), signals->qwnd_max);
 	apply(state, signals, controls);
 }

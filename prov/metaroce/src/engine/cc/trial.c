@@ -5,80 +5,79 @@
 
 #include "util/base.h"
 
-/*
- * A sequential test. Random loss takes the first packet as often as the second, so the evidence
- * drifts down, and reaches the upper bound first in a few trials of a hundred.
- */
-#define FIRST_LOST (-4)
-#define SECOND_LOST 2
-#define CONGESTION 32
-#define LINKS_OWN (-40)
-/* A trial ends after so many losses, or sooner if the loss is slight. */
-#define LOSSES_MAX 400
-/* The loss then passes for the link's, unless the evidence is above this. */
-#define LEANING 4
-/* So many packets must show that the loss is gone. */
-#define SAMPLE_MIN 256
-/* Triples that raise the loss by this factor have met a full queue. */
-#define RISE 1.5F
-/* Chance explains no pause in the loss in which so many packets were due. */
-#define MISSING_LOSSES 12
-
-float mroce_cc_upper_bound(struct mroce_cc_sample sample)
-{
-	return sample.sent > 0 ? (sample.lost + 2 * sqrtf(sample.lost + 1)) / sample.sent
-			       : INFINITY;
-}
-
-void mroce_cc_trial_begin(struct mroce_cc_trial *trial, float sending)
-{
-	*trial = (struct mroce_cc_trial){.window = MROCE_CC_TRIAL_RATE * sending};
-}
+/* Only so many packets and round trips prove a loss the link's own. A trial has four times that. */
+#define PROOF_PACKETS 768
+#define PROOF_TRIPS 8
+#define LONGEST 4
+/* Bounds on the bias, between which the trial goes on. */
+#define UNBIASED 0.8
+#define BIASED 3.0
+/* Loss just below the harmless rate would leave a limit no room to rise, so it is judged too. */
+#define SURELY 0.8
 
 /*
- * Chance seldom takes both packets, so that counts for congestion, and the more the rarer it should
- * be. But some links lose whole bursts, which shows as loss that a smaller window does not end.
+ * By how many standard deviations the second packet fares worse than the first. To lose both more
+ * often than by chance speaks for congestion too. But some links lose in bursts, so that counts for
+ * no more than the second's own losses, and not at all against loss that outlasts every verdict.
  */
-static float both_lost(float rate, bool outlasted)
+static double bias(const struct mroce_cc_trials *trials, double rate)
 {
-	if (outlasted && rate < MROCE_CC_HEAVY_LOSS)
-		return -0.5F;
-	return fminf(0.7F * (1 - rate) / rate, CONGESTION / 4.0F);
+	const struct metaroce_cc_triples *lost = &trials->triples;
+	double singles = (double)lost->first + lost->second;
+	double both_by_chance = singles / 2 * rate / (1 - rate);
+	double excess = MROCE_CLAMP(lost->both - both_by_chance, 0, lost->second);
+
+	if (trials->doubts == MROCE_CC_REPEATS_MOST)
+		excess = 0;
+	return (lost->second + excess - lost->first) / sqrt(singles + both_by_chance + 1);
 }
 
-/* So little loss would take long to judge, and longer still with a small window. */
-static bool is_slight(const struct mroce_cc_trial *trial, struct mroce_cc_sample seen)
+/* Random loss shows in two packets of three. A small buffer may take only the third. */
+static bool is_telling(const struct metaroce_cc_triples *triples, double lost)
 {
-	float bound = mroce_cc_upper_bound(seen);
-	bool enough = trial->window < MROCE_CC_TRIAL_WINDOW || seen.sent >= 4 * SAMPLE_MIN;
-
-	return seen.sent >= SAMPLE_MIN && bound < (enough ? 2 : 1) * MROCE_CC_OWN_LEAST;
+	return 6.0 * (triples->first + triples->second + triples->both) >= lost;
 }
 
-enum mroce_cc_verdict mroce_cc_trial_weigh(struct mroce_cc_trial *trial,
-					   const struct metaroce_cc_signals *signals,
-					   struct mroce_cc_sample seen, float rate_before,
-					   bool outlasted)
+static enum mroce_cc_verdict judge(const struct mroce_cc_trials *trials,
+				   struct mroce_cc_sample seen, double harmless)
 {
-	const struct metaroce_cc_triples *triples = &signals->triples;
-	float rate = fmaxf(seen.lost, 1) / fmaxf(seen.sent, 1);
-	bool over =
-		seen.lost >= LOSSES_MAX || (rate > MROCE_CC_OWN_LEAST && is_slight(trial, seen));
-	bool may_lean = over && rate < MROCE_CC_HEAVY_LOSS && (trial->has_evidence || outlasted);
+	double lost = fmax(seen.lost, 0);
+	double proof = fmin(seen.sent / PROOF_PACKETS, seen.trips / PROOF_TRIPS);
+	double rate = lost / fmax(seen.sent, 1);
+	double deviations = bias(trials, fmin(rate, MROCE_CC_OWN_MOST));
 
-	trial->evidence += FIRST_LOST * (float)triples->first +
-			   SECOND_LOST * (float)triples->second +
-			   both_lost(rate, outlasted) * (float)triples->both;
-	trial->has_evidence |= triples->first || triples->second || triples->both;
-	trial->clean = signals->lost ? 0
-				     : (uint16_t)MROCE_MIN(trial->clean + signals->counts.delivered,
-							   UINT16_MAX);
-	/* Either way the loss has changed, as it also does when a fault ends. */
-	if (seen.lost - 2 * sqrtf(seen.lost) > RISE * rate_before * seen.sent ||
-	    (float)trial->clean * rate > MISSING_LOSSES)
+	if (proof >= 0.5 && lost + 2 * sqrt(lost + 1) < SURELY * harmless * seen.sent)
+		return MROCE_CC_LOSS_GONE;
+	if (deviations > BIASED || lost - 2 * sqrt(lost) > MROCE_CC_OWN_MOST * seen.sent)
 		return MROCE_CC_CONGESTION;
-	if (trial->evidence <= (may_lean ? LEANING : LINKS_OWN) && rate < MROCE_CC_OWN_MOST)
+	/* The longer the bias has failed to grow, the more of it may be chance. */
+	if (proof >= 1 && deviations < UNBIASED * sqrt(proof) && is_telling(&trials->triples, lost))
 		return MROCE_CC_LINKS_OWN;
-	return over || trial->evidence >= CONGESTION || is_slight(trial, seen) ? MROCE_CC_CONGESTION
-									       : MROCE_CC_UNDECIDED;
+	return proof >= LONGEST ? MROCE_CC_CONGESTION : MROCE_CC_UNDECIDED;
+}
+
+static uint8_t repeat(uint8_t count)
+{
+	return MROCE_MIN(count + 1, MROCE_CC_REPEATS_MOST);
+}
+
+enum mroce_cc_verdict mroce_cc_trial_round(struct mroce_cc_trials *trials,
+					   struct metaroce_cc_triples round,
+					   struct mroce_cc_sample seen, double harmless)
+{
+	struct metaroce_cc_triples *triples = &trials->triples;
+	enum mroce_cc_verdict verdict;
+
+	triples->first += round.first;
+	triples->second += round.second;
+	triples->both += round.both;
+	verdict = judge(trials, seen, harmless);
+	if (verdict == MROCE_CC_UNDECIDED)
+		return verdict;
+	*triples = (struct metaroce_cc_triples){triples->first / 2, triples->second / 2,
+						triples->both / 2};
+	trials->proofs = verdict == MROCE_CC_LINKS_OWN ? repeat(trials->proofs) : 0;
+	if (verdict != MROCE_CC_LOSS_GONE)
+		trials->doubts = verdict == MROCE_CC_CONGESTION ? repeat(trials->doubts) : 0;
+	return verdict;
 }

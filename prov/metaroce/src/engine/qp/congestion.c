@@ -57,7 +57,8 @@ static void run_algorithm(struct mroce_qp *qp, bool start, uint64_t now)
 			    .read_flow = read_flow,
 			    .set_fwnd = set_fwnd,
 			    .lost = tracker->losses,
-			    .triples = tracker->triples},
+			    .triples = tracker->triples,
+			    .unanswered = tracker->unanswered},
 		.qp = qp};
 
 	mroce_window_run(&qp->window, start, &evaluation.signals);
@@ -157,7 +158,7 @@ void mroce_congestion_feedback(struct mroce_qp *qp, struct mroce_flow *flow,
 		return;
 	}
 	mroce_window_restart_round(&qp->window, now);
-	qp->tracker.losses = 0;
+	qp->tracker.losses = qp->tracker.unanswered = 0;
 	mroce_scheduler_refresh(&qp->scheduler, flow);
 }
 

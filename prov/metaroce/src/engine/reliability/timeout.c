@@ -182,8 +182,8 @@ static void fire(struct mroce_tracker *tracker, struct mroce_outflow *flow, uint
 		.length = mroce_outflow_oldest(flow)->length};
 	/* A silence counts as one loss, however many timers fire in it. */
 	if (timeout->overtaken || !tracker->silent_timeouts)
-		mroce_tracker_count_loss(tracker,
-					 timeout->rto ? mroce_outflow_oldest(flow) : newest(flow));
+		tracker->unanswered += mroce_tracker_count_loss(
+			tracker, timeout->rto ? mroce_outflow_oldest(flow) : newest(flow));
 	if (timeout->rto)
 		fire_rto(tracker, flow, now);
 	else

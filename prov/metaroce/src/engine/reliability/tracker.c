@@ -175,7 +175,7 @@ struct mroce_sent *mroce_outflow_find(const struct mroce_outflow *flow, uint16_t
 
 void mroce_tracker_clear_counts(struct mroce_tracker *tracker)
 {
-	tracker->losses = 0;
+	tracker->losses = tracker->unanswered = 0;
 	tracker->triples = (struct metaroce_cc_triples){0};
 	for (uint32_t id = 0; id < tracker->flows.count; id++)
 		mroce_tracker_flow(tracker, id)->counts = (struct metaroce_cc_counts){0};

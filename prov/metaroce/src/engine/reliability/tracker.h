@@ -80,6 +80,8 @@ struct mroce_tracker {
 	/* Losses since mroce_tracker_clear_counts, among the packets sent from losses_from on. */
 	uint64_t losses_from;
 	uint32_t losses;
+	/* Those of them that a timer found. */
+	uint32_t unanswered;
 	struct metaroce_cc_triples triples;
 	/* The longest payload that was sent, and when one as long was last acknowledged. */
 	uint32_t longest;
@@ -149,11 +151,14 @@ static inline struct mroce_outflow *mroce_tracker_flow(const struct mroce_tracke
 	return mroce_slots_get(&tracker->flows, id);
 }
 
-/* The packet is believed lost in the network. */
-static inline void mroce_tracker_count_loss(struct mroce_tracker *tracker,
+/* The packet is believed lost in the network. Returns whether that counts. */
+static inline bool mroce_tracker_count_loss(struct mroce_tracker *tracker,
 					    const struct mroce_sent *sent)
 {
-	tracker->losses += sent->at >= tracker->losses_from && !(sent->flags & MROCE_SENT_LOST);
+	bool counts = sent->at >= tracker->losses_from && !(sent->flags & MROCE_SENT_LOST);
+
+	tracker->losses += counts;
+	return counts;
 }
 
 /* The setting stands in until an RTT is measured. */

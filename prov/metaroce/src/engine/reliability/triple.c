@@ -33,11 +33,13 @@ static struct mroce_sent *neighbour(const struct mroce_list *flow, const struct 
 /* Either may be found lost before the other. The first then counts for both. */
 void mroce_triple_lost(const struct mroce_list *flow, struct mroce_sent *sent)
 {
-	struct mroce_sent *first = sent->place == FIRST ? sent : neighbour(flow, sent, -1);
-	struct mroce_sent *second = sent->place == SECOND ? sent : neighbour(flow, sent, 1);
+	struct mroce_sent *first;
+	struct mroce_sent *second;
 
 	if (sent->place != FIRST && sent->place != SECOND)
 		return;
+	first = sent->place == FIRST ? sent : neighbour(flow, sent, -1);
+	second = sent->place == SECOND ? sent : neighbour(flow, sent, 1);
 	sent->place = sent->place == FIRST ? FIRST_LOST : SECOND_LOST;
 	if (first && second && first->place == FIRST_LOST && second->place == SECOND_LOST) {
 		first->place = BOTH_LOST;

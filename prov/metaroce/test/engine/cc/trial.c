@@ -3,68 +3,85 @@
 
 #include "test/engine/fixture.h"
 
-static struct mroce_cc_trial trial;
-static struct mroce_cc_sample seen;
+#define HARMLESS 0.03
+
+static struct mroce_cc_trials trials;
 
 static void begin(void)
 {
-	mroce_cc_trial_begin(&trial, 100);
-	seen = (struct mroce_cc_sample){0};
+	trials = (struct mroce_cc_trials){0};
 }
 
 TestSuite(trial, .init = begin);
 
-/* Repeats a round of 100 packets until there is a verdict, or for so many rounds. */
-static enum mroce_cc_verdict after(unsigned int rounds, uint32_t lost,
-				   struct metaroce_cc_triples triples, bool outlasted)
+/* A trial that repeats a round of 100 packets until there is a verdict, or for so many rounds. */
+static enum mroce_cc_verdict after(unsigned int rounds, float lost,
+				   struct metaroce_cc_triples triples)
 {
-	struct metaroce_cc_signals signals = {
-		.counts.delivered = 100 - lost, .lost = lost, .triples = triples};
 	enum mroce_cc_verdict verdict = MROCE_CC_UNDECIDED;
+	struct mroce_cc_sample seen = {0};
 
 	while (rounds-- && verdict == MROCE_CC_UNDECIDED) {
-		seen.sent += 100;
-		seen.lost += (float)lost;
-		verdict = mroce_cc_trial_weigh(&trial, &signals, seen, 0.1F, outlasted);
+		seen = (struct mroce_cc_sample){seen.sent + 100, seen.lost + lost, seen.trips + 1};
+		verdict = mroce_cc_trial_round(&trials, triples, seen, HARMLESS);
 	}
 	return verdict;
 }
 
 #define TRIPLES(...) ((struct metaroce_cc_triples){__VA_ARGS__})
 
-Test(trial, loss_that_takes_either_packet_alike_is_the_links_own)
+Test(trial, loss_that_takes_either_packet_alike_is_the_links_own_once_it_has_lasted)
 {
-	EXPECT_EQ(after(10, 10, TRIPLES(3, 3, 0), false), MROCE_CC_LINKS_OWN);
+	EXPECT_EQ(after(7, 10, TRIPLES(3, 3, 0)), MROCE_CC_UNDECIDED);
+	EXPECT_EQ(after(8, 10, TRIPLES(3, 3, 0)), MROCE_CC_LINKS_OWN);
+	EXPECT_EQ(trials.proofs, 1);
+}
+
+Test(trial, a_few_rounds_of_a_large_window_prove_nothing)
+{
+	EXPECT_EQ(mroce_cc_trial_round(&trials, TRIPLES(300, 300, 30),
+				       (struct mroce_cc_sample){10000, 1000, 2}, HARMLESS),
+		  MROCE_CC_UNDECIDED);
 }
 
 Test(trial, loss_that_prefers_the_second_packet_is_congestion)
 {
-	EXPECT_EQ(after(10, 10, TRIPLES(0, 5, 0), true), MROCE_CC_CONGESTION);
+	EXPECT_EQ(after(3, 10, TRIPLES(0, 5, 0)), MROCE_CC_CONGESTION);
+	EXPECT_EQ(trials.doubts, 1);
 }
 
-Test(trial, loss_of_whole_bursts_is_congestion_until_it_has_outlasted_a_fall)
+Test(trial, what_the_last_one_saw_still_counts)
 {
-	EXPECT_EQ(after(40, 9, TRIPLES(0, 0, 3), false), MROCE_CC_CONGESTION);
-	begin();
-	EXPECT_EQ(after(40, 9, TRIPLES(0, 0, 3), true), MROCE_CC_LINKS_OWN);
+	after(1, 30, TRIPLES(0, 20, 0));
+	EXPECT_EQ(after(8, 10, TRIPLES(3, 3, 0)), MROCE_CC_UNDECIDED);
 }
 
-Test(trial, loss_that_the_triples_raise_is_congestion)
+Test(trial, loss_of_whole_bursts_is_the_links_own)
 {
-	EXPECT_EQ(after(2, 30, TRIPLES(7, 7, 0), true), MROCE_CC_CONGESTION);
+	EXPECT_EQ(after(8, 9, TRIPLES(0, 0, 3)), MROCE_CC_LINKS_OWN);
 }
 
-Test(trial, ends_soon_after_the_loss_does)
+Test(trial, loss_in_short_runs_is_congestion_until_it_has_outlasted_every_verdict)
 {
-	EXPECT_EQ(after(3, 14, TRIPLES(1, 2, 0), false), MROCE_CC_UNDECIDED);
-	EXPECT_EQ(after(2, 0, TRIPLES(0, 0, 0), false), MROCE_CC_CONGESTION);
+	for (unsigned int i = 0; i < MROCE_CC_REPEATS_MOST; i++)
+		EXPECT_EQ(after(32, 12, TRIPLES(2, 2, 2)), MROCE_CC_CONGESTION);
+	EXPECT_EQ(after(32, 12, TRIPLES(2, 2, 2)), MROCE_CC_LINKS_OWN);
+	EXPECT_EQ(trials.doubts, 0);
 }
 
-Test(trial, with_no_evidence_ends_too_and_believes_only_what_has_outlasted_a_fall)
+Test(trial, loss_of_third_packets_alone_is_congestion)
 {
-	EXPECT_EQ(after(11, 2, TRIPLES(0, 0, 0), true), MROCE_CC_CONGESTION);
-	begin();
-	EXPECT_EQ(after(40, 10, TRIPLES(0, 0, 0), false), MROCE_CC_CONGESTION);
-	begin();
-	EXPECT_EQ(after(40, 10, TRIPLES(0, 0, 0), true), MROCE_CC_LINKS_OWN);
+	EXPECT_EQ(after(32, 10, TRIPLES(0, 0, 0)), MROCE_CC_CONGESTION);
+}
+
+Test(trial, more_loss_than_any_link_has_is_congestion)
+{
+	EXPECT_EQ(after(3, 60, TRIPLES(8, 8, 12)), MROCE_CC_CONGESTION);
+}
+
+Test(trial, ends_soon_if_sending_less_ends_the_loss)
+{
+	after(8, 10, TRIPLES(3, 3, 0));
+	EXPECT_EQ(after(4, 0, TRIPLES(0, 0, 0)), MROCE_CC_LOSS_GONE);
+	EXPECT(!trials.proofs && !trials.doubts);
 }
