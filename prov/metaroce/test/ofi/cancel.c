@@ -86,6 +86,25 @@ FRAMED_NETWORK_CASES(cancel, a_send_that_waits_for_credit_lets_the_next_go)
 	AWAIT(&alice, &cheap);
 }
 
+static uint64_t new_packets(void)
+{
+	return node_counter(&alice, "tx_data") - node_counter(&alice, "retransmits");
+}
+
+/* A worker may be slow to fill it. It has done so once it sends only retransmissions. */
+static void await_full_window(struct op *filler)
+{
+	uint64_t resent;
+	uint64_t sent;
+
+	do {
+		sent = new_packets();
+		resent = node_counter(&alice, "retransmits");
+		while (node_counter(&alice, "retransmits") < resent + 2)
+			EXPECT(node_pending(&alice, filler));
+	} while (new_packets() != sent);
+}
+
 ALL_NETWORK_CASES(cancel, operations_behind_a_full_window_leave_no_hole)
 {
 	const size_t length = 16 * MIB;
@@ -100,7 +119,7 @@ ALL_NETWORK_CASES(cancel, operations_behind_a_full_window_leave_no_hole)
 	node_pass(&alice, alice.peer, &bob, 8);
 	host_lose(100);
 	OK(fi_write(alice.ep, source, length, NULL, alice.peer, 0, large.key, &filler));
-	EXPECT(node_pending(&alice, &filler));
+	await_full_window(&filler);
 	OK(fi_write(alice.ep, "w", 1, NULL, alice.peer, 1, small.key, &write));
 	OK(fi_read(alice.ep, &found, 1, NULL, alice.peer, 0, small.key, &read));
 	for (size_t i = 0; i < 3; i++)

@@ -196,6 +196,21 @@ Test(links, a_crowd_does_not_take_its_own_loss_for_the_links)
 		check_filled(cluster_open("--draw --seed %u", seeds[i]), 0.8, 0.1);
 }
 
+/* One sender that kept even gaps would leave the others no token, and some would be given up. */
+Test(links, a_crowd_behind_a_slow_policer_all_survive)
+{
+	static const unsigned int seeds[] = {521, 1818};
+
+	for (size_t i = 0; i < MROCE_COUNT(seeds); i++)
+		check_filled(cluster_open("--draw --seed %u", seeds[i]), 0.8, 0.11);
+}
+
+Test(links, thirty_percent_loss_on_a_long_one_is_its_own)
+{
+	check_filled(cluster_open(ONE LINK_100M "--haul-buffer 256k --loss 0.3 --duration 10s"),
+		     0.7, 0.5);
+}
+
 /* The fault leaves a small window, which alone would be taken for one of a crowd. */
 Test(links, a_passing_fault_casts_no_doubt_on_the_links_own_loss)
 {

@@ -16,6 +16,8 @@
 /* The link's own loss is known only roughly, and the limit needs room to rise above it. */
 #define OWN_MARGIN 1.35
 #define OWN_ROOM 0.015
+/* Loss that is held at its target must not look like a storm, or it would never be tried again. */
+#define TARGET_MOST (MROCE_CC_OWN_MOST - 0.03)
 /* A short transfer should not pay for a trial, so this much is taken on trust for some epochs. */
 #define FIRST_TARGET 0.15F
 #define FIRST_EPOCHS 24
@@ -26,12 +28,12 @@
 /* Each epoch of credit makes a step larger by this factor, up to this part in a round trip. */
 #define GROWTH 1.3
 #define LARGEST_STEP 0.2
-/* Credit lies within so many epochs of 0. So much debt brings a trial. */
+/* The most credit, in epochs. As much debt brings the first trial. */
 #define CREDIT_MOST 12.0F
 /* Chance must not set a limit: the loss must be so many standard deviations above its target. */
 #define SIGNIFICANT 4
 
-/* Of what was delivered before it. */
+/* A trial sends this part of what was delivered just before it. */
 #define TRIAL_RATE 0.9
 /* A verdict stands for so many epochs, and four times as long with each repeat. */
 #define VERDICT_EPOCHS 128
@@ -53,6 +55,11 @@ static double harmless(double window)
 static double target(const struct mroce_cc_loss *loss, double window)
 {
 	return loss->target > 0 ? loss->target : harmless(window);
+}
+
+static float target_above(double own)
+{
+	return (float)fmin(OWN_MARGIN * own + OWN_ROOM, TARGET_MOST);
 }
 
 static double loss_rate(const struct mroce_cc_loss *loss)
@@ -91,7 +98,7 @@ static void raise_limit(struct mroce_cc_loss *loss, double window, double room)
 static void follow_storm(struct mroce_cc_loss *loss)
 {
 	loss->credit = CREDIT_MOST;
-	loss->verdict_left = FIRST_EPOCHS;
+	loss->verdict_left = MROCE_CLAMP(loss->verdict_left, FIRST_EPOCHS / 3.0F, FIRST_EPOCHS);
 	if (!mroce_cc_loss_is_own(loss))
 		loss->target = 0;
 }
@@ -108,7 +115,7 @@ static void lower_limit(struct mroce_cc_loss *loss, double window, double excess
 		follow_storm(loss);
 }
 
-/* Until there is a limit, the debt counts standard deviations. The first is what got through. */
+/* Without a limit, the debt counts standard deviations. A new limit starts at the delivery. */
 static void seek_limit(struct mroce_cc_loss *loss, double window, double excess)
 {
 	double aim = target(loss, window);
@@ -166,9 +173,7 @@ static bool follow_trial(struct mroce_cc_loss *loss, const struct metaroce_cc_si
 
 	if (verdict == MROCE_CC_UNDECIDED)
 		return false;
-	loss->target = verdict == MROCE_CC_CONGESTION
-			       ? 0
-			       : (float)(OWN_MARGIN * loss_rate(loss) + OWN_ROOM);
+	loss->target = verdict == MROCE_CC_CONGESTION ? 0 : target_above(loss_rate(loss));
 	/* What that loss has taken must soon come back. */
 	loss->credit = own ? CREDIT_MOST / 3 : 0;
 	if (!own && isfinite(loss->limit))
@@ -197,7 +202,7 @@ double mroce_cc_loss_round(struct mroce_cc_loss *loss, const struct metaroce_cc_
 			   struct metaroce_cc_controls *controls, double window, bool excused)
 {
 	bool on_trial = mroce_cc_loss_on_trial(loss);
-	double lost = excused && !on_trial ? 0 : lost_data(signals);
+	double lost = excused && !on_trial ? 0 : fmax(lost_data(signals), -loss->epoch.lost);
 
 	window = fmin(window, loss->limit);
 	if (loss->blind > 0) {

@@ -17,7 +17,8 @@ struct mroce_cc_loss {
 	float limit;
 	/* About how many epochs the loss has been below its target; above it, if negative. */
 	float credit;
-	/* The target that follows from the link's own loss; 0 if that is not known. */
+	/* The target for the loss rate, by trust or from a trial; 0 if the link's own is unknown.
+	 */
 	float target;
 	/* What is left of the first window. It went blind, so its fate is no guide to a limit. */
 	float blind;

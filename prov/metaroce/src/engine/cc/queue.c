@@ -248,15 +248,19 @@ static void follow_target(struct state *state, const struct metaroce_cc_signals 
 	if (rise > 1 && signals->window_limited && !signals->lost &&
 	    rise * state->window >= signals->qwnd_max / 2)
 		state->window *= rise;
-	/* A limit that their packets caused does so in any case. */
-	state->loss.limit *= (float)fmax(rise, 1);
+	/* So does a limit from the loss that those senders caused. */
+	if (rise > 1 && !signals->lost)
+		state->loss.limit *= (float)rise;
 	state->target_gbps = (uint16_t)signals->target_gbps;
 }
 
 /* Packets that were too long for their path say nothing about congestion (RFC 4821, 7.5). */
-static void undo_cuts(struct state *state, const struct metaroce_cc_signals *signals,
-		      struct metaroce_cc_controls *controls)
+static void forget_losses(struct state *state, const struct metaroce_cc_signals *signals,
+			  struct metaroce_cc_controls *controls)
 {
+	/* The window doubles again, as at the start. */
+	state->window = fmax(state->window, 1);
+	state->idle_rounds = IDLE_ROUNDS_MAX;
 	mroce_cc_loss_init(&state->loss, 0);
 	controls->losses_from = signals->now;
 }
@@ -305,7 +309,7 @@ static void apply(const struct state *state, const struct metaroce_cc_signals *s
 	controls->triples = mroce_cc_loss_on_trial(&state->loss);
 	if (controls->triples) {
 		controls->qwnd = ceil(2 * (state->window + METAROCE_CC_TRIPLE));
-		controls->rate_limit = (uint64_t)state->loss.trial_rate * signals->mtu;
+		controls->rate_limit = (uint64_t)((double)state->loss.trial_rate * signals->mtu);
 	} else if (state->loss.limit < MROCE_CC_LIMIT_REACH * window) {
 		controls->qwnd = ceil(fmin(2 * window, PACING_GAIN * window + LOST_ROOM));
 		controls->rate_limit = (uint64_t)(rate / dither(signals, window)) + 1;
@@ -356,10 +360,13 @@ static void evaluate(void *memory, const struct metaroce_cc_signals *signals,
 			follow_trims(state);
 	}
 	if (signals->narrowed)
-		undo_cuts(state, signals, controls);
+		forget_losses(state, signals, controls);
 	else
 		follow_loss(state, signals, controls);
-	mroce_cc_drain_round(&state->drain, signals, controls, state->window);
+	/* A trial keeps its rate, so a drain that began in it would take nothing out of the queue.
+	 */
+	if (state->drain.rounds || !mroce_cc_loss_on_trial(&state->loss))
+		mroce_cc_drain_round(&state->drain, signals, controls, state->window);
 	state->loss.limit = fmaxf(state->loss.limit, (float)least);
 	state->window = fmin(fmax(state->window, least), signals->qwnd_max);
 	apply(state, signals, controls);

@@ -32,7 +32,7 @@ enum mroce_cc_verdict {
 struct mroce_cc_trials {
 	/* Each trial starts with half of the last one's counts. */
 	struct metaroce_cc_triples triples;
-	/* How many in a row have found the link's own loss, and how many congestion. */
+	/* How many in a row have found the link's own loss, and how many congestion since then. */
 	uint8_t proofs;
 	uint8_t doubts;
 };

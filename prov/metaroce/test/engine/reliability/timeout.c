@@ -39,6 +39,15 @@ Test(timeout, a_probe_resends_the_newest_packet_and_then_an_rto_the_oldest)
 	EXPECT(fired.rto && tracker.lost == 2 && (packets[0].flags & MROCE_SENT_TIMEOUT));
 }
 
+Test(timeout, the_loss_that_it_finds_may_be_an_acks)
+{
+	transmit(0, 3);
+	await_timers();
+	EXPECT(tracker.losses == 1 && tracker.unanswered == 1);
+	mroce_tracker_clear_counts(&tracker);
+	EXPECT_EQ(tracker.unanswered, 0);
+}
+
 Test(timeout, rtos_are_linear_and_then_double_up_to_the_maximum)
 {
 	static const uint64_t waits_ms[] = {1, 1, 1, 1, 1, 2, 4, 8, 16, 32, 64, 100, 100};
