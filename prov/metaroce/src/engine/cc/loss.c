@@ -107,9 +107,11 @@ static void follow_storm(struct mroce_cc_loss *loss)
 static void lower_limit(struct mroce_cc_loss *loss, double window, double excess)
 {
 	double ratio = 1 - excess / (1 - target(loss, window));
+	/* Marks or delay may have cut the window since, and that must not count twice. */
+	double sent = fmax(fmin(loss->epoch.sent / loss->epoch.trips, loss->limit), window);
 	float debt = (float)fmin(excess / harmless(window), 2);
 
-	loss->limit = (float)(fmax(fmin(ratio * window, loss->limit), LEAST_RATIO * window));
+	loss->limit = (float)(fmax(fmin(ratio * sent, loss->limit), LEAST_RATIO * window));
 	loss->credit = fmaxf(fminf(loss->credit, loss->credit / 2) - debt, -debt_most(loss));
 	if (loss_rate(loss) > MROCE_CC_OWN_MOST)
 		follow_storm(loss);
