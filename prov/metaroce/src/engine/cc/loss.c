@@ -108,7 +108,7 @@ static void lower_limit(struct mroce_cc_loss *loss, double window, double excess
 {
 	double ratio = 1 - excess / (1 - target(loss, window));
 	/* Marks or delay may have cut the window since, and that must not count twice. */
-	double sent = fmax(fmin(loss->epoch.sent / loss->epoch.trips, loss->limit), window);
+	double sent = fmax(fminf(loss->epoch.sent / loss->epoch.trips, loss->limit), window);
 	float debt = (float)fmin(excess / harmless(window), 2);
 
 	loss->limit = (float)(fmax(fmin(ratio * sent, loss->limit), LEAST_RATIO * window));

@@ -42,7 +42,7 @@ static enum mroce_cc_verdict judge(const struct mroce_cc_trials *trials,
 				   struct mroce_cc_sample seen, double harmless)
 {
 	double lost = fmax(seen.lost, 0);
-	double proof = fmin(seen.sent / PROOF_PACKETS, seen.trips / PROOF_TRIPS);
+	double proof = fminf(seen.sent / PROOF_PACKETS, seen.trips / PROOF_TRIPS);
 	double rate = lost / fmax(seen.sent, 1);
 	double deviations = bias(trials, fmin(rate, MROCE_CC_OWN_MOST));
 
