@@ -202,7 +202,7 @@ Test(links, a_crowd_behind_a_slow_policer_all_survive)
 	static const unsigned int seeds[] = {521, 1818};
 
 	for (size_t i = 0; i < MROCE_COUNT(seeds); i++)
-		check_filled(cluster_open("--draw --seed %u", seeds[i]), 0.8, 0.11);
+		check_filled(cluster_open("--draw --seed %u", seeds[i]), 0.8, 0.1);
 }
 
 Test(links, thirty_percent_loss_on_a_long_one_is_its_own)
